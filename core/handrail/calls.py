@@ -1,0 +1,30 @@
+"""What tool guards see."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCallInfo:
+    """A call that the model made, with validated arguments."""
+
+    name: str
+    args: dict[str, Any] = field(default_factory=dict, repr=False)
+    tool_call_id: str = ''
+
+
+@dataclass(frozen=True, slots=True)
+class ToolResultInfo:
+    """A finished call. When the tool failed, `result` is its error message."""
+
+    name: str
+    args: dict[str, Any] = field(default_factory=dict, repr=False)
+    tool_call_id: str = ''
+    result: Any = field(kw_only=True, repr=False)
+
+
+def payload_of(subject: object) -> Any:
+    """The part of a guard's argument that `replace` swaps: a call's arguments, a result, or the value itself."""
+    if isinstance(subject, ToolCallInfo):
+        return subject.args
+    return subject.result if isinstance(subject, ToolResultInfo) else subject

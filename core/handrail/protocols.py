@@ -1,0 +1,84 @@
+"""What a guard can declare about itself. Each trait is an optional attribute, read once when the policy is built.
+
+`is_redactor`  See `Redactor`.
+`stream`       See `IncrementalGuard`.
+`reads_text`   It can judge a plain string even where the answer is a typed object. Implied by the other traits.
+`scans`        It takes any value, judges each string in it alone and is thread-safe. The core hands it a whole history
+               as one list, and runs it in a worker thread when a value is large.
+`stages`       The stages at which it makes sense. Any other is refused at construction.
+`__name__`     Its name in decisions, spans and errors.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, Protocol, TypeVar, runtime_checkable
+
+GuardT = TypeVar('GuardT', bound=Callable[..., Any])
+
+
+class TextStream(Protocol):
+    """One pass of a guard over text that arrives in chunks.
+
+    However the text is cut, all that `feed` and `finish` return adds up to the guard's result for the whole text.
+    A guard that would block raises `OutputBlocked` before it releases the offending text.
+    """
+
+    def feed(self, chunk: str, /) -> str:
+        """Return the text that nothing still to come can change."""
+
+    def finish(self) -> str:
+        """Return the rest."""
+
+
+@runtime_checkable
+class IncrementalGuard(Protocol):
+    """A guard that can also work on a stream."""
+
+    def __call__(self, value: Any, /) -> Any: ...
+
+    def stream(self) -> TextStream:
+        """Start a pass over a new text."""
+
+
+@runtime_checkable
+class Redactor(Protocol):
+    """A guard that only allows or replaces, and changes nothing a second time. Only these run on earlier history."""
+
+    @property
+    def is_redactor(self) -> bool: ...
+
+    def __call__(self, value: Any, /) -> Any: ...
+
+
+def redactor(guard: GuardT) -> GuardT:
+    """Declare that a function is a `Redactor`."""
+    guard.is_redactor = True  # type: ignore[attr-defined]
+    return guard
+
+
+class Masks(Protocol):
+    """One run's view of a conversation's stand-ins. A method returns its very argument when nothing changes."""
+
+    def mask(self, value: Any, /) -> Any:
+        """Swap real values for stand-ins."""
+
+    def reveal(self, value: Any, /) -> Any:
+        """Swap stand-ins for real values, or raise `LookupError` if one is not this conversation's."""
+
+    def restore(self, value: Any, /) -> Any:
+        """Swap this conversation's stand-ins for real values, and leave others as they are."""
+
+    def restorer(self) -> Callable[[], TextStream]:
+        """Load the conversation, and return a maker of streams that `restore` with no further I/O."""
+
+
+class MaskingGuardrail(ABC):
+    """A guardrail that masks before every guard, and unmasks after them for the caller and the tools in `reveal_to`."""
+
+    reveal_to: frozenset[str]
+    does_io: bool
+    """Whether `Masks` methods may wait on a network, in which case they run in a worker thread."""
+
+    @abstractmethod
+    def open(self, conversation_id: str | None) -> Masks:
+        """Start one run's view. With no id, the run is a conversation of its own."""

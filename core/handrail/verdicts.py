@@ -1,0 +1,72 @@
+"""The five verdicts, the four stages, and which verdict is valid where."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Final, Literal, TypeAlias, final
+
+from handrail.errors import PolicyError
+
+Action: TypeAlias = Literal['allow', 'block', 'replace', 'retry', 'approve']
+Stage: TypeAlias = Literal['input', 'tool_call', 'tool_result', 'output']
+
+VALID_ACTIONS: Final[dict[Stage, tuple[Action, ...]]] = {
+    'input': ('allow', 'block', 'replace'),
+    'tool_call': ('allow', 'block', 'replace', 'retry', 'approve'),
+    'tool_result': ('allow', 'block', 'replace', 'retry'),
+    'output': ('allow', 'block', 'replace', 'retry'),
+}
+
+BLOCKED_MESSAGE: Final = 'Blocked by a guardrail.'
+
+# What history keeps in place of blocked text. No guard judges these, so they cannot block a later turn.
+BLOCKED_PROMPT: Final = '[This message was blocked by a guardrail.]'
+BLOCKED_ANSWER: Final = '[This answer was withheld by a guardrail.]'
+
+
+@final
+@dataclass(frozen=True, slots=True)
+class GuardrailResult:
+    """One guard's verdict. `info` is for the application: it reaches neither the model nor the end user."""
+
+    action: Action
+    message: str | None = field(default=None, repr=False)
+    replacement: Any = field(default=None, repr=False)
+    info: Any = field(default=None, repr=False)
+
+    @staticmethod
+    def allow(*, info: Any = None) -> GuardrailResult:
+        """Let the value through."""
+        return ALLOW if info is None else GuardrailResult('allow', info=info)
+
+    @staticmethod
+    def block(message: str | None = None, *, info: Any = None) -> GuardrailResult:
+        """Refuse the value. The model or the end user sees `message`."""
+        return GuardrailResult('block', _text(message, 'block') or BLOCKED_MESSAGE, info=info)
+
+    @staticmethod
+    def replace(value: Any, *, info: Any = None) -> GuardrailResult:
+        """Go on with `value`: the new text or output, or a tool's bare arguments or result."""
+        return GuardrailResult('replace', None, value, info)
+
+    @staticmethod
+    def retry(instruction: str, *, info: Any = None) -> GuardrailResult:
+        """Ask the model to try again."""
+        if not _text(instruction, 'retry'):
+            raise PolicyError('GuardrailResult.retry() needs an instruction that tells the model what to change.')
+        return GuardrailResult('retry', instruction, info=info)
+
+    @staticmethod
+    def approve(reason: str | None = None, *, info: Any = None) -> GuardrailResult:
+        """Pause a tool call until a person approves it."""
+        return GuardrailResult('approve', _text(reason, 'approve'), info=info)
+
+
+def _text(message: object, action: Action) -> str | None:
+    if message is None or isinstance(message, str):
+        return message
+    raise PolicyError(f'GuardrailResult.{action}() takes a string, not {type(message).__name__}. Pass detail as info=.')
+
+
+ALLOW: Final = GuardrailResult('allow')
+BLOCK: Final = GuardrailResult.block()

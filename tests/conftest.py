@@ -1,0 +1,9 @@
+import os
+
+from hypothesis import settings
+
+# No test may export traces to a provider, in this process or in one that it starts.
+os.environ.pop('OPENAI_API_KEY', None)
+
+settings.register_profile('seeded', derandomize=True, deadline=None, database=None)
+settings.load_profile('seeded')
