@@ -1,0 +1,87 @@
+"""What the scripted model says, in terms that neither API owns."""
+
+import json
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+INPUT_TOKENS = 10
+OUTPUT_TOKENS = 5
+OUTPUT_TOOL_PREFIX = 'final_result'
+
+
+@dataclass(frozen=True)
+class Call:
+    """A tool call. A string for `args` is sent as it is, so it may be malformed."""
+
+    name: str
+    args: dict[str, Any] | str = field(default_factory=dict)
+    id: str | None = None
+
+    @property
+    def arguments(self) -> str:
+        return self.args if isinstance(self.args, str) else json.dumps(self.args)
+
+
+@dataclass(frozen=True)
+class Reply:
+    """One response. Its parts are sent in this order: reasoning, text, refusal, calls."""
+
+    text: str | None = None
+    calls: Sequence[Call] = ()
+    data: dict[str, Any] | None = None
+    """Structured output: a call of the output tool if the request offers one, else JSON text."""
+    reasoning: str | None = None
+    encrypted_reasoning: str | None = None
+    """The opaque signature of `reasoning`. Only the Responses API carries it."""
+    refusal: str | None = None
+    logprobs: bool = False
+    """Each chunk of `text` is one token."""
+    chunk_size: int = 4
+    status: int = 200
+    """Anything else is an HTTP error."""
+    pause: Callable[[], Awaitable[object]] | None = None
+    """Awaited before the response starts or, in a stream, after `pause_after` chunks."""
+    pause_after: int = 0
+    fail_after: int | None = None
+    """A stream breaks after this many chunks."""
+    failure: Literal['disconnect', 'event'] = 'disconnect'
+
+    def chunks(self, text: str) -> list[str]:
+        return [text[start : start + self.chunk_size] for start in range(0, len(text), self.chunk_size)]
+
+    def token_logprobs(self, tokens: Sequence[str]) -> list[dict[str, Any]]:
+        entries = [{'token': token, 'bytes': list(token.encode()), 'logprob': -0.5} for token in tokens]
+        return [{**entry, 'top_logprobs': [entry]} for entry in entries] if self.logprobs else []
+
+
+Step = Reply | str | Call | list[Call]
+"""A reply, or shorthand for one."""
+
+
+@dataclass(frozen=True)
+class Event:
+    """One server-sent event. `is_chunk` marks those that carry a piece of the reply."""
+
+    data: dict[str, Any] | str
+    is_chunk: bool = False
+
+    def encode(self) -> bytes:
+        if isinstance(self.data, str):
+            return f'data: {self.data}\n\n'.encode()
+        name = f'event: {self.data["type"]}\n' if 'type' in self.data else ''
+        return f'{name}data: {json.dumps(self.data)}\n\n'.encode()
+
+
+def resolve(step: Step, tool_names: Sequence[str], serial: str) -> Reply:
+    """Expand shorthand, turn `data` into the form that the request asks for, and give each call an id."""
+    if isinstance(step, str):
+        return Reply(step)
+    reply = step if isinstance(step, Reply) else Reply(calls=[step] if isinstance(step, Call) else step)
+    if reply.data is not None:
+        if output_tools := [name for name in tool_names if name.startswith(OUTPUT_TOOL_PREFIX)]:
+            reply = replace(reply, calls=[*reply.calls, Call(output_tools[0], reply.data)])
+        else:
+            reply = replace(reply, text=json.dumps(reply.data))
+    calls = [replace(call, id=call.id or f'call_{serial}_{index}') for index, call in enumerate(reply.calls)]
+    return replace(reply, calls=calls)

@@ -1,0 +1,101 @@
+"""The transport that records requests and plays a script."""
+
+import asyncio
+import inspect
+import uuid
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+
+import httpx2
+from openai import AsyncOpenAI
+
+from tests.provider import chat, responses
+from tests.provider.replies import Event, Reply, Step, resolve
+from tests.provider.requests import Request
+
+Script = Iterable[Step] | Callable[[Request], Step | Awaitable[Step]]
+
+
+class ScriptExhausted(AssertionError):
+    """The model was called more often than the script allows."""
+
+
+class Provider(httpx2.AsyncBaseTransport):
+    """Answers each request with the script's next step, or with what the script returns for it."""
+
+    def __init__(self, script: Script = ()) -> None:
+        self.requests: list[Request] = []
+        self._prefix = uuid.uuid4().hex[:6]  # Ids stay unique when a conversation moves to another process.
+        self.play(script)
+
+    def play(self, script: Script) -> None:
+        """Go on with another script. Recorded requests are kept."""
+        self._script = script if callable(script) else iter(script)
+
+    def client(self) -> AsyncOpenAI:
+        http_client = httpx2.AsyncClient(transport=self, trust_env=False)
+        return AsyncOpenAI(api_key='none', base_url='http://model.invalid/v1', http_client=http_client, max_retries=0)
+
+    @property
+    def sent(self) -> bytes:
+        """The bodies of all requests."""
+        return b'\n'.join(request.raw for request in self.requests)
+
+    @property
+    def last(self) -> Request:
+        return self.requests[-1]
+
+    async def handle_async_request(self, http_request: httpx2.Request) -> httpx2.Response:
+        is_chat = http_request.url.path.endswith('/chat/completions')
+        request = Request('chat' if is_chat else 'responses', await http_request.aread())
+        self.requests.append(request)
+        serial = f'{self._prefix}{len(self.requests)}'
+        try:
+            reply = resolve(await self._next_step(request), request.tool_names, serial)
+            if reply.pause and not (request.streamed and reply.pause_after):
+                await reply.pause()
+        except asyncio.CancelledError:
+            request.abandoned = True
+            raise
+
+        wire, arguments = chat if is_chat else responses, (reply, request.body['model'], serial)
+        if request.streamed and reply.status == 200:
+            stream = _EventStream(request, reply, wire.events(*arguments), lambda: wire.failure(*arguments))
+            return httpx2.Response(200, headers={'content-type': 'text/event-stream'}, stream=stream)
+        request.finished = True
+        error = {'error': {'message': 'The request failed.', 'type': 'server_error'}}
+        return httpx2.Response(reply.status, json=wire.whole(*arguments) if reply.status == 200 else error)
+
+    async def _next_step(self, request: Request) -> Step:
+        step = self._script(request) if callable(self._script) else next(self._script, None)
+        if step is None:
+            raise ScriptExhausted(f'The script has no reply for request {len(self.requests)}.')
+        return await step if inspect.isawaitable(step) else step
+
+
+class _EventStream(httpx2.AsyncByteStream):
+    def __init__(self, request: Request, reply: Reply, events: Iterator[Event], failure: Callable[[], Event]) -> None:
+        self._request = request
+        self._reply = reply
+        self._events = events
+        self._failure = failure
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        request, reply = self._request, self._reply
+        for event in self._events:
+            request.chunks_sent += event.is_chunk
+            request.finished = event.data == '[DONE]' or event.data.get('type') == 'response.completed'
+            yield event.encode()
+            if not event.is_chunk:
+                continue
+            await asyncio.sleep(0)  # As on a network, other tasks get a turn between chunks.
+            if reply.pause and request.chunks_sent == reply.pause_after:
+                await reply.pause()
+            if request.chunks_sent == reply.fail_after:
+                request.finished = True
+                if reply.failure == 'disconnect':
+                    raise httpx2.RemoteProtocolError('The connection closed in mid-stream.')
+                yield self._failure().encode()
+                return
+
+    async def aclose(self) -> None:
+        self._request.abandoned = not self._request.finished
