@@ -1,0 +1,21 @@
+"""Reading the text in any value as a model would get it, and copying the value with that text changed."""
+
+from handrail.values.limits import MAX_DEPTH, MAX_ITEMS, MAX_TEXT, LimitExceeded
+from handrail.values.parts import PartFormat, TextRuns
+from handrail.values.shapes import is_text, register_shape
+from handrail.values.size import is_large
+from handrail.values.texts import Texts, read_texts
+
+__all__ = [
+    'MAX_DEPTH',
+    'MAX_ITEMS',
+    'MAX_TEXT',
+    'LimitExceeded',
+    'PartFormat',
+    'TextRuns',
+    'Texts',
+    'is_large',
+    'is_text',
+    'read_texts',
+    'register_shape',
+]

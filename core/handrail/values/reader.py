@@ -1,0 +1,140 @@
+"""The first pass over a value: collecting its text."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from handrail.values.kinds import NUMBER, SMALL_NUMBER, Children, Kind, OneShot, Scalar, kind_of
+from handrail.values.limits import MAX_DEPTH, MAX_ITEMS, MAX_TEXT, TOO_DEEP, TOO_LONG, TOO_MANY, LimitExceeded
+
+_MEASURE_EVERY = 4096  # Strings.
+
+
+class Opened(NamedTuple):
+    """An object as it was read. Properties, serialisers and iterators may not give the same thing twice."""
+
+    value: Any
+    kind: Kind
+    children: Children
+    renderings: list[Any]
+
+
+class Reader:
+    """Reads each container once for each name that holds it, so shared and cyclic values cost no more than others."""
+
+    __slots__ = ('_keys', '_measured', '_numbers', '_seen', '_size', 'drained', 'names', 'opened', 'strings')
+
+    def __init__(self, value: Any, name: str | None = None, *, numbers: bool = True) -> None:
+        self.strings: list[str] = []
+        self.names: list[str | None] = []
+        self.opened: dict[tuple[int, str | None], Opened] = {}
+        self.drained: dict[int, list[Any]] = {}
+        self._numbers = numbers
+        self._keys: set[str] = set()
+        self._seen: set[object] = set()
+        self._size = self._measured = 0
+        try:
+            self._read(value, name, 0)
+        except RecursionError:
+            raise LimitExceeded(TOO_DEEP) from None
+        self._measure()
+
+    def _read(self, value: Any, name: str | None, depth: int) -> None:
+        # Rows of plain data are the bulk of large values, so their loops make no call for a string or a small number.
+        cls = type(value)
+        strings, names = self.strings, self.names
+        if cls is dict:
+            if not self._enter(id(value), depth):
+                return
+            keys = self._keys
+            for key, item in value.items():
+                if type(key) is not str:
+                    self._read(key, None, depth + 1)
+                    key = name_of(key)
+                elif key not in keys:
+                    keys.add(key)
+                    strings.append(key)
+                    names.append(None)
+                cls = type(item)
+                if cls is str:
+                    strings.append(item)
+                    names.append(key)
+                elif not (item is None or cls is bool or ((cls is int or cls is float) and abs(item) < SMALL_NUMBER)):
+                    self._read(item, key, depth + 1)
+        elif cls is list or cls is tuple:
+            if not self._enter((id(value), name), depth):
+                return
+            for item in value:
+                cls = type(item)
+                if cls is str:
+                    strings.append(item)
+                    names.append(name)
+                elif not ((cls is int or cls is float) and abs(item) < SMALL_NUMBER):
+                    self._read(item, name, depth + 1)
+        elif cls is str:
+            strings.append(value)
+            names.append(name)
+        elif isinstance(kind := kind_of(cls), Scalar):
+            if isinstance(value, bytes | bytearray) and len(value) > MAX_TEXT:
+                raise LimitExceeded(TOO_LONG)
+            if (self._numbers or kind is not NUMBER) and (text := kind.text_of(value)):
+                strings.append(text)
+                names.append(name)
+        elif (id(value), name) not in self.opened:
+            self._read_object(value, kind, name, depth)
+
+    def _read_object(self, value: Any, kind: Kind, name: str | None, depth: int) -> None:
+        opened = self.opened[id(value), name] = Opened(value, kind, kind.open(value, name), [])
+        if isinstance(kind, OneShot):
+            self._drain(value, opened.children, name, depth + 1)
+            return
+        if opened.children and depth + kind.levels > MAX_DEPTH:
+            raise LimitExceeded(TOO_DEEP)
+        for label, child in opened.children:
+            if type(child) is str:
+                self.strings.append(child)
+                self.names.append(label)
+            elif child is not None:
+                self._read(child, label, depth + kind.levels)
+        for render in kind.renderers:
+            opened.renderings.append(render(value))
+            self._read(opened.renderings[-1], name, depth)
+            self._measure()
+
+    def _drain(self, iterator: Iterator[Any], children: Children, name: str | None, depth: int) -> None:
+        if depth > MAX_DEPTH:
+            raise LimitExceeded(TOO_DEEP)
+        taken: list[Any] = []
+        source = self.drained.get(id(iterator), iterator)  # Another name may have drained it already.
+        self.drained[id(iterator)] = taken
+        for item in source:
+            if len(taken) == MAX_ITEMS:
+                raise LimitExceeded(TOO_MANY)
+            taken.append(item)
+            self._read(item, name, depth)
+            if len(self.strings) > self._measured:
+                self._measure()
+        children += [(name, item) for item in taken]
+
+    def _enter(self, identity: object, depth: int) -> bool:
+        if identity in self._seen:
+            return False
+        if depth >= MAX_DEPTH:
+            raise LimitExceeded(TOO_DEEP)
+        if len(self.strings) - self._measured > _MEASURE_EVERY:
+            self._measure()
+        self._seen.add(identity)
+        return True
+
+    def _measure(self) -> None:
+        self._size += sum(map(len, self.strings[self._measured :]))
+        self._measured = len(self.strings)
+        if self._size > MAX_TEXT:
+            raise LimitExceeded(TOO_LONG)
+
+
+def name_of(key: object) -> str | None:
+    """The name that a dict key gives to its value."""
+    if isinstance(key, bytes):
+        return key.decode('utf-8', 'replace')
+    key = getattr(key, '_value_', key)  # An enum's.
+    return str.__str__(key) if isinstance(key, str) else None
