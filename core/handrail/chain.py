@@ -1,0 +1,151 @@
+"""The chain: run guards in order and fold their verdicts into one decision."""
+
+import copy
+import dataclasses
+import functools
+import logging
+import traceback
+from collections.abc import Mapping, Sequence
+from inspect import isawaitable
+from time import perf_counter
+from typing import Any
+
+from handrail.calls import ToolCallInfo, ToolResultInfo, payload_of
+from handrail.context import GuardContext
+from handrail.decision import Decision, Outcome
+from handrail.errors import GuardrailError, PolicyError
+from handrail.guardrails import Guardrail
+from handrail.guards import as_verdict
+from handrail.steps import Step
+from handrail.verdicts import ALLOW, VALID_ACTIONS, GuardrailResult, Stage
+from handrail.waiting import Waiter
+
+_log = logging.getLogger('handrail')
+
+_ON_ERROR = {'allow': ALLOW, 'block': GuardrailResult.block('Blocked: a guardrail could not reach a verdict.')}
+
+
+async def run_chain(
+    steps: Sequence[Step], subject: Any, decision: Decision, ctx: GuardContext[Any], waiter: Waiter, approved: bool
+) -> None:
+    """Fill in `decision`. If a guard raises, the trail up to and including it is there to report."""
+    marks = decision.marks
+    shadow: _Shadow | None = None
+    start = perf_counter()
+    for step in steps:
+        seen = subject
+        if step.shadow:
+            if shadow is None or shadow.guardrail is not step.guardrail:
+                shadow = _Shadow(step.guardrail, subject)
+            if shadow.ended:
+                continue
+            seen = shadow.subject_for(step)
+
+        error = None
+        try:
+            if step.is_plain:
+                verdict = step.guard(ctx, seen) if step.takes_context else step.guard(seen)
+            else:
+                verdict = await _call(step, ctx, seen, waiter)
+            if verdict is True or verdict is ALLOW:
+                end = perf_counter()
+                marks.append((step.label, 'allow', end - start, None, None))
+                start = end
+                continue
+            if isawaitable(verdict):
+                verdict = await waiter.wait(verdict, step.name, step.guardrail.timeout)
+            verdict = _checked(as_verdict(verdict, step.name), step, decision.stage, seen)
+        except Exception as crash:
+            error = type(crash).__name__
+            deliberate = isinstance(crash, GuardrailError | PolicyError)
+            verdict = None if deliberate else _ON_ERROR.get(step.guardrail.on_error)
+            if verdict is None and not step.shadow:
+                marks.append((step.label, 'error', perf_counter() - start, error, None))
+                raise
+            _log_crash(step, crash)
+
+        if approved and verdict is not None and verdict.action == 'approve':
+            verdict = GuardrailResult.allow(info=verdict.info)
+        outcome: Outcome = 'error' if verdict is None else verdict.action
+        end = perf_counter()
+        marks.append((step.label, outcome, end - start, error, verdict and verdict.info))
+        start = end
+
+        if shadow is not None and step.shadow:
+            shadow.ended = outcome in ('block', 'retry', 'error')
+            if outcome == 'replace':
+                shadow.subject = _with_payload(seen, verdict.replacement)
+            continue
+        _fold(decision, step, verdict)
+        if outcome == 'replace':
+            subject = _with_payload(subject, verdict.replacement)
+            decision.value, decision.replaced = payload_of(subject), True
+        elif decision.refused:
+            return
+
+
+class _Shadow:
+    """A shadow guardrail's own chain: its guards see each other's replacements, and nobody else does."""
+
+    def __init__(self, guardrail: Guardrail, subject: Any) -> None:
+        self.guardrail = guardrail
+        self.subject = subject
+        self.ended = False
+
+    def subject_for(self, step: Step) -> Any:
+        """A copy, in case the guard edits its argument in place."""
+        if step.scans:
+            return self.subject
+        try:
+            return copy.deepcopy(self.subject)
+        except Exception:  # It holds a lock or a connection. The guard must still get its say.
+            return self.subject
+
+
+async def _call(step: Step, ctx: GuardContext[Any], subject: Any, waiter: Waiter) -> Any:
+    arguments = (ctx, subject) if step.takes_context else (subject,)
+    if step.in_thread or (step.scans and waiter.is_worth_a_thread(payload_of(subject))):
+        return await waiter.in_thread(functools.partial(step.guard, *arguments), step.name, step.guardrail.timeout)
+    return step.guard(*arguments)
+
+
+def _checked(verdict: GuardrailResult, step: Step, stage: Stage, subject: Any) -> GuardrailResult:
+    if verdict.action not in VALID_ACTIONS[stage]:
+        problem = f'answered {verdict.action!r} at the {stage} stage. Answer one of: {", ".join(VALID_ACTIONS[stage])}'
+    elif verdict.action != 'replace':
+        return verdict
+    elif step.parallel and not step.shadow:
+        problem = 'replaced a prompt that is already on its way to the model. Use parallel=False'
+    elif stage == 'input' and isinstance(subject, str) and not isinstance(verdict.replacement, str):
+        problem = f'replaced a prompt with {type(verdict.replacement).__name__}. Replace it with a string'
+    elif stage == 'tool_call' and not isinstance(verdict.replacement, Mapping):
+        problem = f'replaced a call with {type(verdict.replacement).__name__}. Replace it with a dict of arguments'
+    elif isinstance(verdict.replacement, ToolResultInfo):
+        problem = 'replaced a result with a ToolResultInfo. Replace it with the bare result'
+    else:
+        return verdict
+    raise PolicyError(f'Guard {step.name!r} {problem}.')
+
+
+def _fold(decision: Decision, step: Step, verdict: GuardrailResult) -> None:
+    if verdict.action == 'allow':
+        if decision.action == 'allow' and verdict.info is not None:
+            decision.info = verdict.info
+    elif decision.action != 'approve' or verdict.action in ('block', 'retry'):
+        decision.action, decision.message, decision.info = verdict.action, verdict.message, verdict.info
+        decision.guard, decision.decider = step.name, step.label
+    elif verdict.message and verdict.message not in (decision.message or ''):
+        # One approval satisfies every guard that asked, so the person must see each reason.
+        decision.message = f'{decision.message} {verdict.message}' if decision.message else verdict.message
+
+
+def _with_payload(subject: Any, payload: Any) -> Any:
+    if isinstance(subject, ToolCallInfo):
+        return dataclasses.replace(subject, args=dict(payload))
+    return dataclasses.replace(subject, result=payload) if isinstance(subject, ToolResultInfo) else payload
+
+
+def _log_crash(step: Step, crash: Exception) -> None:
+    """The type and the place only: an exception's message may quote the value."""
+    *_, (frame, line) = traceback.walk_tb(crash.__traceback__)
+    _log.warning('Guard %r failed with %s at %s:%d', step.name, type(crash).__name__, frame.f_code.co_filename, line)

@@ -1,0 +1,45 @@
+"""Which guards run on history that the caller hands in, and in which batches."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from handrail.calls import ToolResultInfo
+from handrail.history import HistoryItem, ModelText, UserText
+from handrail.plan import Plan
+from handrail.steps import Step
+from handrail.verdicts import BLOCKED_ANSWER, BLOCKED_PROMPT, Stage
+
+_STAGES: dict[type, Stage] = {UserText: 'input', ToolResultInfo: 'tool_result', ModelText: 'output'}
+
+
+def value_of(item: HistoryItem) -> Any:
+    if isinstance(item, UserText | ModelText):
+        return item.text
+    return item.result if isinstance(item, ToolResultInfo) else item.args
+
+
+def passes(plan: Plan, items: Sequence[HistoryItem]) -> Iterator[tuple[Stage, Step, list[int]]]:
+    """Each step to run, in order, with the positions of the items that it reads."""
+    positions: dict[Stage, list[int]] = {'input': [], 'tool_result': [], 'output': []}
+    for position, item in enumerate(items):
+        stage = _STAGES.get(type(item))
+        if stage is not None and not _is_placeholder(item):
+            positions[stage].append(position)
+
+    # One pass for all stages, as it may cost a round trip. Answers too: a caller may hand back a restored one.
+    if plan.mask is not None and (everything := sorted(p for some in positions.values() for p in some)):
+        yield 'input', plan.mask, everything
+    for stage, candidates in positions.items():
+        for step in plan.steps[stage]:
+            if runs_on_history(step) and step is not plan.mask and not step.parallel:
+                chosen = [p for p in candidates if step.applies_to(getattr(items[p], 'name', None))]
+                if chosen:
+                    yield stage, step, chosen
+
+
+def runs_on_history(step: Step) -> bool:
+    return step.judges_history or (step.is_redactor and not step.shadow)
+
+
+def _is_placeholder(item: HistoryItem) -> bool:
+    return isinstance(item, UserText | ModelText) and item.text in (BLOCKED_PROMPT, BLOCKED_ANSWER)

@@ -1,0 +1,25 @@
+"""Whether a value fits a tool's signature or an output type."""
+
+from collections.abc import Callable
+from inspect import isawaitable
+from typing import Any, TypeAlias
+
+Validator: TypeAlias = Callable[[Any], Any]
+"""Sync or async. Returns the validated value, or raises `ValueError`, best as pydantic's `ValidationError`."""
+
+
+async def validated(validate: Validator, value: Any) -> Any:
+    result = validate(value)
+    return await result if isawaitable(result) else result
+
+
+def misfit_message(error: ValueError, stage: str) -> str:
+    """Names fields and quotes nothing. Only a path's first part is sure to be a field: the rest may be dict keys."""
+    from pydantic import ValidationError
+
+    problems = error.errors() if isinstance(error, ValidationError) else []
+    fields = ', '.join(dict.fromkeys(repr(problem['loc'][0]) for problem in problems if problem['loc']))
+    target = "the tool's parameters" if stage == 'tool_call' else 'the output type'
+    return (
+        f'Blocked: after a guardrail changed it, {f"field {fields}" if fields else "the value"} does not fit {target}.'
+    )

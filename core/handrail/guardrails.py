@@ -1,0 +1,143 @@
+"""The three guardrails: guards, and the options under which they run."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal, TypeAlias, get_args
+
+from handrail.errors import PolicyError
+from handrail.guards import (
+    InputGuardrailFunc,
+    OutputGuardrailFunc,
+    ToolGuardrailFunc,
+    ToolResultGuardrailFunc,
+    name_of,
+    takes_context,
+)
+from handrail.verdicts import Stage
+
+OnError: TypeAlias = Literal['raise', 'block', 'allow']
+
+
+@dataclass(frozen=True, kw_only=True)
+class Guardrail:
+    """The options that every guardrail has."""
+
+    timeout: float | None = None
+    """Seconds for each guard."""
+    on_error: OnError = 'raise'
+    """What a crash or a timeout counts as."""
+    shadow: bool = False
+    """Record verdicts and errors, and change nothing."""
+
+    def __post_init__(self) -> None:
+        timeout = self.timeout
+        if timeout is not None and not (type(timeout) in (int, float) and 0 < timeout < math.inf):
+            raise self._misuse('timeout', 'must be a number of seconds above zero, or None')
+        if self.on_error not in get_args(OnError):
+            raise self._misuse('on_error', "must be 'raise', 'block' or 'allow'")
+        self._check_flags('shadow')
+
+    def _misuse(self, option: str, problem: str) -> PolicyError:
+        return PolicyError(f'{type(self).__name__}: `{option}` {problem}.')
+
+    def _check_flags(self, *options: str) -> None:
+        for option in options:
+            if not isinstance(getattr(self, option), bool):
+                raise self._misuse(option, 'must be True or False')
+
+    def _check_budget(self, max_retries: object) -> None:
+        if type(max_retries) is not int or max_retries < 0:
+            raise self._misuse('max_retries', 'must be a whole number, zero or more')
+
+    def _freeze_guards(self, option: str, stage: Stage) -> None:
+        given = getattr(self, option)
+        if not callable(given) and not isinstance(given, list | tuple):
+            raise self._misuse(option, f'must be a callable or a list of them, in order, not {type(given).__name__}')
+        guards = guards_in(given)
+        if not guards:
+            raise self._misuse(option, 'is an empty list, which would guard nothing. Add a guard')
+        for guard in guards:
+            if not callable(guard):
+                raise self._misuse(option, f'holds a {type(guard).__name__}, which is not callable. List only guards')
+            takes_context(guard)
+            if stage not in (stages := getattr(guard, 'stages', (stage,))):
+                raise self._misuse(option, f'holds {name_of(guard)!r}, which works only at: {", ".join(stages)}')
+        object.__setattr__(self, option, given if callable(given) else guards)
+
+
+@dataclass(frozen=True)
+class InputGuardrail(Guardrail):
+    """Judges the text of each user message since the model last spoke."""
+
+    guard: InputGuardrailFunc | Sequence[InputGuardrailFunc]
+    _: KW_ONLY
+    parallel: bool = False
+    """Overlap the first model call, which therefore sees the prompt before the verdict."""
+    judge_history: bool = False
+    """Judge earlier user messages too, for histories that come from an untrusted client."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_flags('parallel', 'judge_history')
+        self._freeze_guards('guard', 'input')
+        for guard in guards_in(self.guard):
+            if self.parallel and not self.shadow and getattr(guard, 'is_redactor', False) is True:
+                raise self._misuse(
+                    'parallel', f'sends the prompt before {name_of(guard)!r} can redact it. Use parallel=False'
+                )
+
+
+@dataclass(frozen=True)
+class OutputGuardrail(Guardrail):
+    """Judges the answer: a string or the typed object."""
+
+    guard: OutputGuardrailFunc | Sequence[OutputGuardrailFunc]
+    _: KW_ONLY
+    max_retries: int = 2
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_budget(self.max_retries)
+        self._freeze_guards('guard', 'output')
+
+
+@dataclass(frozen=True)
+class ToolGuardrail(Guardrail):
+    """Judges tool calls and their results, and keeps `hidden` tools from the model."""
+
+    guard: ToolGuardrailFunc | Sequence[ToolGuardrailFunc] | None = None
+    result_guard: ToolResultGuardrailFunc | Sequence[ToolResultGuardrailFunc] | None = None
+    _: KW_ONLY
+    tools: Collection[str] | None = None
+    """The tools that both guards apply to. `None` means all."""
+    hidden: Collection[str] = ()
+    max_retries: int = 2
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_budget(self.max_retries)
+        if self.guard is not None:
+            self._freeze_guards('guard', 'tool_call')
+        if self.result_guard is not None:
+            self._freeze_guards('result_guard', 'tool_result')
+        self._freeze_names('hidden')
+        if self.tools is not None:
+            self._freeze_names('tools')
+            if not self.tools:
+                raise self._misuse('tools', 'is empty, which would guard nothing. Name a tool, or use None for all')
+        if self.shadow and self.hidden:
+            raise self._misuse('hidden', 'changes the run, which `shadow` must not. Give it its own ToolGuardrail')
+        if self.guard is None and self.result_guard is None and not self.hidden:
+            raise self._misuse('guard', 'is missing. Give `guard`, `result_guard` or `hidden`')
+
+    def _freeze_names(self, option: str) -> None:
+        names = getattr(self, option)
+        if isinstance(names, str) or not isinstance(names, Collection) or not all(isinstance(n, str) for n in names):
+            raise self._misuse(option, "must be a list of tool names, such as ['deploy']")
+        object.__setattr__(self, option, tuple(names))
+
+
+def guards_in(option: Any) -> tuple[Any, ...]:
+    """A `guard` option as a tuple."""
+    return (option,) if callable(option) else tuple(option or ())

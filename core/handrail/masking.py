@@ -1,0 +1,90 @@
+"""When stand-ins are put in and taken out during one run."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, final
+
+from handrail.calls import ToolCallInfo, payload_of
+from handrail.decision import Decision
+from handrail.fitting import Validator, misfit_message, validated
+from handrail.guardrails import Guardrail
+from handrail.protocols import MaskingGuardrail, Masks, TextStream
+from handrail.steps import Step
+from handrail.verdicts import ALLOW, GuardrailResult
+from handrail.waiting import Waiter
+
+_NAME = 'pseudonymize'
+_OPTIONS = Guardrail()
+_UNKNOWN = 'Blocked: an argument holds a stand-in that is unknown in this conversation. Ask the user for the value.'
+
+
+@final
+class _Mask:
+    """Masking as a guard, so that it shows in trails and spans."""
+
+    __name__ = _NAME
+    is_redactor = scans = True
+
+    def __call__(self, ctx: Any, subject: Any) -> GuardrailResult:
+        from handrail.values import LimitExceeded
+
+        value = payload_of(subject)
+        try:
+            masked = ctx.state[_Mask].mask(value)
+        except LimitExceeded as limit:
+            return GuardrailResult.block(str(limit))
+        return ALLOW if masked is value else GuardrailResult.replace(masked)
+
+
+def mask_step(guardrail: MaskingGuardrail) -> Step:
+    return Step(_Mask(), _OPTIONS, does_io=guardrail.does_io)
+
+
+@final
+class Unmasker:
+    """Gives real values to those entitled to them."""
+
+    def __init__(self, guardrail: MaskingGuardrail, masks: Masks, state: dict[Any, Any], waiter: Waiter) -> None:
+        self._guardrail = guardrail
+        self._masks = state[_Mask] = masks
+        self._waiter = waiter
+
+    async def _apply(self, method: Callable[..., Any], *value: Any) -> Any:
+        if self._guardrail.does_io or self._waiter.is_worth_a_thread(value):
+            return await self._waiter.in_thread(functools.partial(method, *value), _NAME)
+        return method(*value)
+
+    async def restore(self, value: Any) -> Any:
+        return await self._apply(self._masks.restore, value)
+
+    async def restorer(self) -> Callable[[], TextStream]:
+        maker: Callable[[], TextStream] = await self._apply(self._masks.restorer)
+        return maker
+
+    async def reveal(self, call: ToolCallInfo, decision: Decision, validate: Validator | None) -> None:
+        """Put the real arguments into `decision`, or make it a block."""
+        try:
+            real = await self._apply(self._masks.reveal, call.args)
+            if real is not call.args:
+                decision.value = real if validate is None else await validated(validate, real)
+                decision.action, decision.replaced = 'replace', True
+                decision.guard = decision.guard or _NAME
+        except (LookupError, ValueError) as error:
+            decision.action, decision.guard = 'block', _NAME
+            decision.message = misfit_message(error, 'tool_call') if isinstance(error, ValueError) else _UNKNOWN
+
+    async def validate(self, args: dict[str, Any], validate: Validator) -> Any:
+        """Validate a revealed tool's arguments, though a typed parameter may accept only the real value."""
+        try:
+            return await validated(validate, args)
+        except ValueError as error:
+            first_error = error
+        try:
+            real = await self._apply(self._masks.reveal, args)
+            checked = None if real is args else await validated(validate, real)
+        except (LookupError, ValueError):
+            checked = None
+        if checked is None:
+            raise first_error  # It quotes stand-ins. The second would quote real values.
+        shown = {key: args[key] if real.get(key) != args.get(key) else value for key, value in checked.items()}
+        return await self._apply(self._masks.mask, shown)  # An aliased field is not under its own name in `args`.

@@ -1,0 +1,64 @@
+"""A policy's guardrails, sorted into chains."""
+
+from collections.abc import Iterable, Sequence
+from typing import TypeAlias, final
+
+from handrail.errors import PolicyError
+from handrail.guardrails import InputGuardrail, OutputGuardrail, ToolGuardrail, guards_in
+from handrail.masking import mask_step
+from handrail.protocols import MaskingGuardrail
+from handrail.steps import Step
+from handrail.verdicts import VALID_ACTIONS, Stage
+
+AnyGuardrail: TypeAlias = InputGuardrail | OutputGuardrail | ToolGuardrail | MaskingGuardrail
+
+
+@final
+class Plan:
+    def __init__(self, guardrails: Sequence[AnyGuardrail]) -> None:
+        steps: dict[Stage, list[Step]] = {stage: [] for stage in VALID_ACTIONS}
+        self.masking: MaskingGuardrail | None = None
+        self.mask: Step | None = None
+        self.hidden: frozenset[str] = frozenset()
+        for guardrail in guardrails:
+            if isinstance(guardrail, InputGuardrail):
+                steps['input'] += _steps(guardrail.guard, guardrail)
+            elif isinstance(guardrail, OutputGuardrail):
+                steps['output'] += _steps(guardrail.guard, guardrail)
+            elif isinstance(guardrail, ToolGuardrail):
+                steps['tool_call'] += _steps(guardrail.guard, guardrail)
+                steps['tool_result'] += _steps(guardrail.result_guard, guardrail)
+                self.hidden |= set(guardrail.hidden)
+            elif not isinstance(guardrail, MaskingGuardrail):
+                raise PolicyError(
+                    f'Policy takes guardrails, each as its own argument, not {type(guardrail).__name__}. '
+                    'Wrap a guard in InputGuardrail, ToolGuardrail or OutputGuardrail.'
+                )
+            elif self.masking is not None:
+                raise PolicyError(f'A policy takes one {type(guardrail).__name__}. Merge their options.')
+            else:
+                self.masking, self.mask = guardrail, mask_step(guardrail)
+                steps['input'].insert(0, self.mask)
+                steps['tool_result'].insert(0, self.mask)
+
+        self.sequential = tuple(step for step in steps['input'] if not step.parallel)
+        self.parallel = tuple(step for step in steps['input'] if step.parallel)
+        self.steps = {stage: tuple(chain) for stage, chain in steps.items()}
+        self.steps['input'] = self.sequential + self.parallel
+        self.text_output = tuple(step for step in steps['output'] if step.reads_text)
+
+        self.revealed = self.masking.reveal_to if self.masking else frozenset()
+        self.named = self.revealed.union(*(step.tools or () for chain in steps.values() for step in chain))
+        self._by_tool = {
+            (stage, tool): tuple(step for step in chain if step.applies_to(tool))
+            for stage, chain in self.steps.items()
+            for tool in (None, *self.named)
+        }
+        self.first_async = {stage: next((s.name for s in chain if s.is_async), None) for stage, chain in steps.items()}
+
+    def for_tool(self, stage: Stage, tool: str) -> tuple[Step, ...]:
+        return self._by_tool[stage, tool if tool in self.named else None]
+
+
+def _steps(option: object, guardrail: InputGuardrail | OutputGuardrail | ToolGuardrail) -> Iterable[Step]:
+    return (Step(guard, guardrail) for guard in guards_in(option))

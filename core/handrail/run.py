@@ -1,0 +1,264 @@
+"""One agent run under a policy: every question that an adapter may ask.
+
+`native` is always the SDK's own context, passed through to guards. A guard's crash, a `PolicyError` and any
+`GuardrailError` propagate from every method, and must end the run: never hand one to the model as a tool error.
+"""
+
+import dataclasses
+import functools
+import warnings
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import AbstractAsyncContextManager
+from typing import Any, final
+
+from handrail import earlier
+from handrail.calls import ToolCallInfo, ToolResultInfo
+from handrail.decision import Decision
+from handrail.errors import InputBlocked, OutputBlocked, ToolBlocked, UnknownToolWarning
+from handrail.fitting import Validator, misfit_message, validated
+from handrail.history import HistoryItem, UserText
+from handrail.judging import Judging
+from handrail.parallel import overlap
+from handrail.protocols import TextStream
+from handrail.steps import Step
+from handrail.streaming import StreamGate
+from handrail.verdicts import BLOCKED_MESSAGE, BLOCKED_PROMPT, Stage
+
+
+@final
+class Run(Judging):
+    """Made by `policy.start()`."""
+
+    _undecided: tuple[tuple[Sequence[Step], str], ...] = ()
+    _offered: frozenset[str] | None = None
+
+    # Input
+
+    async def scrub(self, items: Sequence[HistoryItem], *, native: Any = None) -> dict[int, Any]:
+        """Clean earlier history, once per run and before `input`. Returns the new text or result by position.
+
+        A `ModelText` may hold the arguments of an output tool in place of text. Raises `InputBlocked`.
+        """
+        changed: dict[int, Any] = {}
+        for stage, step, positions in earlier.passes(self._plan, items):
+            for batch in [positions] if step.scans else [[position] for position in positions]:
+                values = [changed[p] if p in changed else earlier.value_of(items[p]) for p in batch]
+                subject = values if step.scans else values[0]
+                if stage == 'tool_result' and isinstance(first := items[batch[0]], ToolResultInfo):
+                    subject = dataclasses.replace(first, result=subject)
+                decision = await self._judge(stage, (step,), subject, native)
+                if any(outcome != 'allow' or error for _, outcome, _, error, _ in decision.marks):
+                    await self._report(decision, with_value=False)
+                if decision.refused:
+                    raise InputBlocked(decision.message, decision=decision.without_value())
+                if decision.replaced:
+                    cleaned = decision.value if step.scans else [decision.value]
+                    changed.update(
+                        (p, new) for p, old, new in zip(batch, values, cleaned, strict=True) if new is not old
+                    )
+        if steps := [step for step in self._plan.parallel if step.judges_history]:
+            texts = (changed.get(p, item.text) for p, item in enumerate(items) if isinstance(item, UserText))
+            self._undecided += tuple((steps, text) for text in texts if text != BLOCKED_PROMPT)
+        return changed
+
+    async def input(self, texts: Sequence[str], *, native: Any = None) -> list[str]:
+        """Judge the user's new texts, and return them as the model and history get them. Raises `InputBlocked`.
+
+        Pass `''` for a message with attachments only. After a block, store `BLOCKED_PROMPT` or nothing, and do not call
+        the model. Parallel guards have not run yet: see `overlap`.
+        """
+        plan = self._plan
+        guarded = []
+        for position, text in enumerate(texts, 1):
+            if text != BLOCKED_PROMPT or position == len(texts):
+                if plan.sequential:
+                    text = await self._judge_input(plan.sequential, text, native)
+                if plan.parallel:
+                    self._undecided += ((plan.parallel, text),)
+            guarded.append(text)
+        return guarded
+
+    @property
+    def is_undecided(self) -> bool:
+        """Whether parallel guards have still to pass the prompt, so that the next model call belongs in `overlap`."""
+        return bool(self._undecided)
+
+    def overlap(self, *, native: Any = None) -> AbstractAsyncContextManager[Callable[[], Awaitable[object]]]:
+        """Run the parallel guards beside the body, which they cancel by raising `InputBlocked`.
+
+        Leaving the block waits for the verdict. To show or run anything inside it, first await what it yields:
+        `async with run.overlap() as passed: ...; await passed()`.
+        """
+        return overlap(functools.partial(self.decide, native=native))
+
+    async def decide(self, *, native: Any = None) -> None:
+        """Run the parallel guards now, with nothing to overlap."""
+        while self._undecided:
+            await self._judge_input(*self._undecided[0], native)
+            self._undecided = self._undecided[1:]
+
+    async def _judge_input(self, steps: Sequence[Step], text: str, native: Any) -> str:
+        decision = await self._judge('input', steps, text, native)
+        await self._report(decision, with_value=not self._plan.parallel)
+        if decision.action == 'block':
+            raise InputBlocked(decision.message, decision=decision.without_value())
+        guarded: str = decision.value
+        return guarded
+
+    # Tools
+
+    def offer(self, names: Iterable[str]) -> None:
+        """Note the tools of one step, hidden ones included."""
+        self._offered = frozenset(names).union(self._offered or ())
+
+    def finish(self) -> None:
+        """Call when the run has given its answer. Warns of names that look like typos."""
+        if self._offered is not None and (unknown := (self._plan.named | self._plan.hidden) - self._offered):
+            names = ', '.join(map(repr, sorted(unknown)))
+            message = f'The policy names {names}, but this run offered no such tool. Is it a typo?'
+            warnings.warn(message, UnknownToolWarning, stacklevel=2)
+
+    async def validate_args(self, tool: str, args: dict[str, Any], validate: Validator) -> Any:
+        """`validate(args)`, except that a stand-in passes wherever the real value would, if `tool` is revealed."""
+        if self._unmasker is not None and tool in self._plan.revealed:
+            return await self._unmasker.validate(args, validate)
+        return await validated(validate, args)
+
+    async def tool_call(
+        self,
+        call: ToolCallInfo,
+        *,
+        validate: Validator | None = None,
+        approved: bool = False,
+        can_pause: bool = True,
+        native: Any = None,
+    ) -> Decision:
+        """Judge a call. `validate` checks a replacement; `approved` says that a person has approved this call.
+
+        On `block` and `retry`, the tool does not run and `message` is its result. Raises `ToolBlocked`.
+        """
+        decision = await self._judge_call(call, native, approved)
+        if decision.replaced and validate is not None:
+            await self._fit(decision, functools.partial(self.validate_args, call.name, validate=validate))
+        if decision.action == 'approve' and not can_pause:
+            decision.overrule(
+                f'Blocked: this call needs approval, which it cannot get. {decision.message or ""}'.strip()
+            )
+        return await self._settle_tool(decision, call.name)
+
+    async def reveal(self, call: ToolCallInfo, *, validate: Validator | None = None) -> Decision:
+        """The arguments to run a tool with, after the chain and any approval. Give `value` to the tool alone."""
+        decision = self._open('tool_call', call)
+        if self._unmasker is not None and call.name in self._plan.revealed:
+            await self._unmasker.reveal(call, decision, validate)
+            if decision.refused:
+                await self._report(decision)
+        return decision
+
+    async def tool_result(self, result: ToolResultInfo, *, native: Any = None) -> Decision:
+        """Judge a result, or a tool's error message. On `block` and `retry`, `message` replaces it."""
+        decision = await self._judge('tool_result', self._plan.for_tool('tool_result', result.name), result, native)
+        return await self._settle_tool(decision, result.name)
+
+    async def _judge_call(self, call: ToolCallInfo, native: Any, approved: bool) -> Decision:
+        if call.name not in self._plan.hidden:
+            return await self._judge('tool_call', self._plan.for_tool('tool_call', call.name), call, native, approved)
+        return dataclasses.replace(
+            self._open('tool_call', call), action='block', message=BLOCKED_MESSAGE, guard='hidden'
+        )
+
+    async def _settle_tool(self, decision: Decision, tool: str) -> Decision:
+        exhausted = decision.action == 'retry' and not self._spend_retry(decision)
+        await self._report(decision)
+        if exhausted:
+            raise ToolBlocked(tool, decision.message, decision=decision.without_value())
+        return decision
+
+    # Output
+
+    async def output(
+        self, value: Any, *, validate: Validator | None = None, can_retry: bool = True, native: Any = None
+    ) -> Decision:
+        """Judge the answer. The action is `allow`, `replace` or `retry`: a block raises `OutputBlocked`.
+
+        Keep neither a blocked or retried answer nor the rest of its response; history gets `BLOCKED_ANSWER` or nothing.
+        """
+        decision = await self._judge('output', self._plan.steps['output'], value, native)
+        if decision.action != 'allow':
+            if decision.action == 'replace' and validate is not None:
+                await self._fit(decision, validate)
+            elif decision.action == 'retry' and not can_retry:
+                decision.overrule(f'The answer was rejected, and this run cannot ask again: {decision.message}')
+            elif decision.action == 'retry':
+                self._spend_retry(decision)
+        await self._report(decision)
+        if decision.action == 'block':
+            raise OutputBlocked(decision.message, decision=decision.without_value())
+        return decision
+
+    async def aside(self, text: str, *, typed: bool = False, native: Any = None) -> str | None:
+        """Judge model text that is not the answer: beside a tool call, reasoning or a refusal. `None` means drop it.
+
+        Such text need not pass for an answer, so a refusal drops it and the run goes on. Only an incremental guard,
+        whose verdict holds for any text, raises `OutputBlocked`. `typed` says that the answer is never a string: guards
+        written for its type are then left out.
+        """
+        steps = self._plan.text_output if typed else self._plan.steps['output']
+        if not text or not steps:
+            return text
+        decision = await self._report(await self._judge('output', steps, text, native))
+        if decision.action == 'block' and decision.decider is not None and decision.decider.is_incremental:
+            raise OutputBlocked(decision.message, decision=decision.without_value())
+        return decision.value if not decision.refused and isinstance(decision.value, str) else None
+
+    def spoils_asides(self, answer: Decision) -> bool:
+        """Whether to drop the asides of this answer's response: a guard that cannot read them changed the answer."""
+        return any(outcome == 'replace' and not (by.shadow or by.is_redactor) for by, outcome, *_ in answer.marks)
+
+    def gate(self, *, hold: bool = False) -> StreamGate:
+        """A gate for one streamed text, answer or aside. Use `hold` for text that is parsed before it is judged."""
+        return StreamGate(self._plan.steps['output'], hold=hold)
+
+    async def restore(self, value: Any) -> Any:
+        """The answer as the caller gets it, with real values for stand-ins. History and spans never get this."""
+        return value if self._unmasker is None else await self._unmasker.restore(value)
+
+    async def restorer(self) -> Callable[[], TextStream] | None:
+        """A maker of streams that `restore` what a gate releases. Ask once per model response."""
+        return None if self._unmasker is None else await self._unmasker.restorer()
+
+    # Any stage
+
+    async def check(self, stage: Stage, value: Any) -> Decision:
+        """Judge one value at any stage and return the decision as it is: no budget is spent and no block raises."""
+        plan = self._plan
+        if stage == 'tool_call':
+            decision = await self._judge_call(value, None, False)
+        else:
+            steps = plan.for_tool(stage, value.name) if stage == 'tool_result' else plan.steps[stage]
+            decision = await self._judge(stage, steps, value)
+        await self._report(decision)
+        if self._unmasker is not None and decision.action in ('allow', 'replace'):
+            if stage == 'tool_call' and value.name in plan.revealed:
+                await self._unmasker.reveal(dataclasses.replace(value, args=decision.value), decision, None)
+            elif stage == 'output' and (restored := await self.restore(decision.value)) is not decision.value:
+                decision.action, decision.value, decision.replaced = 'replace', restored, True
+        return decision
+
+    async def _fit(self, decision: Decision, validate: Validator) -> None:
+        if not decision.refused:
+            try:
+                decision.value = await validated(validate, decision.value)
+            except ValueError as error:
+                decision.overrule(misfit_message(error, decision.stage))
+
+    def _spend_retry(self, decision: Decision) -> bool:
+        """Count a retry against its guardrail's budget. Past the budget, the decision becomes a block."""
+        label = decision.decider
+        assert label is not None
+        key = (Run, label.budget, decision.tool)
+        self.state[key] = spent = self.state.get(key, 0) + 1
+        if spent <= label.max_retries:
+            return True
+        decision.overrule(f'Still rejected with no retries left (max_retries={label.max_retries}): {decision.message}')
+        return False

@@ -1,0 +1,57 @@
+"""A guard bound to its options. All inspection happens here, once, so that a check only reads attributes."""
+
+from collections.abc import Callable
+from typing import Any, final
+
+from handrail.decision import Label
+from handrail.guardrails import Guardrail, InputGuardrail, ToolGuardrail
+from handrail.guards import is_async, name_of, takes_context
+from handrail.protocols import TextStream
+
+
+@final
+class Step:
+    __slots__ = (
+        'guard',
+        'guardrail',
+        'in_thread',
+        'is_async',
+        'is_plain',
+        'is_redactor',
+        'judges_history',
+        'label',
+        'name',
+        'open_stream',
+        'parallel',
+        'reads_text',
+        'scans',
+        'shadow',
+        'takes_context',
+        'tools',
+    )
+
+    def __init__(self, guard: Callable[..., Any], guardrail: Guardrail, *, does_io: bool = False) -> None:
+        self.guard = guard
+        self.guardrail = guardrail
+        self.name = name_of(guard)
+        self.takes_context = takes_context(guard)
+        self.is_async = is_async(guard)
+
+        self.is_redactor = getattr(guard, 'is_redactor', False) is True
+        self.scans = getattr(guard, 'scans', False) is True
+        stream = getattr(guard, 'stream', None)
+        self.open_stream: Callable[[], TextStream] | None = stream if callable(stream) else None
+        declares_text = getattr(guard, 'reads_text', False) is True
+        self.reads_text = declares_text or self.is_redactor or self.scans or self.open_stream is not None
+
+        self.shadow = guardrail.shadow
+        self.parallel = isinstance(guardrail, InputGuardrail) and guardrail.parallel
+        self.judges_history = isinstance(guardrail, InputGuardrail) and guardrail.judge_history
+        self.tools = guardrail.tools if isinstance(guardrail, ToolGuardrail) else None
+        self.in_thread = not self.is_async and (does_io or self.parallel or guardrail.timeout is not None)
+        self.is_plain = not (self.in_thread or self.scans or guardrail.timeout is not None)
+        retries = getattr(guardrail, 'max_retries', 0)
+        self.label = Label(self.name, self.shadow, self.is_redactor, callable(stream), id(guardrail), retries)
+
+    def applies_to(self, tool: str | None) -> bool:
+        return self.tools is None or tool in self.tools
