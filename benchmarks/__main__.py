@@ -1,0 +1,40 @@
+"""`python -m benchmarks [TOPIC...]` prints one Markdown table, with peers measured in the same process."""
+
+import argparse
+import importlib
+from pathlib import Path
+
+from benchmarks.measure import Options
+
+TOPICS = (
+    'accuracy',
+    'scanning',
+    'keywords',
+    'streaming',
+    'core',
+    'guards',
+    'pydantic_ai_runs',
+    'openai_agents_runs',
+    'command_line',
+)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog='python -m benchmarks', description=__doc__)
+    parser.add_argument('topics', nargs='*', metavar='TOPIC', help=f'any of: {", ".join(TOPICS)} (default: all)')
+    parser.add_argument('--data', type=Path, help='the folder that holds pii_spans.jsonl and pii_cases.jsonl')
+    parser.add_argument('--quick', action='store_true', help='only show that the benchmarks run')
+    arguments = parser.parse_args()
+    if unknown := set(arguments.topics) - set(TOPICS):
+        parser.error(f'unknown topic: {", ".join(sorted(unknown))}')
+
+    print('| Case | Handrail | Peers | Result | Target | Met |\n|---|---|---|---|---|---|')
+    for topic in arguments.topics or TOPICS:
+        print(f'| **{topic}** | | | | | |')
+        for row in importlib.import_module(f'benchmarks.{topic}').run(Options(arguments.data, arguments.quick)):
+            met = {True: 'yes', False: '**no**', None: ''}[row.met]
+            print(f'| {row.case} | {row.ours} | {row.peers} | {row.result} | {row.target} | {met} |', flush=True)
+
+
+if __name__ == '__main__':
+    main()
