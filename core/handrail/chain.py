@@ -17,6 +17,7 @@ from handrail.errors import GuardrailError, PolicyError
 from handrail.guardrails import Guardrail
 from handrail.guards import as_verdict
 from handrail.steps import Step
+from handrail.values import read_texts
 from handrail.verdicts import ALLOW, VALID_ACTIONS, GuardrailResult, Stage
 from handrail.waiting import Waiter
 
@@ -36,6 +37,8 @@ async def run_chain(
         seen = subject
         if step.shadow:
             if shadow is None or shadow.guardrail is not step.guardrail:
+                if decision.stage != 'input' and (settled := _settled(decision.value)) is not decision.value:
+                    subject, decision.value, decision.replaced = _with_payload(subject, settled), settled, True
                 shadow = _Shadow(step.guardrail, subject)
             if shadow.ended:
                 continue
@@ -100,6 +103,14 @@ class _Shadow:
             return copy.deepcopy(self.subject)
         except Exception:  # It holds a lock or a connection. The guard must still get its say.
             return self.subject
+
+
+def _settled(value: Any) -> Any:
+    """The value with lists for its one-shot iterators, which a shadow guard would otherwise use up."""
+    try:
+        return read_texts(value).rebuild({})
+    except Exception:  # Past a limit or unreadable. Nothing done for a shadow guardrail may fail the run.
+        return value
 
 
 async def _call(step: Step, ctx: GuardContext[Any], subject: Any, waiter: Waiter) -> Any:

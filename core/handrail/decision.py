@@ -58,7 +58,7 @@ class Decision:
     guard: str | None = None
     """Who decided. `None` when every guard allowed."""
     replaced: bool = False
-    """Whether `value` differs from what was checked. It can under any action but `allow`."""
+    """Whether `value` is another object than the one checked, whatever the action."""
     marks: list[Mark] = field(default_factory=list)
     decider: Label | None = None
 

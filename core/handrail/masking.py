@@ -10,6 +10,7 @@ from handrail.fitting import Validator, misfit_message, validated
 from handrail.guardrails import Guardrail
 from handrail.protocols import MaskingGuardrail, Masks, TextStream
 from handrail.steps import Step
+from handrail.values import LimitExceeded
 from handrail.verdicts import ALLOW, GuardrailResult
 from handrail.waiting import Waiter
 
@@ -26,8 +27,6 @@ class _Mask:
     is_redactor = scans = True
 
     def __call__(self, ctx: Any, subject: Any) -> GuardrailResult:
-        from handrail.values import LimitExceeded
-
         value = payload_of(subject)
         try:
             masked = ctx.state[_Mask].mask(value)

@@ -8,6 +8,7 @@ from typing import Any
 from opentelemetry import metrics, trace
 
 from handrail.decision import Decision
+from handrail.values import read_texts
 
 _VERBS = {'block': 'blocked', 'replace': 'redacted', 'retry': 'retried', 'approve': 'deferred'}
 _SUBJECTS = {'input': 'input', 'tool_call': 'tool args', 'tool_result': 'tool result', 'output': 'output'}
@@ -78,8 +79,6 @@ def record(decision: Decision, tracer: trace.Tracer | None, with_message: bool, 
 
 
 def _attach_value(span: trace.Span, decision: Decision, outcome: str) -> None:
-    from handrail.values import read_texts
-
     with contextlib.suppress(ValueError, RecursionError):  # Cyclic or very deep: the span does without.
         text = decision.value
         if not isinstance(text, str):

@@ -11,6 +11,7 @@ from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
 from handrail.errors import PolicyError
+from handrail.values import is_large
 
 T = TypeVar('T')
 
@@ -23,8 +24,6 @@ class Waiter:
     """Waits on the running event loop."""
 
     def is_worth_a_thread(self, value: object) -> bool:
-        from handrail.values import is_large
-
         return is_large(value)
 
     async def wait(self, pending: Awaitable[T], name: str, timeout: float | None = None) -> T:
