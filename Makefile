@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint test-oldest bench
+
+demo: .venv/.demo
+	@$(BIN)/python -m examples.demo $(ARGS)
+
+test: .venv/.dev
+	$(BIN)/pytest -n auto $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+# The adapters on the oldest SDK versions that pyproject.toml admits. `make test` has the newest.
+test-oldest: .venv-oldest/.ready
+	.venv-oldest/bin/pytest -n auto tests/conformance tests/pydantic_ai_adapter tests/openai_agents_adapter $(ARGS)
+
+bench: .venv-bench/.ready
+	@.venv-bench/bin/python -m benchmarks $(ARGS)
+
+.venv/.demo .venv/.dev: .venv/.%: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	@touch $@
+
+.venv-oldest/.ready: pyproject.toml
+	$(PYTHON) -m venv .venv-oldest
+	.venv-oldest/bin/pip install --quiet --editable '.[test]' pydantic-ai-slim==2.81.0 openai-agents==0.30.0
+	@touch $@
+
+# The harness pins its own Pydantic AI, so the peers get an environment of their own.
+.venv-bench/.ready: pyproject.toml benchmarks/requirements.txt
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/pip install --quiet --editable '.[demo,redis]' --requirement benchmarks/requirements.txt
+	@touch $@
