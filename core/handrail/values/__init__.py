@@ -2,6 +2,7 @@
 
 from handrail.values.limits import MAX_DEPTH, MAX_ITEMS, MAX_TEXT, LimitExceeded
 from handrail.values.parts import PartFormat, TextRuns
+from handrail.values.plain import as_plain
 from handrail.values.shapes import is_text, register_shape
 from handrail.values.size import is_large
 from handrail.values.texts import Texts, read_texts
@@ -14,6 +15,7 @@ __all__ = [
     'PartFormat',
     'TextRuns',
     'Texts',
+    'as_plain',
     'is_large',
     'is_text',
     'read_texts',

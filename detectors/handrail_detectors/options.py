@@ -1,0 +1,20 @@
+"""Checks on the options of ready-made guards."""
+
+from collections.abc import Iterable
+
+from handrail.errors import PolicyError
+
+
+def strings_in(given: Iterable[str], owner: str, option: str, *, may_be_empty: bool = False) -> tuple[str, ...]:
+    """An option that lists strings. A lone string is refused, as it would be read letter by letter."""
+    items = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else None
+    if items is None or not all(isinstance(item, str) and item for item in items):
+        raise PolicyError(f'{owner}: `{option}` must be a list of strings, none of them empty.')
+    if not items and not may_be_empty:
+        raise PolicyError(f'{owner}: `{option}` is empty, which would guard nothing.')
+    return items
+
+
+def check_choice(given: object, choices: tuple[str, ...], owner: str, option: str) -> None:
+    if given not in choices:
+        raise PolicyError(f'{owner}: `{option}` must be one of {", ".join(map(repr, choices))}.')
