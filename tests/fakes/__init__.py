@@ -2,10 +2,10 @@
 
 import random
 
-from tests.fakes.formats import FORMATS, VENDOR_FORMATS
+from tests.fakes.formats import FORMATS, SETTINGS, VENDOR_FORMATS
 from tests.fakes.templates import fill
 
-__all__ = ['FORMATS', 'VENDOR_FORMATS', 'fake', 'fill', 'variants']
+__all__ = ['FORMATS', 'SETTINGS', 'VENDOR_FORMATS', 'fake', 'fill', 'variants']
 
 
 def fake(name, rng=None):

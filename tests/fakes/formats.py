@@ -17,6 +17,7 @@ AI = {
         'sk-svcacct-{url:74}T3BlbkFJ{url:74}',
         'sk-service-{billing|ci-bot}-{alnum:20}T3BlbkFJ{alnum:20}',
         'sk-{url:42}T3BlbkFJ{url:42}',
+        'sk-{hex:32}',
         'sess-{alnum:40}',
         'ek_{hex:32}',
     ],
@@ -38,7 +39,6 @@ AI = {
     'cerebras_key': ['csk-{lower:48}'],
     'context7_key': ['ctx7sk-{uuid}'],
     'daytona_key': ['dtn_{hex:64}'],
-    'deepseek_key': ['sk-{hex:32}'],
     'e2b_key': ['e2b_{hex:40}', 'sk_e2b_{hex:40}'],
     'elevenlabs_key': ['sk_{hex:48}'],
     'firecrawl_key': ['fc-{hex:32}'],
@@ -76,8 +76,8 @@ CLOUD = {
     'azure_client_secret': ['{tilde:3}8Q~{tilde:33}{alnum:1}', '{tilde:3}7Q~{tilde:30}{alnum:1}'],
     'azure_key': [
         '{alnum:52}JQQJ99{UPPER:2}AC{alnum:10}AAABACOG{alnum:4}',
-        '{alnum:52}JQQJ99{UPPER:2}AC{alnum:14}AZDO{alnum:4}',
     ],
+    'azure_devops_token': ['{alnum:52}JQQJ99{UPPER:2}AC{alnum:14}AZDO{alnum:4}'],
     'digitalocean_token': ['{dop|doo|dor}_v1_{hex:64}'],
     'heroku_key': ['HRKU-AA{url:58}', 'HRKU-{uuid}'],
     'fly_token': ['fm2_lJPE{bytes:300-500}', 'fm2_lJPE{bytes:300},fm2_lJPE{bytes:150}', 'fo1_{url:43}'],
@@ -127,7 +127,7 @@ CODE = {
     'rubygems_key': ['rubygems_{hex:48}'],
     'docker_token': ['dckr_pat_{url:27}', 'dckr_oat_{url:32}'],
     'bitbucket_token': ['ATBB{alnum:24}{HEX:8}', 'BBDC-{b64:44}'],
-    'buildkite_token': ['bkua_{hex:40}', '{bkaa|bkct|bkar|bkpt}_{alnum:50-75}'],
+    'buildkite_token': ['bkua_{hex:40}', 'bkua_{alnum:53}', '{bkaa|bkct|bkar|bkpt}_{alnum:50-75}'],
     'circleci_token': ['{CCIPAT|CCIPRJ}_{alnum:22}_{hex:40}'],
     'clojars_token': ['CLOJARS_{hex:60}'],
     'crates_token': ['cio{alnum:32}'],
@@ -214,7 +214,7 @@ OPERATIONS = {
     'vault_token': ['hvs.CAES{url:87-110}', '{hvs|hvr}.{alnum:24}', 'hvb.AAAAAQ{url:130-210}', 's.{alnum:24}'],
     'terraform_token': ['{alnum:14}.atlasv1.{alnum:67}'],
     'pulumi_token': ['pul-{hex:40}'],
-    'doppler_token': ['dp.{pt|ct|sa|st|scim|audit}.{alnum:40-44}', 'dp.st.{dev|prd_eu-west}.{alnum:43}'],
+    'doppler_token': ['dp.{pt|ct|sa|said|st|scim|audit}.{alnum:40-44}', 'dp.st.{dev|prd_eu-west}.{alnum:43}'],
     'onepassword_token': [encoded.onepassword_service_account],
     'onepassword_secret_key': [
         'A3-{UPPER:6}-{UPPER:6}-{UPPER:5}-{UPPER:5}-{UPPER:5}-{UPPER:5}',
@@ -263,6 +263,23 @@ WORK = {
     'typeform_token': ['tfp_{alnum:44}_{alnum:12-14}'],
     'zoho_token': ['1000.{hex:32}.{hex:32}'],
 }
+
+# Values with no mark of their own, and the text that gives each away.
+SETTINGS = [
+    (
+        'azure_storage_key',
+        'DefaultEndpointsProtocol=https;AccountName=acme;AccountKey=<>;EndpointSuffix=x',
+        '{bytes:64}',
+    ),
+    ('azure_messaging_key', 'Endpoint=sb://acme.example/;SharedAccessKeyName=Root;SharedAccessKey=<>', '{bytes:32}'),
+    ('azure_sas_token', 'https://acme.example/c/b.txt?sv=2022-11-02&sp=r&sig=<>&sr=b', '{alnum:20}%2B{alnum:22}%3D'),
+    ('cloudflare_token', 'CLOUDFLARE_API_TOKEN=<>', '{url:40}'),
+    ('cloudflare_token', 'CF_API_KEY: <>', '{hex:37}'),
+    ('datadog_key', 'DD_API_KEY=<>', '{hex:32}'),
+    ('datadog_key', "curl -H 'DD-APPLICATION-KEY: <>'", '{hex:40}'),
+    ('heroku_key', 'export HEROKU_API_KEY="<>"', '{uuid}'),
+    ('twilio_key', 'TWILIO_AUTH_TOKEN=<>', '{hex:32}'),
+]
 
 VENDOR_FORMATS = AI | CLOUD | CODE | MESSAGING | PAYMENTS | OPERATIONS | WORK
 FORMATS = VENDOR_FORMATS | {'jwt': [encoded.jwt], 'private_key': [encoded.private_key]}

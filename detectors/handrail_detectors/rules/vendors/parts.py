@@ -1,0 +1,57 @@
+"""What vendor rules are made of: alphabets, and the checks that tell a token from a name of the same shape."""
+
+import re
+from collections.abc import Callable
+
+from handrail_detectors.rules.record import Rule
+
+ALNUM = '[A-Za-z0-9]'
+UPPER = '[A-Z0-9]'
+LOWER = '[a-z0-9]'
+HEX = '[0-9a-fA-F]'
+URL64 = r'[\w-]'
+BASE64 = '[A-Za-z0-9+/]'
+ANY64 = r'[\w+/-]'
+PAD = '={0,2}'
+UUID = f'{HEX}{{8}}-{HEX}{{4}}-{HEX}{{4}}-{HEX}{{4}}-{HEX}{{12}}'
+HTTPS = '(?:https?://)?'
+
+DOTTED = r'(?:\.[\w-]{8,})*'
+"""Further parts of a token, but not a full stop or a file extension."""
+ALONE = '(?<![-_.])'
+"""Not the tail of a longer name, such as `cache-key-` and a hash."""
+NOT_IN_BASE64 = '(?<![+/])'
+
+_SEPARATORS = re.compile(r'[-_./:]+')
+_WORD = re.compile(r'\d{0,4}(?:[a-z]{0,16}|[A-Z]{1,16}|[A-Z][a-z]{2,15})(?:\d{1,5}[a-z]?)?')
+_HUMP = re.compile(r'[A-Z]?[a-z]+')
+_SPEAKABLE = re.compile(r'(?:[^aeiouy]{0,3}[aeiouy]{1,3}){1,6}[^aeiouy]{0,4}')
+_LONGEST_NAME = 120
+
+
+def secret(name: str, *shapes: str, setting: str | None = None, check: Callable[[str], bool] | None = None) -> Rule:
+    """One record for all of `shapes`, which are tried in order."""
+    return Rule(name, 'secret', '|'.join(shapes), setting=setting, check=check)
+
+
+def not_a_phrase(value: str) -> bool:
+    """False for words joined by hyphens or underscores. One piece over and over is a dull token, not a phrase."""
+    if len(value) > _LONGEST_NAME:
+        return True
+    pieces = _SEPARATORS.split(value)
+    if len(pieces) < 3 or len(set(pieces)) * 2 <= len(pieces):
+        return True
+    return not all(_WORD.fullmatch(piece) or _is_camel_case(piece) for piece in pieces)
+
+
+def not_a_name(value: str) -> bool:
+    """False for a phrase, and for a prefix followed by words in camel case."""
+    return not_a_phrase(value) and not _is_camel_case(_SEPARATORS.split(value, 1)[-1])
+
+
+def _is_camel_case(text: str) -> bool:
+    if len(text) > _LONGEST_NAME:
+        return False
+    words = [hump for hump in _HUMP.findall(text) if _SPEAKABLE.fullmatch(hump.lower())]
+    letters = sum(map(len, words))
+    return len(words) > 1 and letters >= 0.75 * len(text) and letters >= 4 * len(words)
