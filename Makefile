@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint test-oldest bench
+.PHONY: demo test lint test-oldest test-install bench
 
 demo: .venv/.demo
 	@$(BIN)/python -m examples.demo $(ARGS)
@@ -18,6 +18,10 @@ lint: .venv/.dev
 # The adapters on the oldest SDK versions that pyproject.toml admits. `make test` has the newest.
 test-oldest: .venv-oldest/.ready
 	.venv-oldest/bin/pytest -n auto tests/conformance tests/pydantic_ai_adapter tests/openai_agents_adapter $(ARGS)
+
+# Installs the wheel and the last commit outside the checkout, with no SDK, each one and both.
+test-install: .venv/.dev
+	$(BIN)/pytest -n auto -m installs tests/installation $(ARGS)
 
 bench: .venv-bench/.ready
 	@.venv-bench/bin/python -m benchmarks $(ARGS)

@@ -1,0 +1,69 @@
+"""The package works outside the checkout. These tests download dependencies, so only `make test-install` runs them."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.installs
+ROOT = Path(__file__).parents[2]
+
+POLICY = """
+from handrail import InputGuardrail, Policy
+from handrail_detectors import redact_personal_data
+policy = Policy(InputGuardrail(redact_personal_data))
+PROMPT = 'I am kim@example.com'
+"""
+# Each prints what reached the model.
+JOBS = {
+    'pydantic-ai': """
+from handrail_pydantic_ai import Guardrails
+from pydantic_ai import Agent, ModelResponse, TextPart
+from pydantic_ai.models.function import FunctionModel
+echo = FunctionModel(lambda messages, info: ModelResponse([TextPart(messages[0].parts[0].content)]))
+print(Agent(echo, capabilities=[Guardrails(policy)]).run_sync(PROMPT).output)
+""",
+    'openai-agents': """
+from handrail_openai_agents import GuardedRunner, protect
+import agents
+from tests.provider import Provider
+agents.set_trace_processors([])
+provider = Provider(['Hello.'])
+agent = agents.Agent('support', model=agents.OpenAIResponsesModel('scripted', provider.client()))
+GuardedRunner.run_sync(protect(agent, policy), PROMPT)
+print(provider.last.body['input'][0]['content'])
+""",
+}
+
+
+@pytest.fixture(scope='module')
+def sources(tmp_path_factory):
+    folder = tmp_path_factory.mktemp('dist')
+    subprocess.run([sys.executable, '-m', 'pip', 'wheel', '-q', '--no-deps', '-w', folder, ROOT], check=True)
+    return {'wheel': next(folder.glob('*.whl')).as_uri(), 'git': f'git+{ROOT.as_uri()}'}
+
+
+@pytest.mark.parametrize('extras', [(), ('pydantic-ai',), ('openai-agents',), tuple(JOBS)], ids='+'.join)
+@pytest.mark.parametrize('source', ['wheel', 'git'])
+def test_the_main_job_runs_from_a_fresh_install(source, extras, sources, tmp_path):
+    def run(program, *arguments, **options):
+        command = [tmp_path / 'env' / 'bin' / program, *arguments]
+        # The root holds the scripted provider, and none of the product's packages.
+        environment = {'PYTHONPATH': str(ROOT)}
+        return subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, **options)
+
+    subprocess.run([sys.executable, '-m', 'venv', '--without-pip', tmp_path / 'env'], check=True)
+    pip = [sys.executable, '-m', 'pip', '--python', tmp_path / 'env', 'install', '-q', '--no-compile']
+    subprocess.run([*pip, f'handrail[{",".join(extras)}] @ {sources[source]}'], check=True)
+
+    assert run('handrail', 'redact', input='I am kim@example.com').stdout == 'I am [redacted:email]'
+    (tmp_path / 'policy.yaml').write_text('input:\n  - guard: [redact_personal_data]\n')
+    checked = run('handrail', 'check', 'policy.yaml', '--stage', 'input', input='I am kim@example.com')
+    assert 'I am [redacted:email]' in checked.stdout
+    for extra, job in JOBS.items():
+        finished = run('python', '-c', POLICY + job)
+        if extra in extras:
+            assert finished.stdout.endswith('I am [redacted:email]\n'), finished.stderr
+        else:
+            assert 'Error' in finished.stderr and f'[{extra}]' in finished.stderr.splitlines()[-1]
