@@ -26,6 +26,8 @@ class Rule:
     """The value counts only when assigned to a name (or held by a key or field) that contains this, in any case."""
     label: str | None = None
     """The value counts only soon after these words, in any case, in prose or as a name."""
+    joint: str | None = None
+    """What may stand between the label and the value, in place of any few words."""
     check: Callable[[str], bool] | None = None
     """Tells a real value from one that only has the shape."""
     default: bool = True

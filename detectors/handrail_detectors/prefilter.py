@@ -1,0 +1,64 @@
+"""Hyperscan, made safe to share between threads."""
+
+import time
+from collections.abc import Sequence
+
+import hyperscan
+
+_HITS_BETWEEN_CHECKS = 8
+_MOST_HITS = 100_000
+_PATIENCE = 0.004
+_SECONDS_PER_BYTE = 2e-8
+
+
+class Hits(list[tuple[int, int]]):
+    """The end offset and the pattern's index for each match."""
+
+    checked_at = 0.0
+
+
+class Prefilter:
+    """Finds where many patterns match, in one pass. Those in `once` are reported only the first time."""
+
+    def __init__(self, every: Sequence[bytes] = (), once: Sequence[bytes] = ()) -> None:
+        self._database = hyperscan.Database()
+        flags = [0] * len(every) + [hyperscan.HS_FLAG_SINGLEMATCH] * len(once)
+        self._database.compile([*every, *once], ids=list(range(len(flags))), flags=flags)
+        self._is_bounded = not every
+        # A pool needs no lock, so it survives a fork and a scan from a signal handler.
+        self._spare: list[hyperscan.Scratch] = []
+
+    def scan(self, data: bytes) -> Hits | None:
+        """Return `None` when hits come so thick, or so slowly, that another method will be faster."""
+        try:
+            scratch = self._spare.pop()
+        except IndexError:
+            scratch = hyperscan.Scratch(self._database)
+        hits = Hits()
+        try:
+            self._database.scan(data, _note if self._is_bounded else _note_unless_flooded, 0, hits, scratch)
+        except hyperscan.ScanTerminated:
+            return None
+        finally:
+            self._spare.append(scratch)
+        return hits
+
+    def matching(self, data: bytes) -> list[int]:
+        """The indices of the patterns that match, when all are reported once."""
+        while (hits := self.scan(data)) is None:  # Only an interrupt in the callback ends such a scan early.
+            pass
+        return [index for _, index in hits]
+
+
+def _note(index: int, start: int, end: int, flags: int, hits: Hits) -> None:
+    hits.append((end, index))
+
+
+def _note_unless_flooded(index: int, start: int, end: int, flags: int, hits: Hits) -> bool | None:
+    hits.append((end, index))
+    if len(hits) % _HITS_BETWEEN_CHECKS:
+        return None
+    # Each callback takes the GIL back, which beside a busy thread costs milliseconds.
+    before, hits.checked_at = hits.checked_at, time.perf_counter()
+    scanned = end - hits[-_HITS_BETWEEN_CHECKS][0]
+    return len(hits) > _MOST_HITS or (before > 0 and hits.checked_at - before > _PATIENCE + scanned * _SECONDS_PER_BYTE)

@@ -1,0 +1,108 @@
+"""Card numbers and IBANs."""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+
+from handrail_detectors.rules.record import Rule, Span
+
+_ISSUED = re.compile(
+    r'[46]\d{12,18}|5\d{12,18}|3[04-9]\d{11,17}|2(?:20[0-4]|22[1-9]|2[3-9]\d|[3-6]\d\d|7[01]\d|720)\d{12,15}'
+    r'|(?:1\d{3}|2131)\d{11}|(?:8[126]|9[4-8])\d{14}'
+)
+_DOUBLED = bytes.maketrans(b'0123456789', b'0246813579')
+_GAP = '(?:[ -]| - |  )'
+# Inside a longer run of numbers only the printed groupings count, or every table would hold a card.
+_PRINTED = re.compile(
+    rf'(?<!\d)(?=[1-689])(?=(?:(\d{{13,19}})|(\d{{4}}{_GAP}\d{{6}}{_GAP}\d{{4,5}})'
+    rf'|((?:\d{{4}}{_GAP}){{3}}\d{{1,4}})({_GAP}\d{{3}})?)(?!\d))'
+)
+_FOUR_DIGITS = re.compile(r'(?<!\d)\d{4}(?!\d)')
+_JOINED_BEFORE = re.compile(r'(?:\d\.|[A-Za-z0-9]-|\+)\Z')
+
+
+def _is_card(number: str) -> bool:
+    digits = number.replace(' ', '').replace('-', '').replace('.', '')
+    if not _ISSUED.fullmatch(digits):
+        return False
+    data = digits.encode()
+    return (sum(data[::-2]) + sum(data[-2::-2].translate(_DOUBLED)) - ord('0') * len(data)) % 10 == 0
+
+
+def _cards(match: re.Match[str]) -> Iterable[Span]:
+    run, start = match['shape'], match.start('shape')
+    before = match.string[max(0, start - 2) : start]
+    is_fraction = before[1:] == '.' and before[0].isdigit()
+    if len(run) <= 19 and not (is_fraction or match['more']) and run[4] in ' -' and run[4::5] in ('   ', '---'):
+        return ((start, start + len(run)),) if _is_card(run) else ()
+    spans = _printed_cards(run, is_fraction=is_fraction, has_fraction=match['more'] == '.')
+    if not spans and len(run) < 44 and not (match['more'] or _JOINED_BEFORE.search(before)):
+        spans = _freely_grouped_card(run)
+    return [(start + low, start + high) for low, high in spans]
+
+
+def _printed_cards(run: str, *, is_fraction: bool, has_fraction: bool) -> list[Span]:
+    spans: list[Span] = []
+    for card in _PRINTED.finditer(run, 1 if is_fraction else 0):
+        start = card.start()
+        if spans and start < spans[-1][1]:
+            continue
+        # A fifth group of three is the security code if the card is whole without it.
+        for end in (card.end(1), card.end(2), card.end(3), card.end(4)):
+            if end > 0 and not (has_fraction and end == len(run)) and _is_card(run[start:end]):
+                spans.append((start, end))
+                break
+    if spans and len(_FOUR_DIGITS.findall(run)) > 4 * len(spans) + 3:  # A row of a table.
+        return [(start, end) for start, end in spans if ' ' not in run[start:end]]
+    return spans
+
+
+def _freely_grouped_card(run: str) -> list[Span]:
+    """The whole run, or the run without a last group that may be an expiry month or a code."""
+    if ' ' in run and '-' in run:
+        return []
+    shorter, _, last = run.rpartition(' ')
+    ends = (len(run), len(shorter)) if 2 <= len(last) <= 3 else (len(run),)
+    return [(0, end) for end in ends if _is_card(run[:end])][:1]
+
+
+_LETTER_VALUES = str.maketrans({letter: str(10 + index) for index, letter in enumerate('ABCDEFGHIJKLMNOPQRSTUVWXYZ')})
+
+
+@cache
+def _iban_length(country: str) -> int:
+    from stdnum import numdb
+
+    structure = numdb.get('iban').info(country)[0][1].get('bban', '')
+    return 4 + sum(map(int, re.findall(r'\d+', structure))) if structure else 0
+
+
+def _iban(match: re.Match[str]) -> Iterable[Span]:
+    written, start = match['shape'], match.start('shape')
+    length = _iban_length(written[:2].upper())
+    end = length + (length - 1) // 4 if written[4] in ' -' else length
+    compact = written[:end].replace(' ', '').replace('-', '').upper()
+    if not length or len(compact) != length or written[end : end + 1].isalnum():
+        return ()
+    return ((start, start + end),) if int((compact[4:] + compact[:4]).translate(_LETTER_VALUES)) % 97 == 1 else ()
+
+
+_GROUP = '[A-Za-z0-9]'
+
+RULES = (
+    Rule(
+        'iban',
+        'personal',
+        rf'[A-Za-z]{{2}}\d\d(?:{_GROUP}{{11,30}}|(?:[ -]{_GROUP}{{4}}){{2,7}}(?:[ -]{_GROUP}{{1,3}})?)',
+        trigger=rf'[A-Za-z]{{2}}\d\d(?:{_GROUP}{{11}}|[ -]{_GROUP}{{4}}[ -]{_GROUP}{{4}}[ -])',
+        locate=_iban,
+    ),
+    Rule(
+        'credit_card',
+        'personal',
+        rf'\d(?:{_GAP}?\d){{12,}}(?=(?P<more>\.(?=\d)|-(?=\w))|)',
+        trigger=rf'\d(?:{_GAP}?\d){{12}}',
+        locate=_cards,
+    ),
+    Rule('credit_card', 'personal', r'(?<!\d\.)\d{4}\.(?:\d{4}\.\d{4}\.\d{4}|\d{6}\.\d{4,5})(?!\.\d)', check=_is_card),
+)

@@ -1,0 +1,140 @@
+"""Telephone numbers."""
+
+import re
+from collections.abc import Iterable
+from functools import cache, partial
+
+from handrail_detectors.rules.leads import LINE_BREAK, QUOTE
+from handrail_detectors.rules.record import Rule, Span
+
+_EXTENSION = r'(?: ?(?:x|ext\.? ?)\d{1,6})?'
+_GROUPS = r'(?:(?:[ .-]|[ .-]?\(|\)[ .-]?)?\d)'
+_DIGIT_RUN = re.compile(r'\d+')
+_NOT_A_NUMBER = re.compile(
+    r'(?:19|20)\d\d([.-])[01]?\d\1[0-3]?\d(?!\d)|[0-3]?\d([.-])[0-3]?\d\2(?:19|20)\d\d(?!\d)|\d+\.\d+$|(?:19|20)\d\d-(?:19|20)\d\d$'
+    r'|(?:[12]?\d?\d\.){3}[12]?\d?\d$'
+)
+
+_NORTH_AMERICAN = (
+    r'(?:(?:00)?1[ .-]?)?\(\d{3}\)[ -]?\d{3}[ .-]?\d{4}|(?:(?:00)?1[.-])?[2-9]\d\d(?:-\d{3}-|\.\d{3}\.)\d{4}'
+)
+_KOREAN_AREA = r'0(?:2|[3-6][1-5]|70|50\d?|1[016-9])'
+_KOREAN = (
+    rf'(?:{_KOREAN_AREA}(?:[.-]|\) ?| - )|\({_KOREAN_AREA}\) ?)\d{{3,4}}(?:[.-]| - )\d{{4}}|010[ -]?\d{{4}}[ -]?\d{{4}}'
+)
+
+_WORDS = (
+    r'tel(?:ephone|efon[oe]?|éphone|éfono)?|tél|(?:cell)?phone|mobile|cell|fax|whatsapp|sms|hotline|msisdn|contact[ _]?n(?:umber|o)'
+    r'|(?:call|text|reach|ring|contact|dial)(?: (?:me|us|him|her|them))?(?: back)? (?:at|on)|(?:call|text|ring) (?:me|us)|dial'
+    r'|전화|연락처|휴대폰|핸드폰|팩스|电话|電話|手机|手機|携帯'
+)
+_FILLER = r'(?:[ _-]?(?:number|num|no|nr|is|was|at|on|번호|号码|番号|[은는は是为])){0,3}'
+_JOINT = rf'(?i:s?{_FILLER})(?:{QUOTE}\]?)?[ .#*:=>\t-]{{0,6}}(?:{LINE_BREAK}[ \t]{{0,8}})?(?:{QUOTE}|\x02)?'
+
+
+@cache
+def _national_lengths(calling_code: str) -> frozenset[int]:
+    from phonenumbers import COUNTRY_CODE_TO_REGION_CODE, PhoneMetadata
+
+    regions = COUNTRY_CODE_TO_REGION_CODE.get(int(calling_code), ())
+    plan = PhoneMetadata.metadata_for_region_or_calling_code(int(calling_code), regions[0]) if regions else None
+    return frozenset(plan.general_desc.possible_length if plan and plan.general_desc else ())
+
+
+def _has_possible_length(digits: str) -> bool:
+    for size in (1, 2, 3):
+        if lengths := _national_lengths(digits[:size]):
+            national = digits[size:]
+            return len(national) in lengths or (national[0] == '0' and len(national) - 1 in lengths)
+    return False
+
+
+def _is_valid(number: str, region: str | None) -> bool:
+    import phonenumbers
+
+    try:
+        return phonenumbers.is_valid_number(phonenumbers.parse(number, region))
+    except phonenumbers.NumberParseException:
+        return False
+
+
+def _beginnings(number: str, fewest: int) -> list[tuple[int, str]]:
+    """Where a number could end, longest first, with its digits so far. What follows it may be another number."""
+    found, digits = [], ''
+    for group in _DIGIT_RUN.finditer(number):
+        digits += group[0]
+        if fewest <= len(digits) <= 15 and number[group.end() : group.end() + 1] in ('', ' '):
+            found.append((group.end(), digits))
+    return found[::-1]
+
+
+def _span(match: re.Match[str], end: int) -> Iterable[Span]:
+    start = match.start('number')
+    return ((start, match.end('shape') if end == len(match['number']) else start + end),)
+
+
+def _international(match: re.Match[str]) -> Iterable[Span]:
+    number = match['number']
+    if re.fullmatch(r'\+\d+\.\d+', number) and not _is_valid(number, None):  # A coordinate, or a change in a figure.
+        return ()
+    ends = [end for end, digits in _beginnings(number, 8) if _has_possible_length(digits)]
+    if len(ends) > 1:
+        ends = [end for end in ends if _is_valid(number[:end], None)] or ends
+    return _span(match, ends[0]) if ends else ()
+
+
+def _introduced(match: re.Match[str]) -> Iterable[Span]:
+    number = match['number']
+    ends = _beginnings(number, 7)
+    if not ends or _NOT_A_NUMBER.match(number):
+        return ()
+    # Once there are ten digits, a group after a space is more likely the next thing said, unless all are spaced.
+    whole = [end for end, digits in ends if len(digits) >= 10 and (' ' not in number[:end] or '-' in number[:end])]
+    return _span(match, whole[-1] if whole else ends[0][0])
+
+
+def _national(regions: tuple[str, ...], match: re.Match[str]) -> Iterable[Span]:
+    number = match['number']
+    if not _NOT_A_NUMBER.match(number):
+        for end, _ in _beginnings(number, 7):
+            if any(_is_valid(number[:end], region) for region in regions):
+                return _span(match, end)
+    return ()
+
+
+@cache
+def national_rule(regions: tuple[str, ...]) -> Rule:
+    """Numbers as they are dialled inside any of the regions."""
+    return Rule(
+        'phone',
+        'personal',
+        rf'(?<!\d[.,:/-])(?P<number>\(?\d{_GROUPS}{{6,16}}){_EXTENSION}(?![.,:/-]\d)',
+        trigger=rf'\(?\d{_GROUPS}{{6}}',
+        locate=partial(_national, regions),
+    )
+
+
+RULES = (
+    Rule(
+        'phone',
+        'personal',
+        rf'(?<![\d)])(?P<number>(?:\+[1-9]|\(\+[1-9](?=\d{{0,2}}\))){_GROUPS}{{7,20}}){_EXTENSION}',
+        trigger=rf'\(?\+[1-9]{_GROUPS}{{7}}',
+        locate=_international,
+    ),
+    Rule(
+        'phone',
+        'personal',
+        rf'(?<!\d[.-])(?:{_NORTH_AMERICAN}){_EXTENSION}(?![.-]\d)',
+        trigger=r'(?:(?:00)?1[ .-]?)?(?:\(\d{3}\)[ -]?\d{3}[ .-]?|\d{3}[.-]\d{3}[.-])\d{4}',
+    ),
+    Rule('phone', 'personal', rf'(?<!\d[.-])(?:{_KOREAN})(?![.-]\d)'),
+    Rule(
+        'phone',
+        'personal',
+        rf'(?P<number>\+?\(?\d{_GROUPS}{{6,20}}){_EXTENSION}',
+        label=_WORDS,
+        joint=_JOINT,
+        locate=_introduced,
+    ),
+)

@@ -1,0 +1,69 @@
+"""Confirms one rule's candidates."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import TypeAlias
+
+from handrail_detectors.rules import leads
+from handrail_detectors.rules.record import Rule
+from handrail_detectors.scanning.syntax import source
+from handrail_detectors.scanning.triggers import trigger_of
+
+Found: TypeAlias = tuple[int, int, int]
+"""A start, an end and the index of a rule."""
+
+# A refused match is searched again for one that starts inside it, but only this far from its end, to stay linear.
+_SECOND_LOOK = 128
+
+
+class Matcher:
+    """Patterns are compiled on first use: most rules never fire."""
+
+    def __init__(self, rule: Rule) -> None:
+        self.rule = rule
+        self.trigger = trigger_of(rule)
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        slack = 0 if self.rule.rewind else self.trigger.farthest - self.trigger.nearest
+        skip = f'(?s:.{{0,{slack}}}?)' if slack else ''
+        return re.compile(f'{skip}(?P<whole>{leads.pattern_of(self.rule)})', re.ASCII)
+
+    @cached_property
+    def _trigger_pattern(self) -> re.Pattern[str]:
+        return re.compile(source(self.trigger.tree), re.ASCII)
+
+    def sweep(self, text: str) -> Iterator[int]:
+        """Where the trigger ends, found without the prefilter."""
+        start = 0
+        while match := self._trigger_pattern.search(text, start):
+            yield match.end()
+            start = match.start() + 1
+
+    def confirm(self, text: str, ends: Iterable[int], index: int, found: list[Found]) -> None:
+        """Add the rule's findings, given where its trigger ends."""
+        match_at = self._pattern.match
+        group = 'value' if 'value' in self._pattern.groupindex else 'shape'
+        check, locate, rewind = self.rule.check, self.rule.locate, self.rule.rewind
+        nearest, farthest = self.trigger.nearest, self.trigger.farthest
+        done = 0
+        for trigger_end in ends:
+            last = trigger_end - nearest
+            if last < done:
+                continue
+            if rewind:
+                first = last = rewind(text, trigger_end)
+            else:
+                first = trigger_end - farthest
+            while done <= last and (match := match_at(text, first if first > done else done)):
+                if locate:
+                    end = 0
+                    for start, end in locate(match):
+                        found.append((start, end, index))
+                elif check is None or check(match[group]):
+                    start, end = match.span(group)
+                    found.append((start, end, index))
+                else:
+                    end = 0
+                done = end or max(match.start('whole') + 1, match.end() - _SECOND_LOOK)

@@ -1,0 +1,165 @@
+"""Turns what rules and users' patterns match into findings that do not overlap and leave nothing to find."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, lru_cache
+
+from handrail_detectors.rules import leads
+from handrail_detectors.rules.record import Rule, Span
+from handrail_detectors.scanning.automaton import Automaton, is_block
+from handrail_detectors.scanning.matcher import Found
+from handrail_detectors.scanning.scanner import scanner_of
+from handrail_detectors.scanning.syntax import Behind, Tree, nodes, parse
+
+DEFAULT_PLACEHOLDER = '[redacted:{name}]'
+
+_STAND_IN = r'standin-[a-z_]{1,32}-[a-z]{16}(?:@masked\.example)?'
+_RULE_CONTEXT = 128
+_MOST_PASSES = 8
+# A finding this close to a letter or digit may have hidden another from its rule.
+_CROWDED_AFTER = re.compile(r'[-.,:/=+_]?[A-Za-z0-9]|[ (]\d|[+(]|[^ -~\s]{1,2}[\w０-９]', re.ASCII)
+_CROWDED_BEFORE = re.compile(r'(?<=[A-Za-z0-9])|(?<=\d[-.,:/ ])|(?<=[０-９])|(?<=[\d０-９][^ -~])', re.ASCII)
+
+
+class Search:
+    """One detector's rules, patterns and placeholder. A finding's third item indexes `names` and `placeholders`."""
+
+    def __init__(self, rules: tuple[Rule, ...], extra: Mapping[str, re.Pattern[str]], placeholder: str) -> None:
+        self._rules = rules
+        self._extras = list(enumerate(extra.values(), len(rules)))
+        self.has_extras = bool(extra)
+        self.names = [*(rule.name for rule in rules), *extra]
+        self.placeholders = [placeholder.replace('{name}', name) for name in self.names]
+        self._is_generic = [*(rule.generic for rule in rules), *(False for _ in extra)]
+        self._always_look_again = bool(extra) or placeholder != DEFAULT_PLACEHOLDER
+
+    def find(self, text: str, start: int = 0, fired: set[int] | None = None) -> list[Found]:
+        """The findings from `start` on, in order. What comes before is only context."""
+        found = self.find_rules(text, fired)
+        if self.has_extras:
+            found += self.find_extras(text, start)
+        return self.settle(text, found, start) if found else found
+
+    def find_extras(self, text: str, start: int = 0) -> list[Found]:
+        matches = ((match.span(), index) for index, pattern in self._extras for match in pattern.finditer(text, start))
+        return [(low, high, index) for (low, high), index in matches if low < high]
+
+    def settle(self, text: str, found: list[Found], start: int = 0) -> list[Found]:
+        """Merge raw findings, and add those that would appear only once these are replaced."""
+        if start:
+            found = [each for each in found if each[0] >= start]
+        found = self._merge(self._outside_protected(text, found))
+        for _ in range(_MOST_PASSES):
+            if not self._may_hide_more(text, found):
+                break
+            redacted = self.replace(text, found)
+            more = [each for each in self.find_rules(redacted) if each[0] >= start] + self.find_extras(redacted, start)
+            if not (more := self._outside_protected(redacted, more)):
+                break
+            found, before = self._merge(found + self._originals(more, found)), found
+            if found == before:
+                break
+        return found
+
+    def replace(self, text: str, found: Sequence[Found], start: int = 0) -> str:
+        placeholders = self.placeholders
+        parts = []
+        for low, high, index in found:
+            parts.append(text[start:low])
+            parts.append(placeholders[index])
+            start = high
+        parts.append(text[start:])
+        return ''.join(parts)
+
+    @cached_property
+    def automaton(self) -> Automaton:
+        trees = (*map(_tree_of, self._rules), *self._extra_trees, parse(self._protected_source))
+        return _automaton_of(trees, self.blocks)
+
+    @cached_property
+    def blocks(self) -> frozenset[int]:
+        """The rules whose matches can be of any number of lines."""
+        return frozenset(index for index, rule in enumerate(self._rules) if is_block(parse(rule.shape)))
+
+    @cached_property
+    def context(self) -> int:
+        """How many characters before a match can bear on it."""
+        behind = (node.width for tree in self._extra_trees for node in nodes(tree) if isinstance(node, Behind))
+        return _RULE_CONTEXT + max(behind, default=0)
+
+    @cached_property
+    def find_rules(self) -> Callable[..., list[Found]]:
+        return scanner_of(self._rules).find if self._rules else lambda text, fired=None: []
+
+    @cached_property
+    def _extra_trees(self) -> list[Tree]:
+        return [parse(pattern.pattern, pattern.flags) for _, pattern in self._extras]
+
+    @cached_property
+    def _protected_source(self) -> str:
+        """Stand-ins and placeholders, this detector's and the built-in ones'."""
+        own = [re.escape(text) for text in dict.fromkeys(self.placeholders) if text and self._always_look_again]
+        return '|'.join((_STAND_IN, r'\[redacted:\w{1,64}\]', *sorted(own, key=len, reverse=True)))
+
+    @cached_property
+    def _protected(self) -> re.Pattern[str]:
+        return re.compile(self._protected_source, re.ASCII)
+
+    def _outside_protected(self, text: str, found: list[Found]) -> list[Found]:
+        if not found or not (self._always_look_again or 'standin-' in text):
+            return found
+        spans: list[Span] = [(-1, -1)]
+        for match in self._protected.finditer(text):
+            low = spans.pop()[0] if spans[-1][1] == match.start() else match.start()
+            spans.append((low, match.end()))
+        return [each for each in found if each[1] > spans[bisect_right(spans, (each[0], len(text))) - 1][1]]
+
+    def _merge(self, found: list[Found]) -> list[Found]:
+        if len(found) < 2:
+            return found
+        found.sort()
+        merged: list[Found] = []
+        end = 0
+        best = found[0]
+        for each in found:
+            if each[0] >= end:
+                merged.append(each)
+                best, end = each, each[1]
+            else:
+                best, end = min(best, each, key=self._rank), max(end, each[1])
+                merged[-1] = merged[-1][0], end, best[2]
+        return merged
+
+    def _rank(self, found: Found) -> tuple[bool, int, int]:
+        start, end, index = found
+        return self._is_generic[index], start - end, index
+
+    def _may_hide_more(self, text: str, found: list[Found]) -> bool:
+        if self._always_look_again:
+            return bool(found)
+        after, before = _CROWDED_AFTER.match, _CROWDED_BEFORE.match
+        for start, end, _ in found:
+            if after(text, end) or before(text, start):
+                return True
+        return False
+
+    def _originals(self, more: list[Found], found: list[Found]) -> list[Found]:
+        """Map findings in the redacted text back to the text."""
+        moved: list[tuple[int, int, int, int]] = [(0, 0, 0, 0)]
+        for start, end, index in found:
+            new_start = moved[-1][1] + start - moved[-1][3]
+            moved.append((new_start, new_start + len(self.placeholders[index]), start, end))
+
+        def extent(offset: int) -> Span:
+            _, new_end, start, end = moved[bisect_right(moved, offset, key=lambda each: each[0]) - 1]
+            return (start, end) if offset < new_end else (end + offset - new_end, end + offset - new_end + 1)
+
+        return [(extent(start)[0], extent(end - 1)[1], index) for start, end, index in more]
+
+
+def _tree_of(rule: Rule) -> Tree:
+    return tuple(node for part in (*leads.lead_of(rule), rule.shape) for node in parse(part))
+
+
+_automaton_of = lru_cache(maxsize=64)(Automaton)

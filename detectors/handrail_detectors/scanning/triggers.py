@@ -1,0 +1,136 @@
+"""Derives a rule's trigger: a short stretch that every match holds, for the prefilter to look for."""
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+from handrail_detectors.rules import leads
+from handrail_detectors.rules.record import Rule
+from handrail_detectors.scanning.syntax import UNBOUNDED, Char, Choice, Node, Repeat, Tree, parse, width
+
+# A stretch is scored by how rare it is likely to be. Longer ones cost compile time and gain nothing.
+_LITERAL_SCORE = 4
+_GOOD_SCORE = 20
+_AMPLE_SCORE = 44
+_LONGEST_RUN = 10
+
+_NOT_AFTER_DIGIT = '(?:^|[^0-9])'
+_NOT_INSIDE_WORD = '(?:^|[^0-9A-JL-Zac-eg-lo-qsuw-z])'  # The letters let through can end an escape or a colour.
+
+
+class Trigger(NamedTuple):
+    tree: Tree
+    nearest: int
+    farthest: int
+    """A match starts from `nearest` to `farthest` characters before the trigger's end."""
+    opens_word: bool = False
+
+    def for_hyperscan(self) -> bytes:
+        return (_left_edge(self.tree) * self.opens_word + _bytes_source(self.tree)).encode()
+
+
+def trigger_of(rule: Rule) -> Trigger:
+    if rule.trigger:
+        tree = parse(rule.trigger)
+        return Trigger(tree, *width(tree), opens_word=not (rule.rewind or rule.setting or rule.label))
+    if rule.label:  # Labels are ordinary words, so it takes the start of a value too.
+        tree = parse(''.join(leads.lead_of(rule))) + _head(parse(rule.shape), 6).tree
+        return Trigger(tree, *width(tree))
+    whole = parse(f'(?i:{rule.setting})' if rule.setting else rule.shape)
+    skipped, best = 0, _head(whole, _AMPLE_SCORE)
+    for index in range(1, len(whole)):
+        if best.score >= _GOOD_SCORE or width(whole[:index])[1] == UNBOUNDED:
+            break
+        if (head := _head(whole[index:], _AMPLE_SCORE)).score > best.score:
+            skipped, best = index, head
+    tree = best.tree
+    while isinstance(tree[0], Repeat) and tree[0].least == 0:
+        tree = tree[1:]
+    opens_word = not skipped and not rule.setting and tree is best.tree
+    return Trigger(tree, *width(whole[:skipped] + best.tree), opens_word=opens_word)
+
+
+class _Head(NamedTuple):
+    tree: Tree
+    score: int
+    is_whole: bool
+
+
+def _head(tree: Tree, wanted: int) -> _Head:
+    """The start of a tree, up to about the wanted score."""
+    taken: list[Node] = []
+    score = 0
+    for node in tree:
+        if score >= wanted:
+            return _Head(tuple(taken), score, False)
+        if isinstance(node, Char):
+            taken.append(node)
+            score += _LITERAL_SCORE if node.is_literal else 1
+        elif isinstance(node, Choice | Repeat):
+            head = (_choice_head if isinstance(node, Choice) else _repeat_head)(node, wanted - score)  # type: ignore[arg-type]
+            taken += head.tree
+            score += head.score
+            if not head.is_whole:
+                return _Head(tuple(taken), score, False)
+    return _Head(tuple(taken), score, True)
+
+
+def _choice_head(node: Choice, wanted: int) -> _Head:
+    trees, scores, wholes = zip(*(_head(option, wanted) for option in node.options), strict=True)
+    return _Head((Choice(trees),), min(scores), all(wholes))
+
+
+def _repeat_head(node: Repeat, wanted: int) -> _Head:
+    body = _head(node.body, wanted)
+    if not body.is_whole:
+        return body if node.least else _Head((), 0, False)
+    if node.most <= _LONGEST_RUN:
+        return _Head((node._replace(body=body.tree),), body.score * node.least, True)
+    count = min(node.least, _LONGEST_RUN, wanted)
+    return _Head((Repeat(body.tree, count, count),) if count else (), body.score * count, False)
+
+
+def _left_edge(tree: Tree) -> str:
+    """Keeps a trigger that starts with a class from firing at every character of a run."""
+    first = next(node for node in tree if isinstance(node, Char | Choice | Repeat))
+    while isinstance(first, Repeat) and first.least:
+        first = first.body[0]  # type: ignore[assignment]
+    if not isinstance(first, Char) or first.is_literal or first.negated or first.categories not in ('', r'\d'):
+        return ''
+    members = ''.join(chr(code) for low, high in first.ranges for code in range(low, high + 1)) or '0'
+    return _NOT_AFTER_DIGIT if members.isdigit() else _NOT_INSIDE_WORD if members.isalnum() else ''
+
+
+def _bytes_source(tree: Tree) -> str:
+    """A Hyperscan pattern over UTF-8 that accepts at least what the tree does."""
+    parts = []
+    for node in tree:
+        if isinstance(node, Char):
+            parts.append(_char_source(node))
+        elif isinstance(node, Choice):
+            parts.append(f'(?:{"|".join(map(_bytes_source, node.options))})')
+        elif isinstance(node, Repeat):
+            # A loop compiles far faster than a long count.
+            most = node.most if node.most - node.least < 4 else ''
+            first = node.body[0]
+            if most == '' and len(node.body) == 1 and isinstance(first, Char) and not first.is_literal:
+                parts.append(f'{_class_source(first)}{{{node.least},}}')
+            else:
+                parts.append(f'(?:{_bytes_source(node.body)}){{{node.least},{most}}}')
+    return ''.join(parts)
+
+
+@cache
+def _char_source(char: Char) -> str:
+    if char.is_literal and (char.ranges[0][0] > 127 or not char.flags & re.IGNORECASE):
+        return ''.join(rf'\x{byte:02x}' for byte in chr(char.ranges[0][0]).encode())
+    is_wide = char.negated or (not char.categories.islower() and char.categories) or any(h > 127 for _, h in char.ranges)
+    return _class_source(char) + r'[\x80-\xbf]*' * bool(is_wide)
+
+
+def _class_source(char: Char) -> str:
+    members = ''.join(rf'\x{low:02x}-\x{min(high, 127):02x}' for low, high in char.ranges if low < 128)
+    if not char.negated and any(high > 127 for _, high in char.ranges):
+        members += r'\x80-\xff'
+    source = f'[{"^" * char.negated}{members}{char.categories}]'
+    return f'(?i:{source})' if char.flags & re.IGNORECASE else source
