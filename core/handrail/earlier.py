@@ -31,14 +31,10 @@ def passes(plan: Plan, items: Sequence[HistoryItem]) -> Iterator[tuple[Stage, St
         yield 'input', plan.mask, everything
     for stage, candidates in positions.items():
         for step in plan.steps[stage]:
-            if runs_on_history(step) and step is not plan.mask and not step.parallel:
+            if step.runs_on_history and step is not plan.mask and not step.parallel:
                 chosen = [p for p in candidates if step.applies_to(getattr(items[p], 'name', None))]
                 if chosen:
                     yield stage, step, chosen
-
-
-def runs_on_history(step: Step) -> bool:
-    return step.judges_history or (step.is_redactor and not step.shadow)
 
 
 def _is_placeholder(item: HistoryItem) -> bool:

@@ -46,9 +46,12 @@ class Plan:
         self.steps = {stage: tuple(chain) for stage, chain in steps.items()}
         self.steps['input'] = self.sequential + self.parallel
         self.text_output = tuple(step for step in steps['output'] if step.reads_text)
+        every = [step for chain in steps.values() for step in chain]
+        self.scrubs = any(step.runs_on_history for step in every)
+        self.reads_history = any(step.takes_context for step in every if step is not self.mask)
 
         self.revealed = self.masking.reveal_to if self.masking else frozenset()
-        self.named = self.revealed.union(*(step.tools or () for chain in steps.values() for step in chain))
+        self.named = self.revealed.union(*(step.tools or () for step in every))
         self._by_tool = {
             (stage, tool): tuple(step for step in chain if step.applies_to(tool))
             for stage, chain in self.steps.items()

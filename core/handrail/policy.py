@@ -4,7 +4,6 @@ import functools
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Sequence
 from typing import Any, NoReturn, final
 
-from handrail import earlier
 from handrail.calls import ToolCallInfo, ToolResultInfo
 from handrail.decision import Decision
 from handrail.errors import PolicyError
@@ -127,14 +126,20 @@ class Policy:
         """Whether a check at `stage` has any guard to run, for `tool` if one is named."""
         return bool(self.plan.steps[stage] if tool is None else self.plan.for_tool(stage, tool))
 
-    def enforces(self, stage: Stage) -> bool:
-        """Whether `stage` has a guard that is not a shadow."""
-        return any(not step.shadow for step in self.plan.steps[stage])
+    def enforces(self, stage: Stage, tool: str | None = None) -> bool:
+        """`covers`, leaving shadow guardrails out."""
+        steps = self.plan.steps[stage] if tool is None else self.plan.for_tool(stage, tool)
+        return any(not step.shadow for step in steps)
+
+    @property
+    def reads_history(self) -> bool:
+        """Whether any guard takes a context, and so may ask for `ctx.history`."""
+        return self.plan.reads_history
 
     @property
     def scrubs(self) -> bool:
         """Whether `Run.scrub` has any guard to run."""
-        return any(earlier.runs_on_history(step) for steps in self.plan.steps.values() for step in steps)
+        return self.plan.scrubs
 
     @property
     def masks(self) -> bool:
@@ -150,6 +155,11 @@ class Policy:
     def revealed(self) -> frozenset[str]:
         """The tools that get real values for stand-ins."""
         return self.plan.revealed
+
+    @property
+    def named(self) -> frozenset[str]:
+        """The tools named in `tools=` or `reveal_to`."""
+        return self.plan.named
 
     @property
     def names_tools(self) -> bool:
