@@ -7,7 +7,7 @@ from handrail.calls import ToolResultInfo
 from handrail.history import HistoryItem, ModelText, UserText
 from handrail.plan import Plan
 from handrail.steps import Step
-from handrail.verdicts import BLOCKED_ANSWER, BLOCKED_PROMPT, Stage
+from handrail.verdicts import BLOCKED_ANSWER, BLOCKED_MESSAGE, BLOCKED_PROMPT, Stage
 
 _STAGES: dict[type, Stage] = {UserText: 'input', ToolResultInfo: 'tool_result', ModelText: 'output'}
 
@@ -16,6 +16,10 @@ def value_of(item: HistoryItem) -> Any:
     if isinstance(item, UserText | ModelText):
         return item.text
     return item.result if isinstance(item, ToolResultInfo) else item.args
+
+
+def placeholder_for(item: HistoryItem) -> str:
+    return {UserText: BLOCKED_PROMPT, ModelText: BLOCKED_ANSWER}.get(type(item), BLOCKED_MESSAGE)
 
 
 def passes(plan: Plan, items: Sequence[HistoryItem]) -> Iterator[tuple[Stage, Step, list[int]]]:

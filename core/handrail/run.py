@@ -11,7 +11,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Any, final
 
-from handrail import earlier
+from handrail import earlier, tool_errors
 from handrail.calls import ToolCallInfo, ToolResultInfo
 from handrail.decision import Decision
 from handrail.errors import InputBlocked, OutputBlocked, ToolBlocked, UnknownToolWarning
@@ -30,6 +30,7 @@ class Run(Judging):
     """Made by `policy.start()`."""
 
     _undecided: tuple[tuple[Sequence[Step], str], ...] = ()
+    _refusal: Decision | None = None
     _offered: frozenset[str] | None = None
 
     # Input
@@ -37,25 +38,29 @@ class Run(Judging):
     async def scrub(self, items: Sequence[HistoryItem], *, native: Any = None) -> dict[int, Any]:
         """Clean earlier history, once per run and before `input`. Returns the new text or result by position.
 
-        A `ModelText` may hold the arguments of an output tool in place of text. Raises `InputBlocked`.
+        A `ModelText` may hold the arguments of an output tool in place of text. A refused item becomes a placeholder,
+        so that the history is fit for another turn, and `input` then raises.
         """
         changed: dict[int, Any] = {}
         for stage, step, positions in earlier.passes(self._plan, items):
-            for batch in [positions] if step.scans else [[position] for position in positions]:
+            batches = [positions] if step.scans else [[position] for position in positions]
+            for batch in batches:
                 values = [changed[p] if p in changed else earlier.value_of(items[p]) for p in batch]
                 subject = values if step.scans else values[0]
                 if stage == 'tool_result' and isinstance(first := items[batch[0]], ToolResultInfo):
                     subject = dataclasses.replace(first, result=subject)
                 decision = await self._judge(stage, (step,), subject, native)
+                if decision.refused and len(batch) > 1:
+                    batches += ([position] for position in batch)  # To find out which.
+                    continue
                 if any(outcome != 'allow' or error for _, outcome, _, error, _ in decision.marks):
                     await self._report(decision, with_value=False)
                 if decision.refused:
-                    raise InputBlocked(decision.message, decision=decision.without_value())
-                if decision.replaced:
-                    cleaned = decision.value if step.scans else [decision.value]
-                    changed.update(
-                        (p, new) for p, old, new in zip(batch, values, cleaned, strict=True) if new is not old
-                    )
+                    changed[batch[0]] = earlier.placeholder_for(items[batch[0]])
+                    self._refusal = self._refusal or decision.without_value()
+                elif decision.replaced:
+                    pairs = zip(batch, values, decision.value if step.scans else [decision.value], strict=True)
+                    changed.update((position, new) for position, old, new in pairs if new is not old)
         if steps := [step for step in self._plan.parallel if step.judges_history]:
             texts = (changed.get(p, item.text) for p, item in enumerate(items) if isinstance(item, UserText))
             self._undecided += tuple((steps, text) for text in texts if text != BLOCKED_PROMPT)
@@ -67,6 +72,8 @@ class Run(Judging):
         Pass `''` for a message with attachments only. After a block, store `BLOCKED_PROMPT` or nothing, and do not call
         the model. Parallel guards have not run yet: see `overlap`.
         """
+        if self._refusal is not None:
+            raise InputBlocked(self._refusal.message, decision=self._refusal)
         plan = self._plan
         guarded = []
         for position, text in enumerate(texts, 1):
@@ -159,6 +166,23 @@ class Run(Judging):
         """Judge a result, or a tool's error message. On `block` and `retry`, `message` replaces it."""
         decision = await self._judge('tool_result', self._plan.for_tool('tool_result', result.name), result, native)
         return await self._settle_tool(decision, result.name)
+
+    async def tool_error(self, call: ToolCallInfo, error: Exception, *, native: Any = None) -> Exception:
+        """The error to raise in place of a tool's: itself if clean, else an unchained one with the guarded message.
+
+        Raise it outside the `except` block, or the raw error becomes its context.
+        """
+        failure = ToolResultInfo(call.name, call.args, call.tool_call_id, result=str(error))
+        decision = await self.tool_result(failure, native=native)
+        if decision.action != 'allow':
+            return tool_errors.rebuilt(error, str(decision.message if decision.refused else decision.value))
+        if behind := tool_errors.text_behind(error):
+            steps = [step for step in self._plan.for_tool('tool_result', call.name) if not step.shadow]
+            decision = await self._judge('tool_result', steps, dataclasses.replace(failure, result=behind), native)
+            if decision.action != 'allow':
+                await self._report(decision, with_value=False)
+                return tool_errors.rebuilt(error, failure.result)
+        return error
 
     async def _judge_call(self, call: ToolCallInfo, native: Any, approved: bool) -> Decision:
         if call.name not in self._plan.hidden:

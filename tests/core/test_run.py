@@ -1,4 +1,5 @@
 import pickle
+import subprocess
 import warnings
 
 import anyio
@@ -75,6 +76,39 @@ async def test_judge_history_blocks_on_an_earlier_message(parallel):
         await run.scrub([UserText('bad'), ModelText('ok')])
         await run.input(['fine'])
         await run.decide()
+
+
+@pytest.mark.parametrize('scans', [False, True])
+async def test_a_refused_earlier_message_alone_becomes_a_placeholder(scans):
+    guard = lambda value: 'bad' not in value  # noqa: E731
+    guard.scans = scans
+    run = Policy(InputGuardrail([guard, hide_secret], judge_history=True)).start()
+    assert await run.scrub([UserText('secret'), UserText('bad'), UserText('ok')]) == {0: '***', 1: BLOCKED_PROMPT}
+    with pytest.raises(InputBlocked):
+        await run.input([])
+
+
+def caused(error, cause):
+    error.__cause__ = cause
+    return error
+
+
+@pytest.mark.parametrize(
+    ('error', 'kind', 'message'),
+    [
+        (ValueError('bad secret'), ValueError, 'bad ***'),
+        (caused(OSError('failed'), KeyError('secret')), OSError, 'failed'),
+        (ExceptionGroup('two', [OSError(), OSError('secret')]), RuntimeError, 'two (2 sub-exceptions)'),
+        (subprocess.CalledProcessError(1, 'ls', b'secret'), subprocess.SubprocessError, "Command 'ls' returned"),
+    ],
+)
+async def test_a_tool_error_is_rebuilt_without_what_a_guard_removed(error, kind, message):
+    run = Policy(ToolGuardrail(result_guard=lambda info: hide_secret(info.result))).start()
+    cleaned = await run.tool_error(CALL, error)
+    assert (type(cleaned), cleaned.__cause__, vars(cleaned)) == (kind, None, {})
+    assert str(cleaned).startswith(message)
+    clean = caused(OSError('failed'), KeyError('key'))
+    assert await run.tool_error(CALL, clean) is clean
 
 
 async def parallel_run(guard):
