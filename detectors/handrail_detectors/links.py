@@ -38,10 +38,11 @@ _AUTHORITY_IN_VALUE = re.compile(r'[^\s/?#]*+')
 _EXTENDS_HOST = re.compile(rf'[@%]|{_DOT}{_LABEL}|\\(?![nrt"]|$)')
 # Clients drop tabs and line breaks from a URL, and take all before an `@` for a user name, spaces included.
 _EXTENDS_VALUE = re.compile(r'[^/?#@]*+@|[\t\r\n]++(?!\w++://)[^ /?#]++(?:[/?#]|$)')
+_MALFORMED_VALUE = re.compile(r'(?is)(?:https?|ftp|wss?):(?!//(?:[\w\[]|$)).')
 _PATH = re.compile(r'[/?#][^\s"\'<>`()\[\],|]*+')
 
 _SCHEME_END = re.compile(
-    r'(?i):(?:(?<=\w:)//|(?:(?<=http:)|(?<=https:)|(?<=\bftp:)|(?<=\bws:)|(?<=\bwss:))(?=[\w/\\%\[])'
+    r'(?i):(?:(?<=\w:)//|(?:(?<=http:)|(?<=https:)|(?<=\bftp:)|(?<=\bws:)|(?<=\bwss:))(?=[^\w \r\n]*+\w)'
     r'|(?<=\bmailto:)(?=\S)|(?<=\bfile:)(?=[/\\])|(?<=\bjavascript:)(?=[^\s*])'
     r'|(?<=\bdata:)(?!image/(?:png|jpeg|gif|webp))(?=[a-z]++/[\w.+-]++[;,]))'
 )
@@ -90,6 +91,8 @@ def _whole_value(text: str, *, is_certain: bool) -> Iterator[Address]:
 
 
 def _in_prose(text: str) -> Iterator[Address]:
+    if _MALFORMED_VALUE.match(text):
+        yield UNCLEAR
     spans = []
     for found in _SCHEME_END.finditer(text):
         scheme = _SCHEME.search(text, max(0, found.start() - 16), found.start())
@@ -101,8 +104,6 @@ def _in_prose(text: str) -> Iterator[Address]:
             address, end = _authority(text, found.end(), _DEFAULT_PORTS.get(name), is_whole=is_whole)
             yield address
             spans.append((found.start(), end))
-        elif scheme and scheme.start() == 0 and _EXTENDS_VALUE.match(text, found.end()):
-            yield UNCLEAR
     if '//' in text or '\\' in text:
         for found in _NO_SCHEME.finditer(text):
             address, end = _authority(text, found.end(), None, is_whole=found.start() == 0)

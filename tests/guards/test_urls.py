@@ -69,6 +69,8 @@ BLOCKED = [
     'https://example.com에서.other.test',
     'https://exаmple.com',
     'https:other.test',
+    'https:\nother.test',
+    'See https:@other.test',
     'https:/other.test',
     'https:\\\\other.test',
     'https:///other.test',

@@ -1,0 +1,122 @@
+"""Tool guards and stand-ins."""
+
+import itertools
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from benchmarks.measure import Options, Row, duration, race, times
+from handrail import GuardContext, HistoryItem, Policy, ToolCallInfo, ToolGuardrail, ToolResultInfo, UserText
+from handrail_detectors import (
+    Pseudonymize,
+    after_reading,
+    allowed_urls,
+    max_calls,
+    paths_within,
+    redact_personal_data,
+    redact_secrets,
+    require_approval,
+)
+
+_TARGET = 20e-6
+_PROSE = 'The parcel left our warehouse on Tuesday and should reach the depot before the weekend. '
+
+
+def run(options: Options) -> Iterable[Row]:
+    rounds = 1 if options.quick else 9
+    yield from _argument_guards(rounds)
+    yield from _history_guards(rounds)
+    yield from _stand_ins(rounds, 100 if options.quick else 10_000)
+
+
+def _per_call(case: str, seconds: float, note: str = '') -> Row:
+    return Row(case, duration(seconds), note, duration(seconds), 'under 20 µs', seconds < _TARGET)
+
+
+def _argument_guards(rounds: int) -> Iterator[Row]:
+    urls = allowed_urls(['example.com', '*.example.org'])
+    fetch = ToolCallInfo('fetch', {'url': 'https://docs.example.org/guide/start?page=2', 'method': 'GET'})
+    post = ToolCallInfo('post', {'channel': 'support', 'text': f'{_PROSE}Track it at https://example.com/t/12.'})
+    guards = {
+        'allowed_urls, a URL argument': partial(urls, fetch),
+        'allowed_urls, a link in a message': partial(urls, post),
+        'require_approval': partial(require_approval(lambda call: call.args['method'] != 'GET'), fetch),
+    }
+    for case, seconds in race(guards, rounds=rounds).items():
+        yield _per_call(case, seconds)
+
+    with tempfile.TemporaryDirectory() as root:
+        file = Path(root, 'reports', 'may.txt')
+        file.parent.mkdir()
+        file.touch()
+        components = [str(path) for path in (file, *file.parents[:-1])]
+        guard = partial(paths_within(root), ToolCallInfo('read', {'path': 'reports/may.txt'}))
+        timed = race({'guard': guard, 'disk': lambda: list(map(os.lstat, components))}, rounds=rounds)
+    yield _per_call(
+        'paths_within, less the file system', timed['guard'] - timed['disk'], f'lstat {duration(timed["disk"])}'
+    )
+
+
+def _history_guards(rounds: int) -> Iterator[Row]:
+    for name, guard in (('max_calls', max_calls(10**9)), ('after_reading', after_reading(['browse']))):
+        short, long = _history(10), _history(1000)
+        contenders = {
+            'short': _later_calls(guard, short),
+            'long': _later_calls(guard, long),
+            'first': partial(_first_call, guard, long),
+        }
+        timed = race(contenders, rounds=rounds)
+        note = f'10 messages {duration(timed["short"])}; first call of a run {duration(timed["first"])}'
+        yield _per_call(f'{name}, 1,000 messages', timed['long'], note)
+
+
+def _history(length: int) -> tuple[HistoryItem, ...]:
+    """One long turn, which is the worst case for `max_calls`."""
+    pairs = (
+        (ToolCallInfo('search', {}, f'h{n}'), ToolResultInfo('search', {}, f'h{n}', result=''))
+        for n in range(length // 2)
+    )
+    return (UserText('Look into it.'), *itertools.chain.from_iterable(pairs))
+
+
+def _later_calls(guard: Callable[..., Any], history: tuple[HistoryItem, ...]) -> Callable[[], object]:
+    ctx = GuardContext(None, 'tool_call', {}, history)
+    calls = itertools.cycle([ToolCallInfo('search', {}, str(n)) for n in range(10_000)])
+    return lambda: guard(ctx, next(calls))
+
+
+def _first_call(guard: Callable[..., Any], history: tuple[HistoryItem, ...]) -> object:
+    return guard(GuardContext(None, 'tool_call', {}, history), ToolCallInfo('search', {}, 'new'))
+
+
+def _stand_ins(rounds: int, count: int) -> Iterator[Row]:
+    contact = 'Reach me at dana.k@example.com or +1 415 555 2671. '
+    results = {
+        'clean 200 B': _PROSE * 2,
+        '200 B, two values': _PROSE * 2 + contact,
+        '2 KB, two values': _PROSE * 22 + contact,
+        f'{len(_PROSE) * count // 2000:,} KB, two values': _PROSE * (count // 2) + contact,
+        f'{count:,} rows, an address each': [
+            {'id': n, 'email': f'user{n}@example.com', 'note': _PROSE} for n in range(count)
+        ],
+    }
+    # Masking also looks for secrets, so that it never stores one. Both baselines are shown.
+    policies = {
+        'ours': Policy(Pseudonymize()),
+        'personal': Policy(ToolGuardrail(result_guard=redact_personal_data)),
+        'both': Policy(ToolGuardrail(result_guard=[redact_secrets, redact_personal_data])),
+    }
+    conversations = map(str, itertools.count())  # A new one each time, so that every value is saved.
+
+    def check(policy: Policy, subject: ToolResultInfo) -> object:
+        return policy.check_sync('tool_result', subject, conversation_id=next(conversations))
+
+    for case, result in results.items():
+        subject = ToolResultInfo('lookup', result=result)
+        timed = race({name: partial(check, policy, subject) for name, policy in policies.items()}, rounds=rounds)
+        ratio = timed['ours'] / timed['personal']
+        peers = f'redact_personal_data {duration(timed["personal"])}; with redact_secrets {duration(timed["both"])}'
+        yield Row(f'Pseudonymize, {case}', duration(timed['ours']), peers, times(ratio), 'at most 2×', ratio <= 2)

@@ -1,0 +1,1 @@
+"""Reversible stand-ins for personal data."""

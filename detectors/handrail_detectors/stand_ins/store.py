@@ -1,0 +1,42 @@
+"""Where a conversation's real values wait between runs."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping
+from typing import Final
+
+from handrail.errors import GuardrailError, PolicyError
+
+DEFAULT_TTL: Final = 7 * 24 * 3600.0
+"""Seconds. Long enough for an approval to wait over a weekend."""
+
+
+class StoreError(GuardrailError):
+    """Stand-ins could not be saved or loaded, so the run ends. The message quotes no value."""
+
+
+class Store(ABC):
+    """Maps stand-ins to real values, for each conversation apart. Every method is thread-safe."""
+
+    does_io: bool
+    """Whether `exchange` may wait on a network."""
+
+    @abstractmethod
+    def secret_for(self, conversation_id: str) -> bytes:
+        """32 bytes from which the conversation's stand-ins are made: the same wherever the store is shared. No I/O."""
+
+    @abstractmethod
+    def exchange(self, conversation_id: str, save: Mapping[str, str], load: Collection[str] | None) -> dict[str, str]:
+        """In one round trip: save values by stand-in, put off expiry, and return those of `load` that are known.
+
+        `None` loads them all. Raises `StoreError`.
+        """
+
+    @abstractmethod
+    def erase(self, conversation_id: str) -> None:
+        """Forget a conversation's values."""
+
+
+def check_positive(given: object, owner: str, option: str) -> None:
+    if isinstance(given, bool) or not isinstance(given, int | float) or not 0 < given < math.inf:
+        raise PolicyError(f'{owner}: `{option}` must be a number above zero.')
