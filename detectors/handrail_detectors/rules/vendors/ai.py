@@ -24,7 +24,7 @@ RULES = (
     secret('groq_key', f'gsk_{ALNUM}{{32,}}'),
     secret('xai_key', f'xai-(?:token-)?{ALNUM}{{32,}}', r'xai-\w{70,}'),
     secret('perplexity_key', f'pplx-{ALNUM}{{32,}}'),
-    secret('huggingface_token', f'(?:hf_(?:oauth_|jwt_)?|api_org_){ALNUM}{{30,}}', check=not_a_name),
+    secret('huggingface_token', f'(?:hf_(?:oauth_|jwt_)?|api_org_){ALNUM}{{30,}}'),
     secret('replicate_token', f'r8_{URL64}{{30,}}', check=not_a_phrase),
     secret('nvidia_key', f'nvapi-{URL64}{{32,}}', check=not_a_phrase),
     secret('langsmith_key', rf'lsv2_(?:pt|sk)_{ALNUM}{{24}}\w*', f'ls__{HEX}{{32,}}'),

@@ -47,7 +47,7 @@ RULES = (
     secret('azure_messaging_key', f'{BASE64}{{43}}=', setting=r'shared[_-]?access[_-]?key'),
     secret('azure_sas_token', r'(?<=[?&;])sig=(?P<value>(?:[A-Za-z0-9+/]|%2[BFbf]){43}(?:=|%3[Dd])?)'),
     secret('digitalocean_token', f'do[por]_v1_{ALNUM}{{40,}}'),
-    secret('heroku_key', f'HRKU-{URL64}{{32,}}', check=not_a_phrase),
+    secret('heroku_key', f'HRKU-{URL64}{{32,}}'),
     secret('heroku_key', UUID, setting=r'heroku[\w -]{0,12}(?:key|token)'),
     secret('fly_token', f'{_MACAROON}(?:,{_MACAROON})*', f'fo1_{URL64}{{40,}}', check=not_a_phrase),
     secret('netlify_token', rf'nf[pcoub]_{ALNUM}{{30}}\w*'),

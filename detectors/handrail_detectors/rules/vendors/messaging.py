@@ -48,7 +48,7 @@ RULES = (
     secret('mailgun_key', f'{ALONE}{HEX}{{32}}-{HEX}{{8}}-{HEX}{{8}}(?!-)'),
     secret('brevo_key', f'x(?:key|smtp)sib-{ALNUM}{{32}}{URL64}*'),
     secret('dingtalk_webhook', rf'{HTTPS}oapi\.dingtalk\.com/robot/send\?access_token={ALNUM}{{32,}}'),
-    secret('facebook_token', f'{NOT_IN_BASE64}EAA[B-Za-z0-9]{ALNUM}{{90,}}(?![+/=])'),
+    secret('facebook_token', f'{NOT_IN_BASE64}EAA(?!{ALNUM}{{0,80}}AAAA){ALNUM}{{90,}}(?![+/=])'),
     secret('feishu_webhook', rf'{HTTPS}open\.(?:feishu\.cn|larksuite\.com)/open-apis/bot/v2/hook/{UUID}'),
     secret(
         'google_chat_webhook',
@@ -63,7 +63,7 @@ RULES = (
         rf'{HTTPS}(?:[a-z0-9-]{{1,63}}\.webhook|outlook)\.office(?:365)?\.com/webhook(?:b2)?/{UUID}@[\w/-]{{60,}}',
     ),
     secret('telnyx_key', f'KEY{HEX}{{32}}_{ALNUM}{{20,}}'),
-    secret('twitter_bearer_token', f'A{{21}}[B-Za-z0-9]{_PERCENT_BASE64}{{20,70}}(?:%3D|=){ALNUM}{{40,}}'),
+    secret('twitter_bearer_token', f'A{{21,25}}[B-Za-z0-9]{_PERCENT_BASE64}{{20,70}}(?:%3D|=){ALNUM}{{40,}}'),
     secret('wecom_webhook', rf'{HTTPS}qyapi\.weixin\.qq\.com/cgi-bin/webhook/send\?key={UUID}'),
     secret('zapier_webhook', rf'{HTTPS}hooks\.zapier\.com/hooks/catch/\d{{3,12}}/{ALNUM}{{5,}}'),
 )

@@ -24,8 +24,8 @@ NOT_IN_BASE64 = '(?<![+/])'
 
 _SEPARATORS = re.compile(r'[-_./:]+')
 _WORD = re.compile(r'\d{0,4}(?:[a-z]{0,16}|[A-Z]{1,16}|[A-Z][a-z]{2,15})(?:\d{1,5}[a-z]?)?')
-_HUMP = re.compile(r'[A-Z]?[a-z]+')
-_SPEAKABLE = re.compile(r'(?:[^aeiouy]{0,3}[aeiouy]{1,3}){1,6}[^aeiouy]{0,4}')
+_HUMP = re.compile(r'(?:^|[A-Z])[a-z]+')
+_SPEAKABLE = re.compile(r'(?:[^aeiouy]{0,3}[aeiouy]{1,3}+){1,6}[^aeiouy]{0,4}')
 _LONGEST_NAME = 120
 
 
@@ -50,8 +50,14 @@ def not_a_name(value: str) -> bool:
 
 
 def _is_camel_case(text: str) -> bool:
+    """Strict, since a random token that passes is a leak: nearly all of it must be words that can be said aloud."""
     if len(text) > _LONGEST_NAME:
         return False
-    words = [hump for hump in _HUMP.findall(text) if _SPEAKABLE.fullmatch(hump.lower())]
-    letters = sum(map(len, words))
-    return len(words) > 1 and letters >= 0.75 * len(text) and letters >= 4 * len(words)
+    words = [hump.lower() for hump in _HUMP.findall(text) if _SPEAKABLE.fullmatch(hump.lower())]
+    letters = ''.join(words)
+    return (
+        len(words) > 1
+        and len(letters) >= max(0.8 * len(text), 3.5 * len(words))
+        and sum(map(letters.count, 'aeiou')) >= 0.27 * len(letters)
+        and sum(map(letters.count, 'jkqwxz')) <= 0.12 * len(letters)
+    )
