@@ -1,0 +1,53 @@
+import pytest
+from opentelemetry import trace
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
+from tests.conformance.leaks import LeakSearch
+from tests.conformance.support import Tools
+from tests.conformance.variants import USUAL
+from tests.provider import Provider
+
+
+@pytest.fixture(autouse=True)
+def anyio_backend():
+    """Runs every async test in this folder, on the only event loop that the SDKs support."""
+    return 'asyncio'
+
+
+@pytest.fixture
+def provider():
+    return Provider()
+
+
+@pytest.fixture(params=USUAL)
+def driver(request, provider):
+    driver_type, api, mode = request.param
+    return driver_type(provider, api, mode)
+
+
+@pytest.fixture
+def tools():
+    return Tools()
+
+
+@pytest.fixture(scope='session')
+def span_exporter():
+    if not isinstance(trace.get_tracer_provider(), TracerProvider):
+        trace.set_tracer_provider(TracerProvider())
+    exporter = InMemorySpanExporter()
+    trace.get_tracer_provider().add_span_processor(SimpleSpanProcessor(exporter))
+    return exporter
+
+
+@pytest.fixture
+def spans(span_exporter):
+    """A function that returns this test's finished OpenTelemetry spans."""
+    span_exporter.clear()
+    return span_exporter.get_finished_spans
+
+
+@pytest.fixture
+def leaks(driver, spans, caplog):
+    return LeakSearch(driver, spans, caplog)

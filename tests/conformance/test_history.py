@@ -1,0 +1,117 @@
+"""History that the caller hands in."""
+
+import pytest
+
+from handrail import (
+    GuardrailResult,
+    InputGuardrail,
+    OutputGuardrail,
+    Policy,
+    ToolCallInfo,
+    ToolGuardrail,
+    ToolResultInfo,
+    redactor,
+)
+from handrail.history import ModelText, UserText
+from handrail_detectors import redact_personal_data
+from tests.conformance.support import LOOKUP, MARKER, REDACTED, Spy, assert_refused, guardrail_at, when
+from tests.conformance.variants import plain_and_streamed
+
+REFUSE = GuardrailResult.block('Not here.')
+EARLIER = [
+    UserText(f'I am {MARKER}.'),
+    ToolCallInfo('lookup', {'order': 7}, 'call_0'),
+    ToolResultInfo('lookup', {'order': 7}, 'call_0', result=f'Sent to {MARKER}.'),
+    ModelText(f'It went to {MARKER}.'),
+]
+
+
+@pytest.mark.parametrize('stage', ['input', 'tool_result', 'output'])
+async def test_redactors_scrub_the_items_of_their_own_stage(driver, provider, tools, stage):
+    provider.play([LOOKUP, 'Shipped.'])
+    agent = driver.agent(Policy(guardrail_at(stage, redact_personal_data)), tools=tools.all)
+    await driver.run(agent, 'And now?', history=EARLIER)
+    for request in provider.requests:
+        texts = {'input': request.user_texts, 'tool_result': request.tool_results, 'output': request.model_texts}
+        assert {name: REDACTED in items[0] for name, items in texts.items()} == {name: name == stage for name in texts}
+        assert MARKER not in texts[stage][0]
+
+
+@plain_and_streamed
+async def test_history_from_before_the_policy_is_scrubbed(driver, provider, tools):
+    tools.results = [{'customer': MARKER}]
+    provider.play([LOOKUP, f'It went to {MARKER}.', 'Welcome.'])
+    unguarded = await driver.run(driver.agent(None, tools=tools.all), f'I am {MARKER}.')
+    policy = Policy(*(guardrail_at(stage, redact_personal_data) for stage in ('input', 'tool_result', 'output')))
+    await driver.run(driver.agent(policy, tools=tools.all), 'Thanks.', after=unguarded)
+    assert MARKER not in provider.last
+    assert provider.last.raw.count(REDACTED.encode()) == 3
+
+
+@plain_and_streamed
+async def test_a_declared_redactor_scrubs_each_earlier_message_once_per_run(driver, provider, tools):
+    seen = []
+
+    @redactor
+    def shout(text):
+        seen.append(text)
+        return GuardrailResult.replace(text.upper())
+
+    provider.play([LOOKUP, LOOKUP, 'Shipped.'])
+    agent = driver.agent(Policy(InputGuardrail(shout)), tools=tools.all)
+    await driver.run(agent, 'two', history=[UserText('one'), ModelText('Yes.')])
+    assert [request.user_texts for request in provider.requests] == [['ONE', 'TWO']] * 3
+    assert sorted(seen) == ['one', 'two']
+
+
+@plain_and_streamed
+async def test_other_guards_see_only_what_is_new(driver, provider, tools):
+    prompt, call, result, answer = Spy(), Spy(), Spy(), Spy()
+    provider.play(['Nothing new.'])
+    policy = Policy(InputGuardrail(prompt), ToolGuardrail(call, result), OutputGuardrail(answer))
+    await driver.run(driver.agent(policy, tools=tools.all), 'And now?', history=EARLIER)
+    assert (prompt.seen, call.seen, result.seen, answer.seen) == (['And now?'], [], [], ['Nothing new.'])
+
+
+async def test_every_message_since_the_model_last_spoke_is_judged(driver, provider):
+    agent = driver.agent(Policy(InputGuardrail(when('plan', REFUSE))))
+    outcome = await driver.attempt(
+        agent, 'Go on.', history=[UserText('Hi'), ModelText('Hello.'), UserText('The plan.')]
+    )
+    assert_refused(driver, outcome, 'Not here.')
+    assert provider.requests == []
+    provider.play(['Goodbye.'])
+    await driver.run(agent, 'Bye', after=outcome)
+    assert b'The plan.' not in provider.sent
+
+
+@plain_and_streamed
+async def test_a_prompt_given_as_history_is_judged(driver, provider):
+    agent = driver.agent(Policy(InputGuardrail(when('plan', REFUSE))))
+    assert_refused(driver, await driver.attempt(agent, history=[UserText('The plan.')]), 'Not here.')
+    assert provider.requests == []
+
+
+@plain_and_streamed
+async def test_judge_history_blocks_on_an_earlier_message_and_keeps_it_from_the_next_turn(driver, provider, tools):
+    agent = driver.agent(Policy(InputGuardrail(when(MARKER, REFUSE), judge_history=True)), tools=tools.all)
+    refused = await driver.attempt(agent, 'And now?', history=[UserText(MARKER), ModelText('Noted.')])
+    assert_refused(driver, refused, 'Not here.')
+    assert provider.requests == []
+    provider.play(['Goodbye.'])
+    assert (await driver.run(agent, 'Bye', after=refused)).output == 'Goodbye.'
+    assert MARKER not in provider.last
+
+
+@pytest.mark.parametrize(
+    ('guard', 'expected'),
+    [(redact_personal_data, f'Sent to {REDACTED}.'), (when(MARKER, REFUSE), 'Not here.')],
+    ids=['replace', 'block'],
+)
+async def test_a_result_that_the_caller_supplies_is_judged(driver, provider, tools, guard, expected):
+    provider.play(['Shipped.'])
+    agent = driver.agent(Policy(ToolGuardrail(result_guard=guard)), tools=tools.all)
+    await driver.run(agent, history=[UserText('Where is it?'), *EARLIER[1:3]])
+    [result] = provider.last.tool_results
+    assert expected in result
+    assert MARKER not in provider.last

@@ -1,0 +1,61 @@
+"""Many tenants on one agent and one policy, at the same moment."""
+
+import asyncio
+import re
+
+from handrail import GuardrailResult, InputGuardrail, OutputGuardrail, Policy, ToolGuardrail
+from handrail.calls import payload_of
+from handrail_detectors import Pseudonymize, max_calls
+from tests.conformance.support import STAND_IN, assert_refused, no_task_left, stand_in_from, when
+from tests.conformance.variants import plain_and_streamed
+from tests.provider import Call, Reply
+
+TENANT = re.compile(r'tenant-\d+')
+
+
+async def stays_with_its_tenant(ctx, value):
+    await asyncio.sleep(0)
+    named = set(TENANT.findall(f'{payload_of(value)} {[getattr(item, "text", "") for item in ctx.history]}'))
+    assert named == {ctx.deps} == {ctx.conversation_id} == {ctx.state.setdefault('tenant', ctx.deps)}
+    return True
+
+
+@plain_and_streamed
+async def test_no_verdict_context_or_stand_in_crosses_between_concurrent_runs(driver, provider, tools):
+    count = 100 if driver.streamed else 1000
+    plans = {f'tenant-{n}': {0: 'forbidden', 1: 'guess'}.get(n % 10, 'plain') for n in range(count)}
+    all_in_flight = asyncio.Barrier(sum(plan != 'forbidden' for plan in plans.values()))
+
+    async def model(request):
+        tenant, address = TENANT.search(request.user_texts[0])[0], stand_in_from(request)
+        if not request.tool_results:
+            await all_in_flight.wait()
+            return Reply(calls=[Call('send', {'to': address, 'body': tenant}, 'same_id')], chunk_size=40)
+        unsure = plans[tenant] == 'guess' and 'Be sure.' not in request
+        return Reply(f'{tenant} {"guess" if unsure else address}', chunk_size=40)
+
+    policy = Policy(
+        Pseudonymize(reveal_to=['send']),
+        InputGuardrail([stays_with_its_tenant, when('forbidden', GuardrailResult.block('No.'))]),
+        ToolGuardrail([stays_with_its_tenant, max_calls(1)], stays_with_its_tenant),
+        OutputGuardrail([stays_with_its_tenant, when('guess', GuardrailResult.retry('Be sure.'))], max_retries=1),
+    )
+    provider.play(model)
+    agent = driver.agent(policy, tools=[tools.send])
+    runs = (
+        driver.attempt(agent, f'{tenant}: {plan}, {tenant}@example.com', deps=tenant, conversation_id=tenant)
+        for tenant, plan in plans.items()
+    )
+    async with no_task_left(), asyncio.timeout(300):
+        outcomes = dict(zip(plans, await asyncio.gather(*runs), strict=True))
+
+    served = [tenant for tenant, plan in plans.items() if plan != 'forbidden']
+    for tenant, outcome in outcomes.items():
+        if plans[tenant] == 'forbidden':
+            assert_refused(driver, outcome, 'No.')
+        else:
+            assert (outcome.error, outcome.output) == (None, f'{tenant} {tenant}@example.com')
+    assert {args['body']: args['to'] for _, args in tools.calls} == {name: f'{name}@example.com' for name in served}
+    assert len(tools.calls) == len(set(STAND_IN.findall(provider.sent.decode()))) == len(served)
+    assert b'@example.com' not in provider.sent
+    assert b'forbidden' not in provider.sent

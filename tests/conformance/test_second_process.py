@@ -1,0 +1,47 @@
+"""A pause survives JSON and another process."""
+
+import json
+import secrets
+import subprocess
+import sys
+
+import pytest
+
+from tests.conformance import replica
+from tests.conformance.support import MARKER, REDACTED, stand_in_from
+from tests.conformance.variants import once_per_sdk
+from tests.provider import Call
+from tests.redis_server import running_redis
+
+
+@pytest.fixture
+def pause_here_and_resume_there(driver, tools, pytestconfig):
+    async def run(store_options):
+        agent = driver.agent(replica.build_policy(store_options), tools=tools.all)
+        paused = await driver.run(agent, f'I am {MARKER}.', conversation_id='chat-1')
+        job = {'driver': type(driver).__module__, 'api': driver.api, 'mode': driver.mode}
+        job |= {'store': store_options, 'state': paused.state}
+        command = [sys.executable, '-m', replica.__name__]
+        options = {'cwd': pytestconfig.rootpath, 'stdout': subprocess.PIPE, 'text': True, 'timeout': 120}
+        return json.loads(subprocess.run(command, input=json.dumps(job), check=True, **options).stdout)
+
+    return run
+
+
+@once_per_sdk
+async def test_an_approved_call_runs_under_the_whole_policy(provider, pause_here_and_resume_there):
+    provider.play([Call('send', {'to': 'team', 'body': 'Hi'}, 'call_a')])
+    there = await pause_here_and_resume_there(None)
+    assert there['calls'] == [['send', {'to': 'team', 'body': 'Hi'}]]
+    assert there['output'] == f'Delivered to {REDACTED}.'
+
+
+@once_per_sdk
+async def test_stand_ins_resolve_through_redis(provider, pause_here_and_resume_there):
+    provider.play(lambda request: Call('send', {'to': stand_in_from(request), 'body': 'Hi'}, 'call_a'))
+    with running_redis() as url:
+        there = await pause_here_and_resume_there({'url': url, 'key': secrets.token_urlsafe()})
+    assert there['calls'] == [['send', {'to': MARKER, 'body': 'Hi'}]]
+    assert there['output'] == f'Delivered to {MARKER}.'
+    assert f'Delivered to {stand_in_from(provider.last)}.' in there['sent']
+    assert MARKER not in there['sent']
