@@ -47,9 +47,11 @@ _SCHEME_END = re.compile(
     r'|(?<=\bdata:)(?!image/(?:png|jpeg|gif|webp))(?=[a-z]++/[\w.+-]++[;,]))'
 )
 _SCHEME = re.compile(r'[A-Za-z][A-Za-z0-9+]*$')
+# These two begin with the rare character and then look behind, which is many times quicker than the other way round.
 _NO_SCHEME = re.compile(
-    rf'(?:(?:^|(?<=\]\()|(?<==["\']))[/\\]{{2,}}+|(?<![^\s(<"\'=])[/\\]{{2,}}+(?={_LABEL}++{_DOT}\w))(?=[\w\[%])'
+    rf'[/\\](?:(?:(?<=^.)|(?<=\]\(.)|(?<==["\'].))[/\\]++|(?<![^\s(<"\'=].)[/\\]++(?={_LABEL}++{_DOT}\w))(?=[\w\[%])'
 )
+_HOST_CLUE = re.compile(rf'[.:/](?:(?<=\.){_LABEL}|(?<=(?i:localhost).))[^ ]*+')
 _BARE_HOST = re.compile(
     rf'(?<!{_LABEL})(?<!{_LABEL}\.)({_LABEL}++(?:\.{_LABEL}++)++|(?i:localhost)(?=[:/]))'
     r'(?:\.(?=[/:]))?(?::([0-9]{1,5})(?![0-9]))?'
@@ -112,10 +114,9 @@ def _in_prose(text: str) -> Iterator[Address]:
 
     start = 0
     for url_start, host_end in [*sorted(spans), (len(text), len(text))]:
-        if start < url_start and (
-            text.find('.', start, url_start) >= 0 or 'localhost' in text[start:url_start].lower()
-        ):
-            yield from _bare_hosts(text, start, url_start)
+        for clue in _HOST_CLUE.finditer(text, start, url_start):
+            word_start = max(start, text.rfind(' ', start, clue.start()))
+            yield from _bare_hosts(text, word_start, clue.end())
         if host_end > start:
             path = _PATH.match(text, host_end)
             start = path.end() if path else host_end

@@ -243,6 +243,30 @@ def test_a_value_is_judged_as_the_model_would_receive_it(value, expected):
     assert 'hush' not in as_sent(result)
 
 
+def test_a_model_that_is_not_built_yet_still_shows_its_computed_fields():
+    class Inner(FromPrivate, defer_build=True):
+        pass
+
+    class Outer(pydantic.BaseModel):
+        inner: Inner
+
+    assert scrub(Outer(inner={})).inner == {'key': 'gone'}
+
+
+@pytest.mark.filterwarnings('error')
+def test_deprecated_and_unset_fields():
+    class Old(pydantic.BaseModel):
+        note: str = pydantic.Field(deprecated=True)
+        unset: str
+
+    @dataclasses.dataclass
+    class Partial:
+        note: str
+        unset: str = dataclasses.field(init=False)
+
+    assert vars(scrub(Old.model_construct(note='hush'))) == vars(scrub(Partial('hush'))) == {'note': 'gone'}
+
+
 def test_cycles_point_at_the_copy():
     @dataclasses.dataclass
     class Node:
@@ -287,7 +311,7 @@ def test_an_iterator_is_read_and_its_items_are_not_lost():
 
 
 @pytest.mark.parametrize(
-    'wrap', [lambda v: [v], lambda v: {'a': v}, Frozen, pydantic.RootModel[Any], lambda v: OrderedDict(a=v)]
+    'wrap', [lambda v: [v], lambda v: {'a': v}, Frozen, lambda v: Open(note=v), lambda v: OrderedDict(a=v)]
 )
 def test_the_depth_limit_is_exact(wrap):
     value = 'hush'

@@ -3,11 +3,12 @@
 import copy
 import dataclasses
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from enum import Enum
 from functools import cached_property, lru_cache
-from operator import is_
+from itertools import repeat
+from operator import attrgetter, is_
 from typing import Any, Final, TypeAlias
 
 from handrail.values.parts import TextRuns
@@ -17,19 +18,21 @@ from handrail.values.shapes import Shape, shape_of
 SMALL_NUMBER: Final = 1_000_000
 """Numbers below this are too short to identify anyone or unlock anything, and are not read."""
 _UNPRINTABLE: Final = 10**4300  # `str` refuses such a number, and no card or key is one.
+_EXTRAS: Final = '__pydantic_extra__'
 
-Children: TypeAlias = list[tuple[str | None, Any]]
-"""Values, each with the name that holds it."""
+Children: TypeAlias = Sequence[Any]
 
 
 class Kind:
     """A value with nothing inside to read, and the base of the other kinds."""
 
     renderers: tuple[Renderer, ...] = ()
+    labels: Iterable[str | None] = repeat(None)
+    """The name of each child. With `None`, a child goes by the name that holds the value."""
     levels = 1
     """What it adds to the depth of its children."""
 
-    def open(self, value: Any, name: str | None) -> Children:
+    def open(self, value: Any) -> Children:
         return []
 
     def build(self, value: Any, old: Children, new: list[Any], blank: Any) -> Any:
@@ -77,8 +80,8 @@ class Wrapper(Kind):
         self._unwrap = unwrap
         self._wrap = wrap
 
-    def open(self, value: Any, name: str | None) -> Children:
-        return [(name, self._unwrap(value))]
+    def open(self, value: Any) -> Children:
+        return [self._unwrap(value)]
 
     def build(self, value: Any, old: Children, new: list[Any], blank: Any) -> Any:
         try:
@@ -88,11 +91,12 @@ class Wrapper(Kind):
 
 
 class NamedTuple(Kind):
-    def __init__(self, cls: type) -> None:
+    def __init__(self, cls: Any) -> None:
         self.renderers = renderers_of(cls)
+        self.labels = cls._fields
 
-    def open(self, value: Any, name: str | None) -> Children:
-        return list(zip(value._fields, value, strict=True))
+    def open(self, value: Any) -> Children:
+        return tuple(value)
 
     def build(self, value: Any, old: Children, new: list[Any], blank: Any) -> Any:
         return value._make(new)
@@ -101,18 +105,25 @@ class NamedTuple(Kind):
 class Record(Kind):
     """An object with attributes. It is copied without running its validators, which a placeholder may not pass."""
 
-    def __init__(self, cls: type, fields: Sequence[tuple[str, str | None]]) -> None:
+    def __init__(self, cls: type, fields: Sequence[str], labels: Iterable[str | None]) -> None:
         self.renderers = renderers_of(cls)
+        self.labels = labels
+        self._fields = fields
         self._cached = _cached_properties(cls)
-        self._fields = fields  # Each attribute, and a name under which the model sees it; `None` is the holder's.
+        self._get_all = attrgetter(*fields) if len(fields) > 1 else None
 
-    def open(self, value: Any, name: str | None) -> Children:
-        return [(label or name, getattr(value, field, None)) for field, label in self._fields]
+    def open(self, value: Any) -> Children:
+        if self._get_all is not None:
+            try:
+                return self._get_all(value)
+            except AttributeError:  # A field was never set.
+                pass
+        return [getattr(value, field, None) for field in self._fields]
 
     def build(self, value: Any, old: Children, new: list[Any], blank: Any) -> Any:
         rebuilt = self.blank(value) if blank is None else blank
         for field, child in self._changed(old, new).items():
-            object.__setattr__(rebuilt, field, child)
+            self._set(rebuilt, field, child)
         return rebuilt
 
     def blank(self, value: Any) -> Any:
@@ -124,26 +135,48 @@ class Record(Kind):
             vars(rebuilt).pop(cached, None)
         return rebuilt
 
+    def _set(self, rebuilt: Any, field: str, child: Any) -> None:
+        object.__setattr__(rebuilt, field, child)
+
     def _changed(self, old: Children, new: list[Any]) -> dict[str, Any]:
         fields = zip(self._fields, old, new, strict=True)
-        return {field: after for (field, _), (_, before), after in fields if after is not before}
+        return {field: after for field, before, after in fields if after is not before}
+
+
+class Model(Record):
+    """A Pydantic model. Its fields are reached through `__dict__`, as a deprecated one warns and cannot be set."""
+
+    def __init__(self, cls: Any) -> None:
+        named = _named_fields(cls)
+        self._declared = [field for field, _ in named]
+        labels = [None if cls.__pydantic_root_model__ else label for _, label in named]
+        super().__init__(cls, [*self._declared, _EXTRAS], [*labels, None])
+
+    def open(self, value: Any) -> Children:
+        return *map(value.__dict__.get, self._declared), value.__pydantic_extra__ or None
+
+    def _set(self, rebuilt: Any, field: str, child: Any) -> None:
+        if field == _EXTRAS:
+            super()._set(rebuilt, field, child)
+        else:
+            rebuilt.__dict__[field] = child
 
 
 class Shaped(Record):
     """An SDK's type, of which the model sees what its adapter registered."""
 
     def __init__(self, cls: type, shape: Shape) -> None:
-        super().__init__(cls, [(field, None) for field in shape.fields])
+        super().__init__(cls, shape.fields, Kind.labels)
         self.renderers = ()
         self._shape = shape
 
-    def open(self, value: Any, name: str | None) -> Children:
-        children: Children = []
-        for field in self._shape.fields:
+    def open(self, value: Any) -> Children:
+        children = []
+        for field in self._fields:
             child = getattr(value, field)
             if field in self._shape.parts and isinstance(child, Sequence) and not isinstance(child, str):
                 child = TextRuns(child, self._shape.parts[field])
-            children.append((name, child))
+            children.append(child)
         return children
 
     def build(self, value: Any, old: Children, new: list[Any], blank: Any) -> Any:
@@ -155,13 +188,12 @@ class Shaped(Record):
 class Parts(Kind):
     """Multimodal parts: the joined texts, then each other part as a value of its own."""
 
-    def open(self, value: TextRuns, name: str | None) -> Children:
-        others = [part for part in value.parts if value.format.text_of(part) is None]
-        return [(name, child) for child in (*value.texts, *others)]
+    def open(self, value: TextRuns) -> Children:
+        return [*value.texts, *(part for part in value.parts if value.format.text_of(part) is None)]
 
     def build(self, value: TextRuns, old: Children, new: list[Any], blank: Any) -> Any:
         count = len(value.texts)
-        others = {id(before): after for (_, before), after in zip(old[count:], new[count:], strict=True)}
+        others = dict(zip(map(id, old[count:]), new[count:], strict=True))
         parts = [others.get(id(part), part) for part in value.rebuild(new[:count])]
         return tuple(parts) if isinstance(value.parts, tuple) else parts
 
@@ -213,17 +245,20 @@ def _scalar_kind(cls: Any) -> Kind | None:
 
 
 def _record_kind(cls: Any) -> Kind | None:
-    if getattr(cls, '__pydantic_root_model__', False):
-        return Record(cls, [('root', None)])
-    if hasattr(cls, '__pydantic_fields__'):
-        fields: list[tuple[str, str | None]] = []
-        for name, field in cls.__pydantic_fields__.items():
-            # JSON shows the alias and `str` the name, and either may be what marks the value as a secret.
-            fields += [(name, label) for label in dict.fromkeys([name, field.serialization_alias or name])]
-        return Record(cls, [*fields, ('__pydantic_extra__', None)] if hasattr(cls, 'model_extra') else fields)
+    if hasattr(cls, '__pydantic_root_model__'):
+        return Model(cls)
     if hasattr(cls, '__dataclass_fields__') and not issubclass(cls, dict | list):
-        return Record(cls, [(field.name, field.name) for field in dataclasses.fields(cls)])
+        named = _named_fields(cls)
+        return Record(cls, [field for field, _ in named], [label for _, label in named])
     return NamedTuple(cls) if issubclass(cls, tuple) and hasattr(cls, '_make') else None
+
+
+def _named_fields(cls: Any) -> list[tuple[str, str]]:
+    """Each field with each of its names. JSON shows the alias and `str` the name, and either may mark a secret."""
+    declared = getattr(cls, '__pydantic_fields__', {})
+    fields = [field.name for field in dataclasses.fields(cls)] if hasattr(cls, '__dataclass_fields__') else declared
+    aliases = {field: info.serialization_alias or field for field, info in declared.items()}
+    return [(field, label) for field in fields for label in dict.fromkeys([field, aliases.get(field, field)])]
 
 
 def _collection_kind(cls: Any) -> Kind | None:

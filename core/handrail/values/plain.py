@@ -40,16 +40,17 @@ def _unwrap(value: Any) -> Any:
     kind = kind_of(type(value))
     if isinstance(kind, Scalar):
         return value if kind is NUMBER else kind.text_of(value)
-    children = kind.open(value, None)
+    children = kind.open(value)
     # A `__str__` may leave out fields that JSON shows, so it counts only where there are none.
     if kind.renderers and (kind.renderers[0] is not str or not children):
         return kind.renderers[0](value)
     if isinstance(kind, Shaped):
-        return [child for _, child in children if child is not None] if children else '[attachment]'
+        return [child for child in children if child is not None] if children else '[attachment]'
     if isinstance(kind, Wrapper):
-        return children[0][1]
+        return children[0]
     if isinstance(kind, Record):
-        named = {name: child for name, child in children if name}
-        rest = next((child for name, child in children if not name), None)  # A model's extras, or its root.
+        labelled = list(zip(kind.labels, children, strict=True))
+        named = {name: child for name, child in labelled if name}
+        rest = next((child for name, child in labelled if not name), None)  # A model's extras, or its root.
         return {**named, **(rest or {})} if named else rest
-    return [child for _, child in children]
+    return list(children)

@@ -1,7 +1,7 @@
 """The first pass over a value: collecting its text."""
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias
 
 from handrail.values.kinds import NUMBER, SMALL_NUMBER, Children, Kind, OneShot, Scalar, kind_of
 from handrail.values.limits import MAX_DEPTH, MAX_ITEMS, MAX_TEXT, TOO_DEEP, TOO_LONG, TOO_MANY, LimitExceeded
@@ -9,13 +9,8 @@ from handrail.values.limits import MAX_DEPTH, MAX_ITEMS, MAX_TEXT, TOO_DEEP, TOO
 _MEASURE_EVERY = 4096  # Strings.
 
 
-class Opened(NamedTuple):
-    """An object as it was read. Properties, serialisers and iterators may not give the same thing twice."""
-
-    value: Any
-    kind: Kind
-    children: Children
-    renderings: list[Any]
+Opened: TypeAlias = tuple[Any, Kind, Children, Sequence[Any]]
+"""An object, its kind, its children and its renderings, as read: they may not come out the same a second time."""
 
 
 class Reader:
@@ -83,29 +78,34 @@ class Reader:
             self._read_object(value, kind, name, depth)
 
     def _read_object(self, value: Any, kind: Kind, name: str | None, depth: int) -> None:
-        opened = self.opened[id(value), name] = Opened(value, kind, kind.open(value, name), [])
         if isinstance(kind, OneShot):
-            self._drain(value, opened.children, name, depth + 1)
+            self._drain(value, kind, name, depth + 1)
             return
-        if opened.children and depth + kind.levels > MAX_DEPTH:
+        children = kind.open(value)
+        renderings: Any = [] if kind.renderers else ()
+        self.opened[id(value), name] = value, kind, children, renderings
+        inner = depth + kind.levels
+        if children and inner > MAX_DEPTH:
             raise LimitExceeded(TOO_DEEP)
-        for label, child in opened.children:
-            if type(child) is str:
+        for label, child in zip(kind.labels, children, strict=False):
+            cls = type(child)
+            if cls is str:
                 self.strings.append(child)
-                self.names.append(label)
-            elif child is not None:
-                self._read(child, label, depth + kind.levels)
+                self.names.append(label or name)
+            elif not (child is None or cls is bool or ((cls is int or cls is float) and abs(child) < SMALL_NUMBER)):
+                self._read(child, label or name, inner)
         for render in kind.renderers:
-            opened.renderings.append(render(value))
-            self._read(opened.renderings[-1], name, depth)
+            renderings.append(render(value))
+            self._read(renderings[-1], name, depth)
             self._measure()
 
-    def _drain(self, iterator: Iterator[Any], children: Children, name: str | None, depth: int) -> None:
+    def _drain(self, iterator: Iterator[Any], kind: Kind, name: str | None, depth: int) -> None:
         if depth > MAX_DEPTH:
             raise LimitExceeded(TOO_DEEP)
         taken: list[Any] = []
         source = self.drained.get(id(iterator), iterator)  # Another name may have drained it already.
         self.drained[id(iterator)] = taken
+        self.opened[id(iterator), name] = iterator, kind, taken, ()
         for item in source:
             if len(taken) == MAX_ITEMS:
                 raise LimitExceeded(TOO_MANY)
@@ -113,7 +113,6 @@ class Reader:
             self._read(item, name, depth)
             if len(self.strings) > self._measured:
                 self._measure()
-        children += [(name, item) for item in taken]
 
     def _enter(self, identity: object, depth: int) -> bool:
         if identity in self._seen:

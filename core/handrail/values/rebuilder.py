@@ -1,11 +1,11 @@
 """The second pass over a value: copying whatever holds changed text."""
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from operator import is_
 from typing import Any, Final, TypeAlias
 
-from handrail.values.kinds import SMALL_NUMBER, OneShot, Scalar, kind_of
+from handrail.values.kinds import SMALL_NUMBER, Kind, OneShot, Scalar, kind_of
 from handrail.values.reader import Opened, Reader, name_of
 
 Replacements: TypeAlias = dict[str, dict[str | None, str]]
@@ -100,10 +100,16 @@ class Rebuilder:
     def _object(self, opened: Opened, name: str | None, identity: object) -> Any:
         value, kind, children, renderings = opened
         changed = isinstance(kind, OneShot)
-        new = []
-        for label, child in children:
-            new.append(self.rebuild(child, label))
-            changed = changed or new[-1] is not child
+        new = list(children)
+        for index, (label, child) in enumerate(zip(kind.labels, children, strict=False)):
+            cls = type(child)
+            if cls is str:
+                if child not in self._replacements:
+                    continue
+            elif child is None or cls is bool or ((cls is int or cls is float) and abs(child) < SMALL_NUMBER):
+                continue
+            new[index] = self.rebuild(child, label or name)
+            changed = changed or new[index] is not child
         blank = self._blanks.get(identity)
         rebuilt = kind.build(value, children, new, blank) if changed or blank is not None else value
         if not renderings:
@@ -113,7 +119,7 @@ class Rebuilder:
         if rebuilt is value:
             is_right = all(map(is_, wanted, renderings))
         else:
-            is_right = type(rebuilt) is not type(value) or _renders_as_wanted(rebuilt, opened, wanted)
+            is_right = type(rebuilt) is not type(value) or _renders_as_wanted(rebuilt, kind, renderings, wanted)
         return rebuilt if is_right else kind.from_rendering(value, wanted[0])
 
     def _blank(self, value: Any, identity: object) -> Any:
@@ -124,13 +130,13 @@ class Rebuilder:
         return _CYCLE if blank is None else blank
 
 
-def _renders_as_wanted(rebuilt: Any, opened: Opened, wanted: list[Any]) -> bool:
+def _renders_as_wanted(rebuilt: Any, kind: Kind, renderings: Sequence[Any], wanted: list[Any]) -> bool:
     """Whether changing an object's fields made every change that its own serialiser or `repr` called for."""
     try:
-        actual = _texts([render(rebuilt) for render in opened.kind.renderers])
+        actual = _texts([render(rebuilt) for render in kind.renderers])
     except Exception:  # Its code cannot cope with a placeholder, and would fail in the SDK too.
         return False
-    before, after = _texts(opened.renderings), _texts(wanted)
+    before, after = _texts(renderings), _texts(wanted)
     return after - before <= actual and actual.isdisjoint(before - after)
 
 

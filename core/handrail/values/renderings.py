@@ -14,18 +14,26 @@ _SHOW_ONLY_CONTENTS = frozenset({'builtins', 'collections', 'enum', 'pydantic.ma
 def renderers_of(cls: type) -> tuple[Renderer, ...]:
     """What must be read besides the fields. The first one's result can stand in for the object."""
     renderers: list[Renderer] = []
-    if _customises_json(getattr(cls, '__pydantic_core_schema__', None), cls):
+    if _customises_json(_schema_of(cls), cls):
         renderers.append(_as_json)
     if any(_is_custom(cls, method) for method in ('__str__', '__repr__', '__repr_args__')):
         renderers += [str, repr]
     return tuple(renderers)
 
 
-def _as_json(value: Any) -> Any:
-    serializer = value.__pydantic_serializer__
+def _schema_of(cls: type) -> dict[str, Any]:
     try:
+        # A model that has only been used inside another may not be built yet. Reading its schema builds it.
+        return dict(getattr(cls, '__pydantic_core_schema__', {}))
+    except (TypeError, RuntimeError):  # It cannot be built alone, so assume the worst.
+        return {'computed_fields': True}
+
+
+def _as_json(value: Any) -> Any:
+    try:
+        serializer = value.__pydantic_serializer__
         return serializer.to_python(value, mode='json', by_alias=True, warnings=False, fallback=repr)
-    except ValueError:  # It has no JSON form, so it can only be sent as text.
+    except (ValueError, TypeError, RuntimeError):  # It has no JSON form, so it can only be sent as text.
         return str(value)
 
 

@@ -35,9 +35,9 @@ def is_large(value: Any) -> bool:
         elif isinstance(item, str | bytes | bytearray):
             budget -= len(item)
         elif isinstance(kind := kind_of(cls), Record | Parts):
-            children = kind.open(item, None)
+            children = kind.open(item)
             budget -= _ITEM_COST * (len(children) + 1)
-            pending += [child for _, child in children]
+            pending += children
         if budget < 0:
             return True
     return False
