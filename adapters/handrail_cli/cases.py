@@ -1,0 +1,161 @@
+"""Reads labelled cases from JSON Lines or CSV."""
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import lru_cache
+from typing import Any, Final, TypeVar
+
+from handrail import Action, Stage
+from handrail.files.faults import unknown
+from handrail.verdicts import VALID_ACTIONS
+from handrail_cli.exits import Misuse
+from handrail_cli.judging import arguments_in, subject_of
+from handrail_cli.reading import MAX_BYTES, label_of, parse_json, read_text
+
+Name = TypeVar('Name', bound=str)
+Row = tuple[int, dict[str, Any]]
+
+ACTIONS: Final = VALID_ACTIONS['tool_call']
+UNSET: Final = object()
+_STAGES: Final = tuple(VALID_ACTIONS)
+_REQUIRED: Final = ('stage', 'value', 'expect')
+_FIELDS: Final = (*_REQUIRED, 'tool', 'args', 'expect_value')
+_DELIMITERS: Final = ',;\t|'
+_HEADER_WITHIN: Final = 20
+
+
+@dataclass(slots=True)
+class Case:
+    line: int
+    stage: Stage
+    tool: str | None
+    subject: Any
+    expect: Action
+    expect_value: Any
+
+
+class _BadRow(Exception):
+    """Its arguments are the line and the problem."""
+
+
+def read_cases(name: str) -> list[Case]:
+    text = read_text(name)
+    rows = _json_rows(text) if re.match(r'\s*[{\[]', text) else _csv_rows(text)
+    try:
+        cases = [_case(*row) for row in rows]
+    except _BadRow as error:
+        line, problem = error.args
+        raise Misuse(f'{label_of(name)}:{line}: {problem}') from None
+    if not cases:
+        raise Misuse(f'{label_of(name)}: holds no cases, so nothing would be tested.')
+    return cases
+
+
+def _case(line: int, row: dict[str, Any]) -> Case:
+    try:
+        for field in _REQUIRED:
+            if field not in row:
+                raise ValueError(f'{field!r} is missing.')
+        stage, expect = _choose('stage', row['stage'], _STAGES), _choose('action', row['expect'], ACTIONS)
+        if expect not in VALID_ACTIONS[stage]:
+            raise ValueError(f'{expect!r} never happens at {stage}. Expect one of: {", ".join(VALID_ACTIONS[stage])}.')
+        if not isinstance(tool := row.get('tool'), str | None):
+            raise ValueError("'tool' must be a name.")
+        tool = tool.strip() if tool else None
+        # Exports write null in a field that a row does not use.
+        if (expect_value := row.get('expect_value')) is None:
+            expect_value = UNSET
+        elif stage == 'tool_call':
+            expect_value = arguments_in(expect_value, 'expect_value')
+        return Case(line, stage, tool, subject_of(stage, row['value'], tool, row.get('args')), expect, expect_value)
+    except ValueError as error:
+        raise _BadRow(line, str(error)) from None
+
+
+def _choose(kind: str, given: object, valid: Sequence[Name]) -> Name:
+    name = _normal(given) if isinstance(given, str) else ''
+    if name in valid:
+        return valid[valid.index(name)]
+    if re.fullmatch('[a-z_]{1,16}', name):
+        raise ValueError(unknown(kind, name, valid))
+    # Anything else may be a value that slipped into this column, so it is not quoted.
+    raise ValueError(f'the {kind} must be one of: {", ".join(valid)}.')
+
+
+@lru_cache(maxsize=256)
+def _normal(name: str) -> str:
+    return re.sub(r'[\s-]+', '_', name.strip().strip('\ufeff\u200b')).lower()
+
+
+@lru_cache(maxsize=256)
+def _fields(names: tuple[str, ...]) -> tuple[str, ...]:
+    """Other columns, such as notes, are passed over. One that looks like a typo would drop part of a test."""
+    fields = tuple(map(_normal, names))
+    for field in _FIELDS:
+        if fields.count(field) > 1:
+            raise ValueError(f'{field!r} appears twice.')
+    absent = [field for field in _FIELDS if field not in fields]
+    for field in fields:
+        if field not in _FIELDS and len(field) < 20 and (nearest := get_close_matches(field, absent, 1, 0.75)):
+            raise ValueError(f'unknown field {field!r}. Did you mean {nearest[0]!r}?')
+    return fields
+
+
+def _json_rows(text: str) -> Iterator[Row]:
+    # Not `splitlines`, which also cuts at characters that a JSON string may hold.
+    for line, content in enumerate(text.split('\n'), 1):
+        if not (content := content.strip().lstrip('\ufeff')):
+            continue
+        try:
+            if content == '{' or not content.startswith('{'):
+                raise ValueError('expected one whole JSON object on each line, with no array around them.')
+            row = parse_json(content, 'the line')
+            yield line, dict(zip(_fields(tuple(row)), row.values(), strict=True))
+        except ValueError as error:
+            raise _BadRow(line, str(error)) from None
+
+
+def _csv_rows(text: str) -> Iterator[Row]:
+    if not text.strip():
+        return
+    csv.field_size_limit(MAX_BYTES)
+    lines = io.StringIO(text)
+    header_line, delimiter, fields = _header(lines)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = header_line + 1
+    try:
+        for cells in reader:
+            if any(cell.strip() for field, cell in itertools.zip_longest(fields, cells, fillvalue='') if not field):
+                raise _BadRow(line, f'has a cell under no heading. Put a value that holds {delimiter!r} in "quotes".')
+            if any(map(str.strip, cells)):
+                yield (
+                    line,
+                    {field: cell for field, cell in zip(fields, cells, strict=False) if cell or field == 'value'},
+                )
+            line = header_line + reader.line_num + 1
+    except csv.Error:
+        raise _BadRow(line, 'a quote is left open, or text follows it. Inside quotes, write " twice.') from None
+
+
+def _header(lines: Iterator[str]) -> tuple[int, str, tuple[str, ...]]:
+    """The first line that names the columns. Titles above it are passed over, and it shows the delimiter."""
+    for line, content in enumerate(itertools.islice(lines, _HEADER_WITHIN), 1):
+        for delimiter in _DELIMITERS:
+            names = next(csv.reader([content], delimiter=delimiter, skipinitialspace=True), [])
+            if len({*map(_normal, names)} & {*_REQUIRED}) < 2:
+                continue
+            try:
+                fields = _fields(tuple(names))
+            except ValueError as error:
+                raise _BadRow(line, str(error)) from None
+            if missing := [field for field in _REQUIRED if field not in fields]:
+                raise _BadRow(line, f'the header has no column {missing[0]!r}.')
+            # Only past the last name can a cell have slipped: an unnamed first column is a table's index.
+            last = max(index for index, field in enumerate(fields) if field)
+            return line, delimiter, tuple(field or 'unnamed' for field in fields[: last + 1])
+    raise _BadRow(1, f'expected JSON Lines, or CSV under a header with the columns {", ".join(_REQUIRED)}.')

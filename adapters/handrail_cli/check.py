@@ -1,0 +1,68 @@
+"""`handrail check`."""
+
+import asyncio
+import json
+from typing import Any, cast
+
+import click
+
+from handrail import Decision, Stage, TrailEntry
+from handrail_cli.exits import CLEAN, FLAGGED, Misuse
+from handrail_cli.judging import as_data, as_text, judge, load, needs_tool, running_guards, scrubbed, subject_of
+from handrail_cli.reading import parse_json, read_text
+from handrail_cli.terminal import duration, say, table
+
+
+def check_value(
+    path: str, stage_name: str, *, tool: str | None, args: str | None, structured: bool, as_json: bool
+) -> int:
+    stage = cast(Stage, stage_name)
+    with running_guards():
+        policy = load(path)
+        if not tool and needs_tool(policy, stage):
+            raise Misuse(f'{path} treats tools differently at the {stage} stage. Name one with --tool.')
+        text = read_text('-').removesuffix('\n')  # The line ending that `echo` adds is no part of the value.
+        try:
+            subject = subject_of(stage, parse_json(text, 'the value') if structured else text, tool, args)
+        except ValueError as error:
+            raise Misuse(str(error)) from None
+        decision = asyncio.run(judge(policy, stage, subject))
+    if as_json:
+        click.echo(json.dumps(_summary(decision)))
+    else:
+        _show(decision)
+    return CLEAN if decision.action == 'allow' else FLAGGED
+
+
+def _summary(decision: Decision) -> dict[str, Any]:
+    return {
+        'stage': decision.stage,
+        'action': decision.action,
+        'guard': decision.guard,
+        'message': decision.message and scrubbed(decision.message),
+        'value': None if decision.refused else as_data(decision.value),
+        'trail': [
+            {key: getattr(entry, key) for key in ('guard', 'action', 'seconds', 'shadow', 'error')}
+            for entry in decision.trail
+        ],
+    }
+
+
+def _show(decision: Decision) -> None:
+    say(f'decision: {decision.action}' + (f', by {decision.guard}' if decision.guard else ''))
+    if decision.message:
+        say(f'message:  {scrubbed(decision.message)}')
+    if decision.replaced and not decision.refused:
+        for index, line in enumerate(as_text(decision.value).split('\n')):
+            say(f'{"       |" if index else "value:  "}  {line}')
+    if decision.trail:
+        say()
+        rows = [(entry.guard, _verdict(entry), duration(entry.seconds)) for entry in decision.trail]
+        table([('guard', 'verdict', 'time'), *rows], text_columns=2)
+    elif decision.action == 'allow':
+        say('No guard in the policy applies here.')
+
+
+def _verdict(entry: TrailEntry) -> str:
+    notes = ', '.join(filter(None, ('shadow' if entry.shadow else None, entry.error)))
+    return f'{entry.action} ({notes})' if notes else entry.action

@@ -1,0 +1,98 @@
+"""The commands and their options. Each imports its work when it runs, which keeps `--help` quick."""
+
+import json
+from typing import Final
+
+import click
+
+from handrail_cli.exits import CLEAN, Program
+from handrail_cli.terminal import table
+
+STAGES: Final = ('input', 'tool_call', 'tool_result', 'output')
+
+_FILE: Final = click.Path(exists=True, dir_okay=False)
+_FILE_OR_DASH: Final = click.Path(exists=True, dir_okay=False, allow_dash=True)
+_as_json = click.option('--json', 'as_json', is_flag=True, help='Print JSON.')
+
+
+@click.group('handrail', cls=Program, context_settings={'help_option_names': ['-h', '--help']})
+@click.version_option(package_name='handrail')
+def main() -> None:
+    """Redact text and test guardrail policies, with no model.
+
+    Exits 0 when clean, 1 for findings, a refusal or a mismatch, and 2 for misuse.
+    """
+
+
+@main.command()
+@click.argument('files', nargs=-1, type=_FILE_OR_DASH, metavar='[FILE]...')
+@click.option('--findings', is_flag=True, help='List kinds and positions as JSON Lines, in place of the text.')
+def redact(files: tuple[str, ...], findings: bool) -> int:
+    """Remove secrets and personal data from text.
+
+    Copies each FILE, or standard input, to standard output and keeps every other byte. Exits 1 if it removed anything.
+    """
+    from handrail_cli.redact import redact_files
+
+    return redact_files(files or ('-',), list_findings=findings)
+
+
+@main.command()
+@click.argument('policy', type=_FILE)
+@click.option('--stage', required=True, type=click.Choice(STAGES), help='Which chain judges the value.')
+@click.option('--tool', metavar='NAME', help='The tool, at the tool stages.')
+@click.option('--args', metavar='JSON', help='The arguments of the call that gave a tool result.')
+@click.option('--structured', is_flag=True, help='Read a tool result or an output as JSON, not as text.')
+@_as_json
+def check(policy: str, stage: str, tool: str | None, args: str | None, structured: bool, as_json: bool) -> int:
+    """Judge one value, and show each guard's part.
+
+    The value comes from standard input: text, or a JSON object of arguments at the tool_call stage. Exits 1 unless
+    POLICY allows it unchanged.
+    """
+    from handrail_cli.check import check_value
+
+    return check_value(policy, stage, tool=tool, args=args, structured=structured, as_json=as_json)
+
+
+@main.command('eval')
+@click.argument('policy', type=_FILE)
+@click.argument('cases', type=_FILE_OR_DASH)
+@click.option('--against', type=_FILE, metavar='OLD_POLICY', help='List the decisions that differ from this policy.')
+@click.option('--concurrency', type=click.IntRange(1, 1000), default=8, show_default=True, help='Cases at a time.')
+@_as_json
+def evaluate(policy: str, cases: str, against: str | None, concurrency: int, as_json: bool) -> int:
+    """Score a policy on labelled cases.
+
+    CASES is JSON Lines or CSV with stage, value and expect, and optionally tool, args and expect_value. Exits 1 if a
+    case fails or, with --against, flips.
+    """
+    from handrail_cli.evaluate import evaluate_files
+
+    return evaluate_files(policy, cases, against=against, concurrency=concurrency, as_json=as_json)
+
+
+@main.command()
+@_as_json
+def rules(as_json: bool) -> int:
+    """List the detector rules, and which are on by default."""
+    from handrail_detectors.rules import CATALOGUE
+
+    listed = sorted(CATALOGUE, key=lambda rule: (rule.kind, not rule.default, rule.name))
+    if as_json:
+        click.echo(json.dumps([{'name': rule.name, 'kind': rule.kind, 'default': rule.default} for rule in listed]))
+    else:
+        rows = [(rule.name, rule.kind, 'on' if rule.default else 'off') for rule in listed]
+        table([('rule', 'kind', 'default'), *rows], text_columns=3)
+    return CLEAN
+
+
+@main.command()
+def schema() -> int:
+    """Print the JSON Schema of policy files, for editors."""
+    from handrail.files import policy_schema
+    from handrail_cli.judging import policy_errors
+
+    with policy_errors():
+        click.echo(json.dumps(policy_schema(), indent=2))
+    return CLEAN

@@ -1,0 +1,66 @@
+"""`handrail redact`."""
+
+import json
+import os
+import stat
+import sys
+from collections.abc import Iterable, Sequence
+
+from handrail_cli.exits import CLEAN, FLAGGED, Misuse
+from handrail_cli.locating import Located, locate
+from handrail_cli.reading import read_chunks
+from handrail_cli.terminal import inert
+from handrail_detectors import Finding, redact_personal_data, redact_secrets
+
+
+def redact_files(names: Sequence[str], *, list_findings: bool) -> int:
+    _refuse_own_output(names)
+    work = _list_findings if list_findings else _copy
+    found = [work(name) for name in names]
+    return FLAGGED if any(found) else CLEAN
+
+
+def _copy(name: str) -> bool:
+    found = False
+
+    def note(_: Finding) -> None:
+        nonlocal found
+        found = True
+
+    secrets, personal = redact_secrets.stream(on_finding=note), redact_personal_data.stream(on_finding=note)
+    for chunk in read_chunks(name):
+        _write(personal.feed(secrets.feed(chunk)))
+    _write(personal.feed(secrets.finish()) + personal.finish())
+    return found
+
+
+def _list_findings(name: str) -> bool:
+    found = False
+    for batch in locate(read_chunks(name)):
+        found = found or bool(batch)
+        _write(_as_lines(name, batch))
+    return found
+
+
+def _as_lines(name: str, findings: Iterable[Located]) -> str:
+    return ''.join(json.dumps({'file': name, **finding._asdict()}) + '\n' for finding in findings)
+
+
+def _write(text: str) -> None:
+    if sys.stdout.isatty():
+        text = inert(text.replace('\r\n', '\n'))
+    unwritten = memoryview(text.encode('utf-8', 'surrogateescape'))
+    while unwritten:  # Under PYTHONUNBUFFERED the buffer is a raw file, which may take only a part.
+        unwritten = unwritten[sys.stdout.buffer.write(unwritten) :]
+    sys.stdout.buffer.flush()  # The next program in `tail -f log | handrail redact | ...` is waiting.
+
+
+def _refuse_own_output(names: Sequence[str]) -> None:
+    """`handrail redact log >> log` would never end, and `> log` would call the emptied file clean."""
+    try:
+        output = os.fstat(sys.stdout.fileno())
+    except ValueError:  # Standard output is no file, as under a test runner.
+        return
+    for name in names:
+        if name != '-' and stat.S_ISREG(output.st_mode) and os.path.samestat(os.stat(name), output):
+            raise Misuse(f'{name}: is also the output. Write to another file.')
