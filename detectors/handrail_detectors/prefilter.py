@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import hyperscan
 
 _HITS_BETWEEN_CHECKS = 8
-_MOST_HITS = 100_000
 _PATIENCE = 0.004
 _SECONDS_PER_BYTE = 2e-8
 
@@ -15,6 +14,7 @@ class Hits(list[tuple[int, int]]):
     """The end offset and the pattern's index for each match."""
 
     checked_at = 0.0
+    most = 100_000
 
 
 class Prefilter:
@@ -28,13 +28,15 @@ class Prefilter:
         # A pool needs no lock, so it survives a fork and a scan from a signal handler.
         self._spare: list[hyperscan.Scratch] = []
 
-    def scan(self, data: bytes) -> Hits | None:
+    def scan(self, data: bytes, most: int = 0) -> Hits | None:
         """Return `None` when hits come so thick, or so slowly, that another method will be faster."""
         try:
             scratch = self._spare.pop()
         except IndexError:
             scratch = hyperscan.Scratch(self._database)
         hits = Hits()
+        if most:
+            hits.most = most
         try:
             self._database.scan(data, _note if self._is_bounded else _note_unless_flooded, 0, hits, scratch)
         except hyperscan.ScanTerminated:
@@ -61,4 +63,4 @@ def _note_unless_flooded(index: int, start: int, end: int, flags: int, hits: Hit
     # Each callback takes the GIL back, which beside a busy thread costs milliseconds.
     before, hits.checked_at = hits.checked_at, time.perf_counter()
     scanned = end - hits[-_HITS_BETWEEN_CHECKS][0]
-    return len(hits) > _MOST_HITS or (before > 0 and hits.checked_at - before > _PATIENCE + scanned * _SECONDS_PER_BYTE)
+    return len(hits) > hits.most or (before > 0 and hits.checked_at - before > _PATIENCE + scanned * _SECONDS_PER_BYTE)

@@ -14,9 +14,10 @@ from handrail.verdicts import ALLOW, GuardrailResult
 from handrail_detectors.options import strings_in
 from handrail_detectors.rules import RULES, Kind, Rule, phones
 from handrail_detectors.scanning.batch import find_in_each
+from handrail_detectors.scanning.blocks import BLOCK, find_in_blocks
 from handrail_detectors.scanning.matcher import Found
 from handrail_detectors.scanning.search import DEFAULT_PLACEHOLDER, Search
-from handrail_detectors.scanning.stream import BLOCK, Stream, find_in_blocks
+from handrail_detectors.scanning.stream import Stream
 
 
 @dataclass(frozen=True, slots=True)

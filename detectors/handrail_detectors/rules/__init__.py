@@ -1,12 +1,23 @@
 """The catalogue of rules. Where findings of equal length overlap, the earlier rule names the result."""
 
-from handrail_detectors.rules import emails, identities, key_material, opt_in, payments, phones, settings, vendors
+from handrail_detectors.rules import (
+    assignments,
+    emails,
+    identities,
+    key_material,
+    logins,
+    opt_in,
+    payments,
+    phones,
+    vendors,
+)
 from handrail_detectors.rules.record import Kind, Rule
 
 RULES: tuple[Rule, ...] = (
     *vendors.RULES,
     *key_material.RULES,
-    *settings.RULES,
+    *logins.RULES,
+    *assignments.RULES,
     *emails.RULES,
     *identities.RULES,
     *payments.RULES,

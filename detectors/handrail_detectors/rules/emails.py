@@ -14,18 +14,44 @@ _LABEL = rf'[{_LETTERS}0-9-]'
 _PLAIN_LOCAL_REVERSED = re.compile(rf"[{_LETTERS}0-9._+-]*+(?![\\'%;\[]|\Z)")
 _LOCAL_REVERSED = re.compile(f'{_LOCAL}*+')
 _ESCAPE = re.compile(
-    rf"{COLOUR}|{PERCENT_ESCAPE}|\\(?:u[0-9A-Fa-f]{{4}}|x[0-9A-Fa-f]{{2}}|[bfnrtv])|\b(?i:[bfru]{{1,2}}|[ne])'|\.\."
+    rf'{COLOUR}|{PERCENT_ESCAPE}|\\(?:u[0-9A-Fa-f]{{4}}|x[0-9A-Fa-f]{{2}}|[bfnrtv])'
+    r"|\b(?i:[bfru]{1,2}|[ne])'|\.\."  # A string literal's prefix, and an ellipsis.
 )
 
 _FILE_ENDINGS = frozenset(
-    ['avif', 'bmp', 'css', 'gif', 'html', 'ico', 'jpeg', 'jpg', 'js', 'json', 'mjs', 'pdf', 'png', 'scss', 'service', 'socket', 'svg', 'tgz', 'tif', 'tiff', 'timer', 'ts', 'txt', 'webp']
+    [
+        'avif',
+        'bmp',
+        'css',
+        'gif',
+        'html',
+        'ico',
+        'jpeg',
+        'jpg',
+        'js',
+        'json',
+        'mjs',
+        'pdf',
+        'png',
+        'scss',
+        'service',
+        'socket',
+        'svg',
+        'tgz',
+        'tif',
+        'tiff',
+        'timer',
+        'ts',
+        'txt',
+        'webp',
+    ]
 )
 _AUTHORITY = re.compile(r'://(?:[^\s/@:]*:[^\s/@]*)?\Z')
 _FORGES = frozenset(('github.com', 'gitlab.com', 'bitbucket.org', 'codeberg.org', 'ssh.dev.azure.com'))
 
 
 def _local_start(text: str, trigger_end: int) -> int:
-    at = text.rindex('@', 0, trigger_end)
+    at = trigger_end - 1
     plain = _PLAIN_LOCAL_REVERSED.match(text[at - 1 : at - 40 : -1] if at >= 40 else text[:at][::-1] + ' ')
     start = at - plain.end() if plain else _unusual_start(text, at)
     while text[start] in "._+'%-":
@@ -60,7 +86,7 @@ RULES = (
         rf'(?P<local>{_LOCAL}++)@(?!v?\d{{1,4}}\.\d{{1,4}}[.-]|self\.)'
         rf'(?P<domain>(?:{_LABEL}{{1,63}}+\.){{1,12}}(?P<top>xn--[a-z0-9-]{{2,59}}|[A-Za-z]{{2,24}}))'
         r'(?=(?P<path>:[/~]|:[\w.-]{1,64}/[\w.-]{1,64}\.git)|(?P<login>:[^\s\x00/@]{1,64}@)|(?P<after>[:/])|)',
-        trigger=rf'{_LOCAL}@{_LABEL}',
+        trigger='@',
         rewind=_local_start,
         locate=_address,
     ),

@@ -65,5 +65,5 @@ RULES = (
         'secret',
         r'eyJ(?:(?!-eyJ|_eyJ)[\w-]){7,}+\.(?:[\w-]{2,}+\.[\w-]*+|\.[\w-]++)(?:\.[\w-]{8,}+\.[\w-]{16,}+|\.[\w-]{16,}+)?',
     ),
-    Rule('private_key', 'secret', _BLOCK, locate=_private_key),
+    Rule('private_key', 'secret', _BLOCK, locate=_private_key, is_block=True),
 )

@@ -6,9 +6,17 @@ from handrail_detectors.rules.record import Rule
 FIELD = '=\x02'
 END = '\x00'
 
-COLOUR = r'(?:\x1b|\\(?:u001[bB]|x1[bB]|033|e))\[[0-9;]{0,24}[mK]'
+WRITTEN_ESC = '(?:u001[bB]|x1[bB]|033|e)'
+COLOUR_CODE = r'\[[0-9;]{0,24}[mK]'
+COLOUR = rf'(?:\x1b|\\{WRITTEN_ESC}){COLOUR_CODE}'
 # Letters and digits are never percent-encoded, which keeps `LIKE '%4111...'` from being read as an escape.
-PERCENT_ESCAPE = r'%(?:(?:25)?(?:0[09AaDd]|2[0-46-9A-Fa-f]|3[A-Fa-f]|[46]0|[57][B-Fb-f])|[C-Fc-f][0-9A-Fa-f](?:%[89ABab][0-9A-Fa-f]){1,3})'
+PERCENT_ESCAPE = (
+    r'%(?:(?:25)?(?:0[09AaDd]|2[0-46-9A-Fa-f]|3[A-Fa-f]|[46]0|[57][B-Fb-f])'
+    r'|[C-Fc-f][0-9A-Fa-f](?:%[89ABab][0-9A-Fa-f]){1,3})'
+)
+
+GRAPHIC = r'\w!$%()*+.=\]^{|}~À-ɏ\-'
+"""For use in a class: the characters that end a value in no common syntax."""
 
 _ENDS_COLOUR = r'(?<=\[[mK])|(?<=[\[;]\d[mK])|(?<=[\[;]\d\dm)|(?<=[\[;]\d\d\dm)'
 STARTS = rf'(?:(?<![A-Za-z0-9])|(?![A-Za-z0-9])|(?<=\\[bfnrtv])|(?<=[mK])(?:{_ENDS_COLOUR}))'
@@ -16,7 +24,7 @@ ENDS = r'(?:(?![A-Za-z0-9])|(?<![A-Za-z0-9]))'
 
 QUOTE = r"""(?:\\{0,3}["'`])"""
 LINE_BREAK = r'(?:\r?\n|(?:\\r)?\\n)'
-_BLANKS = r'[ \t]{0,32}'
+_BLANKS = r'[ \t]{0,32}+'
 _OPERATORS = (
     rf'{_BLANKS}(?:: ?[A-Za-z]{{3,9}} = |=>|[:?]?=|:)(?:\*\*)?{_BLANKS}',
     r'\]=|>',  # user[password]=, <password>
@@ -25,7 +33,7 @@ _OPERATORS = (
     r' (?:is|was)(?: now)?:? | ?[은는이가は是为為]:? ?',
     r',? {1,8}|\t',
 )
-ASSIGNMENT = rf'[\w.-]{{0,32}}(?:{QUOTE}\]?|\*\*)?(?:{"|".join(_OPERATORS)})'
+ASSIGNMENT = rf'[\w.-]{{0,32}}+(?:{QUOTE}\]?|\*\*)?(?:{"|".join(_OPERATORS)})'
 _OPENING = rf'(?:[bru]?{QUOTE}|[\x02“‘])??'
 
 _NEAR = rf'(?:[^\d\n\x00\[\]]|["\']\]){{0,24}}?(?:\n{_BLANKS})?'

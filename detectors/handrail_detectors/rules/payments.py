@@ -18,7 +18,7 @@ _PRINTED = re.compile(
     rf'|((?:\d{{4}}{_GAP}){{3}}\d{{1,4}})({_GAP}\d{{3}})?)(?!\d))'
 )
 _FOUR_DIGITS = re.compile(r'(?<!\d)\d{4}(?!\d)')
-_JOINED_BEFORE = re.compile(r'(?:\d\.|[A-Za-z0-9]-|\+)\Z')
+_FRACTION = re.compile(r'(?<=\d\.)')
 
 
 def _is_card(number: str) -> bool:
@@ -31,13 +31,10 @@ def _is_card(number: str) -> bool:
 
 def _cards(match: re.Match[str]) -> Iterable[Span]:
     run, start = match['shape'], match.start('shape')
-    before = match.string[max(0, start - 2) : start]
-    is_fraction = before[1:] == '.' and before[0].isdigit()
-    if len(run) <= 19 and not (is_fraction or match['more']) and run[4] in ' -' and run[4::5] in ('   ', '---'):
-        return ((start, start + len(run)),) if _is_card(run) else ()
-    spans = _printed_cards(run, is_fraction=is_fraction, has_fraction=match['more'] == '.')
-    if not spans and len(run) < 44 and not (match['more'] or _JOINED_BEFORE.search(before)):
-        spans = _freely_grouped_card(run)
+    if match['simple'] and match.string[start - 1 : start] != '.':
+        return (match.span('shape'),) if _is_card(run) else ()
+    is_fraction = _FRACTION.match(match.string, start) is not None
+    spans = _printed_cards(run, is_fraction=is_fraction, has_fraction=bool(match['fraction']))
     return [(start + low, start + high) for low, high in spans]
 
 
@@ -57,13 +54,14 @@ def _printed_cards(run: str, *, is_fraction: bool, has_fraction: bool) -> list[S
     return spans
 
 
-def _freely_grouped_card(run: str) -> list[Span]:
-    """The whole run, or the run without a last group that may be an expiry month or a code."""
-    if ' ' in run and '-' in run:
-        return []
+def _freely_grouped_card(match: re.Match[str]) -> Iterable[Span]:
+    """A whole run of numbers, or all but a last group that may be an expiry month or a code."""
+    run, start = match['shape'], match.start('shape')
     shorter, _, last = run.rpartition(' ')
-    ends = (len(run), len(shorter)) if 2 <= len(last) <= 3 else (len(run),)
-    return [(0, end) for end in ends if _is_card(run[:end])][:1]
+    for number in (shorter, run) if len(last) <= 3 and last != run else (run,):
+        if not (' ' in number and '-' in number) and _is_card(number):
+            return ((start, start + len(number)),)
+    return ()
 
 
 _LETTER_VALUES = str.maketrans({letter: str(10 + index) for index, letter in enumerate('ABCDEFGHIJKLMNOPQRSTUVWXYZ')})
@@ -94,15 +92,26 @@ RULES = (
         'iban',
         'personal',
         rf'[A-Za-z]{{2}}\d\d(?:{_GROUP}{{11,30}}|(?:[ -]{_GROUP}{{4}}){{2,7}}(?:[ -]{_GROUP}{{1,3}})?)',
-        trigger=rf'[A-Za-z]{{2}}\d\d(?:{_GROUP}{{11}}|[ -]{_GROUP}{{4}}[ -]{_GROUP}{{4}}[ -])',
+        trigger=r'[A-Za-z]{2}\d\d[\w -]{11}',
         locate=_iban,
     ),
     Rule(
         'credit_card',
         'personal',
-        rf'\d(?:{_GAP}?\d){{12,}}(?=(?P<more>\.(?=\d)|-(?=\w))|)',
-        trigger=rf'\d(?:{_GAP}?\d){{12}}',
+        rf'(?P<simple>(?:\d{{16}}|\d{{4}}[ -]\d{{4}}[ -]\d{{4}}[ -]\d{{4}})(?![ .-]{{0,3}}\d))'
+        rf'|\d(?:{_GAP}?\d){{12,}}(?=(?P<fraction>\.\d)|)',
+        trigger=r'\d{4}(?:\d{9}|[ -]{1,3}\d{4}(?:\d\d)?[ -]{1,3}\d{4})',
         locate=_cards,
+        exhaustive=True,
+    ),
+    Rule(
+        'credit_card',
+        'personal',
+        r'(?<!\d[ .-])(?<![A-Za-z]-)(?<!\+)(?!\d{4}[ -]\d{4}[ -]\d{4}[ -]\d|\d{13})'
+        r'[1-689](?:[ -]?\d){12,21}+(?![ .]\d|-\w)',
+        trigger=r'(?:^[ -]?|[^\d -]|[^\d][ -])[1-689][\d -]{12}',
+        rewind=lambda text, end: end - 13,
+        locate=_freely_grouped_card,
     ),
     Rule('credit_card', 'personal', r'(?<!\d\.)\d{4}\.(?:\d{4}\.\d{4}\.\d{4}|\d{6}\.\d{4,5})(?!\.\d)', check=_is_card),
 )

@@ -23,13 +23,25 @@ _KOREAN = (
     rf'(?:{_KOREAN_AREA}(?:[.-]|\) ?| - )|\({_KOREAN_AREA}\) ?)\d{{3,4}}(?:[.-]| - )\d{{4}}|010[ -]?\d{{4}}[ -]?\d{{4}}'
 )
 
+_VERBS = 'call|text|ring', 'reach', 'contact'
+_RARE_WORDS = (
+    'telephone|telefon|teléfono|téléphone|cellphone|phone|mobile|fax|whatsapp|sms|hotline|msisdn|연락처|휴대폰|핸드폰'
+)
+_COMMON_WORDS = 'tel|tél', 'cell|dial', '전화|팩스|电话|電話|手机|手機|携帯'
 _WORDS = (
-    r'tel(?:ephone|efon[oe]?|éphone|éfono)?|tél|(?:cell)?phone|mobile|cell|fax|whatsapp|sms|hotline|msisdn|contact[ _]?n(?:umber|o)'
-    r'|(?:call|text|reach|ring|contact|dial)(?: (?:me|us|him|her|them))?(?: back)? (?:at|on)|(?:call|text|ring) (?:me|us)|dial'
-    r'|전화|연락처|휴대폰|핸드폰|팩스|电话|電話|手机|手機|携帯'
+    rf'{_RARE_WORDS}|{"|".join(_COMMON_WORDS)}|contact[ _]?n(?:umber|o)'
+    rf'|(?:{"|".join(_VERBS)})(?: (?:me|us|him|her)(?: back)?(?: at| on)?| at| on)'
+)
+# Each alternative has about one length, and takes enough after a common word to pass over most of its uses.
+_TRIGGER = '|'.join(
+    (
+        f'{_RARE_WORDS}|contact[ _]?n',
+        *(rf'(?:{words})[\t-@\\_ns번号番은는は是为]' for words in _COMMON_WORDS),
+        *(f'(?:{verbs}) (?:(?:me|us|at|on)[ :]|him|her)' for verbs in _VERBS),
+    )
 )
 _FILLER = r'(?:[ _-]?(?:number|num|no|nr|is|was|at|on|번호|号码|番号|[은는は是为])){0,3}'
-_JOINT = rf'(?i:s?{_FILLER})(?:{QUOTE}\]?)?[ .#*:=>\t-]{{0,6}}(?:{LINE_BREAK}[ \t]{{0,8}})?(?:{QUOTE}|\x02)?'
+_JOINT = rf'(?i:[seo]?{_FILLER})(?:{QUOTE}\]?)?[ .#*:=>\t-]{{0,6}}(?:{LINE_BREAK}[ \t]{{0,8}})?(?:{QUOTE}|\x02)?'
 
 
 @cache
@@ -109,7 +121,7 @@ def national_rule(regions: tuple[str, ...]) -> Rule:
         'phone',
         'personal',
         rf'(?<!\d[.,:/-])(?P<number>\(?\d{_GROUPS}{{6,16}}){_EXTENSION}(?![.,:/-]\d)',
-        trigger=rf'\(?\d{_GROUPS}{{6}}',
+        trigger=r'\(?\d[\d ().-]{6}',
         locate=partial(_national, regions),
     )
 
@@ -119,7 +131,7 @@ RULES = (
         'phone',
         'personal',
         rf'(?<![\d)])(?P<number>(?:\+[1-9]|\(\+[1-9](?=\d{{0,2}}\))){_GROUPS}{{7,20}}){_EXTENSION}',
-        trigger=rf'\(?\+[1-9]{_GROUPS}{{7}}',
+        trigger=r'\(?\+[1-9][\d ().-]{7}',
         locate=_international,
     ),
     Rule(
@@ -134,6 +146,7 @@ RULES = (
         'personal',
         rf'(?P<number>\+?\(?\d{_GROUPS}{{6,20}}){_EXTENSION}',
         label=_WORDS,
+        trigger=f'(?i:{_TRIGGER})',
         joint=_JOINT,
         locate=_introduced,
     ),

@@ -72,5 +72,34 @@ def _is_speakable(piece: str) -> bool:
 
 
 _SHORT_WORDS = frozenset(
-    ['as', 'at', 'by', 'db', 'id', 'in', 'is', 'js', 'my', 'no', 'of', 'on', 'or', 'os', 'to', 'ctx', 'cfg', 'cls', 'jwt', 'pwd', 'sha', 'src', 'ssh', 'ssl', 'str', 'the', 'tls', 'tmp']
+    [
+        'as',
+        'at',
+        'by',
+        'db',
+        'id',
+        'in',
+        'is',
+        'js',
+        'my',
+        'no',
+        'of',
+        'on',
+        'or',
+        'os',
+        'to',
+        'ctx',
+        'cfg',
+        'cls',
+        'jwt',
+        'pwd',
+        'sha',
+        'src',
+        'ssh',
+        'ssl',
+        'str',
+        'the',
+        'tls',
+        'tmp',
+    ]
 )

@@ -39,3 +39,7 @@ class Rule:
     """Given the text and the end of a `trigger`, where the match starts."""
     locate: Callable[[re.Match[str]], Iterable[Span]] | None = None
     """The findings in a match, for a rule that needs more than `check`. It may read 32 characters before the match."""
+    is_block: bool = False
+    """A match can run over any number of lines."""
+    exhaustive: bool = False
+    """`locate` finds all there is in a match, so no later start inside it need be tried."""

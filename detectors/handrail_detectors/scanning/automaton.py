@@ -14,7 +14,7 @@ from typing import TypeAlias
 
 from handrail_detectors.folding import LONG_DASHES, PLAIN
 from handrail_detectors.scanning.escapes import decode_so_far
-from handrail_detectors.scanning.syntax import UNBOUNDED, Ahead, Char, Choice, Repeat, Tree, nodes
+from handrail_detectors.scanning.syntax import Ahead, Char, Choice, Repeat, Tree, nodes
 
 # A position is one character of a pattern. A set of them is what has just been read, or what may be read next.
 Positions: TypeAlias = frozenset[int]
@@ -137,15 +137,9 @@ class Automaton:
         return first
 
 
-def is_block(tree: Tree) -> bool:
-    """Whether a match can run on over any number of lines."""
-    loops = (node for node in nodes(tree) if isinstance(node, Repeat) and node.most == UNBOUNDED)
-    return any(isinstance(node, Char) and _accepts(node, '\n') for loop in loops for node in nodes(loop.body))
-
-
 @lru_cache(maxsize=1024)
 def _crosses_words(tree: Tree) -> bool:
-    return any(isinstance(node, Char) and _accepts(node, ' ') for node in nodes(tree))
+    return any(isinstance(node, Char) and _accepts(node, ' 가') for node in nodes(tree))
 
 
 def _size(tree: Tree) -> int:

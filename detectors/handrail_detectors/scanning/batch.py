@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from handrail_detectors.rules.leads import END, FIELD
+from handrail_detectors.scanning.blocks import BLOCK, find_in_blocks
 from handrail_detectors.scanning.matcher import Found
 from handrail_detectors.scanning.search import Search
-from handrail_detectors.scanning.stream import BLOCK, find_in_blocks
 
 _LONGEST_NAME = 64
 

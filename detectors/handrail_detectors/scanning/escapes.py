@@ -5,22 +5,29 @@
 
 import re
 from bisect import bisect_right
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import accumulate
 from urllib.parse import unquote
 
 from handrail_detectors.folding import INVISIBLE, PLAIN
-from handrail_detectors.rules.leads import COLOUR, PERCENT_ESCAPE
+from handrail_detectors.prefilter import Prefilter
+from handrail_detectors.rules.leads import COLOUR, COLOUR_CODE, PERCENT_ESCAPE, WRITTEN_ESC
 from handrail_detectors.scanning.matcher import Found
 
 _HEX = '[0-9A-Fa-f]'
-_ESCAPE = rf'{COLOUR}|{PERCENT_ESCAPE}|\\u{_HEX}{{4}}|\\x{_HEX}{{2}}|\\/'
 
-TRIGGER = _ESCAPE.encode()
+SIGNS = (rb'%[0-9A-Fa-f]{2}', rb'\\[ux][0-9A-Fa-f]{2}', rb'\\/', rb'\x1b\[', rb'\\033\[', rb'\\e\[')
+"""Prefilter patterns, one of which every escape holds."""
 
-_ESCAPES = re.compile(rf'((?=[%\\\x1b{INVISIBLE}])(?:{_ESCAPE}|[{INVISIBLE}]))')
+_BYTES_FOR_EACH_ESCAPE = 1000
+
+# Starting with a class lets `re` skip ordinary text quickly.
+_ESCAPES = re.compile(
+    rf'([%\\\x1b{INVISIBLE}](?:(?<=%){PERCENT_ESCAPE[1:]}|(?<=\x1b){COLOUR_CODE}'
+    rf'|(?<=\\)(?:{WRITTEN_ESC}{COLOUR_CODE}|u{_HEX}{{4}}|x{_HEX}{{2}}|/)|(?<=[{INVISIBLE}])))'
+)
 _UNFINISHED = re.compile(
-    rf'(?:(?:\x1b|\\(?:u001[bB]|x1[bB]|033|e))(?:\[[0-9;]{{0,24}})?|\\(?:u{_HEX}{{0,3}}|x{_HEX}?|03?)?'
+    rf'(?:(?:\x1b|\\{WRITTEN_ESC})(?:\[[0-9;]{{0,24}})?|\\(?:u{_HEX}{{0,3}}|x{_HEX}?|03?)?'
     rf'|(?:%[C-Fc-f]{_HEX}(?:%[89ABab]{_HEX}){{0,2}})?%(?:25)?{_HEX}?|%[C-Fc-f]{_HEX}(?:%[89ABab]{_HEX}){{0,2}})\Z'
 )
 _COLOUR = re.compile(COLOUR)
@@ -51,6 +58,27 @@ class Decoded:
         return [(extent(start)[0], extent(end - 1)[1], rule) for start, end, rule in spans]
 
 
+def lines_with_escapes(data: bytes) -> str | None:
+    """The lines that may hold an escape, with their neighbours, or `None` if that is much of the text."""
+    most = len(data) // _BYTES_FOR_EACH_ESCAPE
+    hits = _signs().scan(data, most) if most else None
+    if hits is None:
+        return None
+    parts, done = [], 0
+    for end, _ in hits:
+        start = data.rfind(b'\n', done, max(done, data.rfind(b'\n', done, end))) + 1
+        next_line = data.find(b'\n', end) + 1 or len(data)
+        end = data.find(b'\n', next_line) + 1 or len(data)
+        parts.append(data[max(start, done) : end])
+        done = end
+    return b''.join(parts).decode() if sum(map(len, parts)) < len(data) // 2 else None
+
+
+@cache
+def _signs() -> Prefilter:
+    return Prefilter(SIGNS)
+
+
 def unless_run_on(decoded: list[Found], plain: list[Found], text: str) -> list[Found]:
     """Drop the decoded findings that are plain ones run on into the next word, where a colour was dropped."""
     starts = {start: end for start, end, _ in plain}
@@ -77,6 +105,8 @@ def _meaning(escape: str) -> str:
         return ''
     if escape[0] == '%':
         meaning = unquote(unquote(escape))[:1]
+    elif escape == '\\/':
+        meaning = '/'
     else:
-        meaning = '/' if escape == '\\/' else chr(int(escape[2:], 16))
+        meaning = chr(int(escape[2:], 16))
     return '' if meaning in INVISIBLE else PLAIN.get(meaning, meaning)

@@ -26,7 +26,7 @@ class Matcher:
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
-        slack = 0 if self.rule.rewind else self.trigger.farthest - self.trigger.nearest
+        slack = self.trigger.slack
         skip = f'(?s:.{{0,{slack}}}?)' if slack else ''
         return re.compile(f'{skip}(?P<whole>{leads.pattern_of(self.rule)})', re.ASCII)
 
@@ -35,27 +35,25 @@ class Matcher:
         return re.compile(source(self.trigger.tree), re.ASCII)
 
     def sweep(self, text: str) -> Iterator[int]:
-        """Where the trigger ends, found without the prefilter."""
+        """The candidates, found without the prefilter."""
         start = 0
         while match := self._trigger_pattern.search(text, start):
-            yield match.end()
+            yield match.end() if self.rule.rewind else match.start() - self.trigger.lead
             start = match.start() + 1
 
-    def confirm(self, text: str, ends: Iterable[int], index: int, found: list[Found]) -> None:
-        """Add the rule's findings, given where its trigger ends."""
+    def confirm(self, text: str, candidates: Iterable[int], index: int, found: list[Found]) -> None:
+        """Add the rule's findings. A candidate is the earliest start, or for `rewind` the end of a trigger."""
         match_at = self._pattern.match
         group = 'value' if 'value' in self._pattern.groupindex else 'shape'
-        check, locate, rewind = self.rule.check, self.rule.locate, self.rule.rewind
-        nearest, farthest = self.trigger.nearest, self.trigger.farthest
+        check, locate, rewind, exhaustive = self.rule.check, self.rule.locate, self.rule.rewind, self.rule.exhaustive
+        slack = self.trigger.slack
         done = 0
-        for trigger_end in ends:
-            last = trigger_end - nearest
-            if last < done:
+        for first in candidates:
+            if first + slack < done:
                 continue
             if rewind:
-                first = last = rewind(text, trigger_end)
-            else:
-                first = trigger_end - farthest
+                first = rewind(text, first)
+            last = first + slack
             while done <= last and (match := match_at(text, first if first > done else done)):
                 if locate:
                     end = 0
@@ -66,4 +64,6 @@ class Matcher:
                     found.append((start, end, index))
                 else:
                     end = 0
+                if exhaustive:
+                    end = match.end()
                 done = end or max(match.start('whole') + 1, match.end() - _SECOND_LOOK)

@@ -1,6 +1,7 @@
 """Finds a set of rules in a text: one prefilter pass, then confirmation where it fired."""
 
-from collections.abc import Iterable
+from codecs import utf_8_decode
+from collections import defaultdict
 from functools import cached_property, lru_cache
 
 from handrail_detectors.folding import fold_in_place
@@ -9,15 +10,17 @@ from handrail_detectors.rules.record import Rule
 from handrail_detectors.scanning import escapes
 from handrail_detectors.scanning.matcher import Found, Matcher
 
-_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
+_ESCAPE = -1  # Stands among the rules that fire.
 
 
 class Scanner:
     def __init__(self, rules: tuple[Rule, ...]) -> None:
         self._matchers = [Matcher(rule) for rule in rules]
-        self._triggers = [matcher.trigger.for_hyperscan() for matcher in self._matchers]
-        self._scan = Prefilter(self._triggers, once=[escapes.TRIGGER]).scan
-        self._escape = len(rules)
+        forms = [(*form, index) for index, matcher in enumerate(self._matchers) for form in matcher.trigger.forms]
+        self._patterns = [pattern for pattern, _, _ in forms]
+        self._owners = [(index, back) for _, back, index in forms] + [(_ESCAPE, 0)] * len(escapes.SIGNS)
+        self._scan = Prefilter(self._patterns, once=escapes.SIGNS).scan
+        self.blocks = frozenset(index for index, rule in enumerate(rules) if rule.is_block)
 
     def find(self, text: str, fired: set[int] | None = None) -> list[Found]:
         """Findings in no order, which may overlap. The rules that had a candidate are added to `fired`."""
@@ -28,53 +31,58 @@ class Scanner:
         hits = self._scan(data)
         if hits is not None and not hits and not has_invisible:
             return []
-        candidates = self._candidates(text, data, hits)
-        has_escape = candidates.pop(self._escape, None) is not None
-        found = self._confirm(text, candidates, fired)
-        if has_escape or has_invisible:
+        fired = set() if fired is None else fired
+        found = self._confirm(text, data, hits, fired)
+        if has_invisible or (_ESCAPE in fired and self._escapes_may_matter(data)):
             decoded = escapes.Decoded(text)
-            data = decoded.text.encode('utf-8', 'replace')
-            candidates = self._candidates(decoded.text, data, self._scan(data))
-            candidates.pop(self._escape, None)
-            if more := self._confirm(decoded.text, candidates, fired):
+            if more := self._read(decoded.text, fired):
                 found += escapes.unless_run_on(decoded.originals(more), found, text)
         return found
 
-    def _candidates(self, text: str, data: bytes, hits: list[tuple[int, int]] | None) -> dict[int, Iterable[int]]:
-        """For each rule that fired, the indices in the text where its trigger ends."""
-        if hits is None:
-            fired = self._which_fire.matching(data)
-            return {index: () if index == self._escape else self._matchers[index].sweep(text) for index in fired}
-        ends: dict[int, list[int]] = {}
-        if len(data) != len(text):
-            hits = _in_characters(sorted(hits), data)
-        for end, index in hits:
-            if index in ends:
-                ends[index].append(end)
-            else:
-                ends[index] = [end]
-        return ends  # type: ignore[return-value]
+    def _escapes_may_matter(self, data: bytes) -> bool:
+        """Try the second reading on a few lines first, which is enough to rule it out for most texts."""
+        lines = escapes.lines_with_escapes(data)
+        if lines is None:
+            return True
+        fired: set[int] = set()
+        return bool(self._read(escapes.Decoded(lines).text, fired)) or not self.blocks.isdisjoint(fired)
 
-    def _confirm(self, text: str, candidates: dict[int, Iterable[int]], fired: set[int] | None) -> list[Found]:
+    def _read(self, text: str, fired: set[int]) -> list[Found]:
+        data = text.encode('utf-8', 'replace')
+        return self._confirm(text, data, self._scan(data), fired)
+
+    def _confirm(self, text: str, data: bytes, hits: list[tuple[int, int]] | None, fired: set[int]) -> list[Found]:
         found: list[Found] = []
-        for index, ends in candidates.items():
-            self._matchers[index].confirm(text, ends, index, found)
-        if fired is not None:
-            fired.update(candidates)
+        if hits is None:
+            for index in {self._owners[form][0] for form in self._which_fire.matching(data)}:
+                fired.add(index)
+                if index != _ESCAPE:
+                    self._matchers[index].confirm(text, self._matchers[index].sweep(text), index, found)
+            return found
+        candidates: defaultdict[int, list[int]] = defaultdict(list)
+        owners = self._owners
+        for end, form in hits if len(data) == len(text) else _in_characters(hits, data):
+            index, back = owners[form]
+            candidates[index].append(end - back)
+        for index, starts in candidates.items():
+            fired.add(index)
+            if index != _ESCAPE:
+                starts.sort()
+                self._matchers[index].confirm(text, starts, index, found)
         return found
 
     @cached_property
     def _which_fire(self) -> Prefilter:
-        return Prefilter(once=[*self._triggers, escapes.TRIGGER])
+        return Prefilter(once=[*self._patterns, *escapes.SIGNS])
 
 
 def _in_characters(hits: list[tuple[int, int]], data: bytes) -> list[tuple[int, int]]:
     converted = []
     offset = count = 0
-    for end, index in hits:
-        count += len(data[offset:end].translate(None, _CONTINUATION_BYTES))
-        offset = end
-        converted.append((count, index))
+    for end, form in sorted(hits):
+        characters, size = utf_8_decode(data[offset:end], 'strict', False)
+        offset, count = offset + size, count + len(characters)
+        converted.append((count + (offset < end), form))  # A hit may end inside a character.
     return converted
 
 

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 
 from handrail_detectors.rules import leads
 from handrail_detectors.rules.record import Rule, Span
-from handrail_detectors.scanning.automaton import Automaton, is_block
+from handrail_detectors.scanning.automaton import Automaton
 from handrail_detectors.scanning.matcher import Found
 from handrail_detectors.scanning.scanner import scanner_of
 from handrail_detectors.scanning.syntax import Behind, Tree, nodes, parse
@@ -17,9 +17,6 @@ DEFAULT_PLACEHOLDER = '[redacted:{name}]'
 _STAND_IN = r'standin-[a-z_]{1,32}-[a-z]{16}(?:@masked\.example)?'
 _RULE_CONTEXT = 128
 _MOST_PASSES = 8
-# A finding this close to a letter or digit may have hidden another from its rule.
-_CROWDED_AFTER = re.compile(r'[-.,:/=+_]?[A-Za-z0-9]|[ (]\d|[+(]|[^ -~\s]{1,2}[\w０-９]', re.ASCII)
-_CROWDED_BEFORE = re.compile(r'(?<=[A-Za-z0-9])|(?<=\d[-.,:/ ])|(?<=[０-９])|(?<=[\d０-９][^ -~])', re.ASCII)
 
 
 class Search:
@@ -80,7 +77,7 @@ class Search:
     @cached_property
     def blocks(self) -> frozenset[int]:
         """The rules whose matches can be of any number of lines."""
-        return frozenset(index for index, rule in enumerate(self._rules) if is_block(parse(rule.shape)))
+        return frozenset(index for index, rule in enumerate(self._rules) if rule.is_block)
 
     @cached_property
     def context(self) -> int:
@@ -138,11 +135,12 @@ class Search:
     def _may_hide_more(self, text: str, found: list[Found]) -> bool:
         if self._always_look_again:
             return bool(found)
-        after, before = _CROWDED_AFTER.match, _CROWDED_BEFORE.match
-        for start, end, _ in found:
-            if after(text, end) or before(text, start):
-                return True
-        return False
+        return any(
+            [
+                _is_crowded(text[start - 2 : start] if start > 1 else text[:start], text[end : end + 2])
+                for start, end, _ in found
+            ]
+        )
 
     def _originals(self, more: list[Found], found: list[Found]) -> list[Found]:
         """Map findings in the redacted text back to the text."""
@@ -156,6 +154,15 @@ class Search:
             return (start, end) if offset < new_end else (end + offset - new_end, end + offset - new_end + 1)
 
         return [(extent(start)[0], extent(end - 1)[1], index) for start, end, index in more]
+
+
+@lru_cache(maxsize=4096)
+def _is_crowded(before: str, after: str) -> bool:
+    """Whether a finding between these is close enough to a letter or digit to hide another from its rule."""
+    return bool(
+        re.match(r'[-.,:/=+_]?[A-Za-z0-9]|[ (]\d|[+(%\\\x1b]|[^ -~\n\r가-힣]', after)
+        or re.search(r'(?:[A-Za-z0-9]|\d\W|[^ -~\n가-힣])\Z', before)
+    )
 
 
 def _tree_of(rule: Rule) -> Tree:

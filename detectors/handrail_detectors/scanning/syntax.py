@@ -52,6 +52,7 @@ class Ahead(NamedTuple):
 
 class Behind(NamedTuple):
     width: int
+    is_start: bool = False
 
 
 Node: TypeAlias = Char | Choice | Repeat | Ahead | Behind
@@ -87,7 +88,7 @@ def width(tree: Tree) -> tuple[int, int]:
 
 
 def source(tree: Tree) -> str:
-    """A pattern for `re` that accepts what a tree without assertions does."""
+    """A pattern for `re` that accepts what a tree does, with no assertion but `^`."""
     parts = []
     for node in tree:
         if isinstance(node, Char):
@@ -96,6 +97,8 @@ def source(tree: Tree) -> str:
             parts.append(f'(?:{"|".join(map(source, node.options))})')
         elif isinstance(node, Repeat):
             parts.append(f'(?:{source(node.body)}){{{node.least},{node.most if node.most < UNBOUNDED else ""}}}')
+        elif isinstance(node, Behind) and node.is_start:
+            parts.append('^')
     return ''.join(parts)
 
 
@@ -130,7 +133,9 @@ def _convert(items: Any, flags: int, groups: dict[int, tuple[Tree, int]]) -> Tre
             case 'ASSERT' | 'ASSERT_NOT':
                 tree += _assertion(argument[0], _convert(argument[1], flags, groups), argument[1].getwidth()[1])
             case 'AT':  # `$` looks past a newline, to see whether the text ends there.
-                tree.append(Ahead((_NEWLINE,)) if argument is _parser.AT_END else Behind(1))
+                tree.append(
+                    Ahead((_NEWLINE,)) if argument is _parser.AT_END else Behind(1, argument is _parser.AT_BEGINNING)
+                )
             case 'GROUPREF':
                 body, group_flags = groups[argument]
                 tree += body if group_flags == flags else (_ANYTHING,)

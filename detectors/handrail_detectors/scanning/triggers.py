@@ -4,9 +4,8 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from handrail_detectors.rules import leads
 from handrail_detectors.rules.record import Rule
-from handrail_detectors.scanning.syntax import UNBOUNDED, Char, Choice, Node, Repeat, Tree, parse, width
+from handrail_detectors.scanning.syntax import UNBOUNDED, Behind, Char, Choice, Node, Repeat, Tree, parse, width
 
 # A stretch is scored by how rare it is likely to be. Longer ones cost compile time and gain nothing.
 _LITERAL_SCORE = 4
@@ -14,40 +13,48 @@ _GOOD_SCORE = 20
 _AMPLE_SCORE = 44
 _LONGEST_RUN = 10
 
+_REST_OF_CHARACTER = r'[\x80-\xbf]*'
 _NOT_AFTER_DIGIT = '(?:^|[^0-9])'
 _NOT_INSIDE_WORD = '(?:^|[^0-9A-JL-Zac-eg-lo-qsuw-z])'  # The letters let through can end an escape or a colour.
 
 
 class Trigger(NamedTuple):
     tree: Tree
-    nearest: int
-    farthest: int
-    """A match starts from `nearest` to `farthest` characters before the trigger's end."""
-    opens_word: bool = False
-
-    def for_hyperscan(self) -> bytes:
-        return (_left_edge(self.tree) * self.opens_word + _bytes_source(self.tree)).encode()
+    lead: int
+    """At most how many characters of a match come before the trigger."""
+    forms: tuple[tuple[bytes, int], ...]
+    """Hyperscan patterns, each with at most how many characters before its end a match starts."""
+    slack: int
+    """How much later than that a match can start."""
 
 
 def trigger_of(rule: Rule) -> Trigger:
+    words = rule.setting or rule.label
     if rule.trigger:
-        tree = parse(rule.trigger)
-        return Trigger(tree, *width(tree), opens_word=not (rule.rewind or rule.setting or rule.label))
-    if rule.label:  # Labels are ordinary words, so it takes the start of a value too.
-        tree = parse(''.join(leads.lead_of(rule))) + _head(parse(rule.shape), 6).tree
-        return Trigger(tree, *width(tree))
-    whole = parse(f'(?i:{rule.setting})' if rule.setting else rule.shape)
-    skipped, best = 0, _head(whole, _AMPLE_SCORE)
+        skipped, tree = (), parse(rule.trigger)
+    else:
+        skipped, tree = _rarest_stretch(parse(f'(?i:{words})' if words else rule.shape))
+    if rule.rewind:
+        return Trigger(tree, 0, ((_bytes_source(tree, is_last=True).encode(), 0),), 0)
+    # Alternatives are told apart, so that each hit leaves few starts to try.
+    options = tree[0].options if words and len(tree) == 1 and isinstance(tree[0], Choice) else (tree,)
+    edge = '' if skipped or words else _left_edge(tree)
+    widths = [width(skipped + option) for option in options]
+    sources = [(edge + _bytes_source(option, is_last=True)).encode() for option in options]
+    forms = tuple((source, most) for source, (_, most) in zip(sources, widths, strict=True))
+    return Trigger(tree, width(skipped)[1], forms, max(most - least for least, most in widths))
+
+
+def _rarest_stretch(whole: Tree) -> tuple[Tree, Tree]:
+    """What comes before the stretch, and the stretch."""
+    start, best = 0, _head(whole, _AMPLE_SCORE)
     for index in range(1, len(whole)):
         if best.score >= _GOOD_SCORE or width(whole[:index])[1] == UNBOUNDED:
             break
         if (head := _head(whole[index:], _AMPLE_SCORE)).score > best.score:
-            skipped, best = index, head
-    tree = best.tree
-    while isinstance(tree[0], Repeat) and tree[0].least == 0:
-        tree = tree[1:]
-    opens_word = not skipped and not rule.setting and tree is best.tree
-    return Trigger(tree, *width(whole[:skipped] + best.tree), opens_word=opens_word)
+            start, best = index, head
+    optional = next(at for at, node in enumerate(best.tree) if not isinstance(node, Repeat) or node.least)
+    return whole[:start] + best.tree[:optional], best.tree[optional:]
 
 
 class _Head(NamedTuple):
@@ -101,14 +108,17 @@ def _left_edge(tree: Tree) -> str:
     return _NOT_AFTER_DIGIT if members.isdigit() else _NOT_INSIDE_WORD if members.isalnum() else ''
 
 
-def _bytes_source(tree: Tree) -> str:
+def _bytes_source(tree: Tree, *, is_last: bool = False) -> str:
     """A Hyperscan pattern over UTF-8 that accepts at least what the tree does."""
     parts = []
-    for node in tree:
+    for count, node in enumerate(tree, 1):
+        ends = is_last and count == len(tree)
         if isinstance(node, Char):
-            parts.append(_char_source(node))
+            parts.append(_char_source(node).removesuffix(_REST_OF_CHARACTER if ends else ''))
         elif isinstance(node, Choice):
-            parts.append(f'(?:{"|".join(map(_bytes_source, node.options))})')
+            parts.append(f'(?:{"|".join(_bytes_source(option, is_last=ends) for option in node.options)})')
+        elif isinstance(node, Behind) and node.is_start:
+            parts.append('^')
         elif isinstance(node, Repeat):
             # A loop compiles far faster than a long count.
             most = node.most if node.most - node.least < 4 else ''
@@ -124,8 +134,13 @@ def _bytes_source(tree: Tree) -> str:
 def _char_source(char: Char) -> str:
     if char.is_literal and (char.ranges[0][0] > 127 or not char.flags & re.IGNORECASE):
         return ''.join(rf'\x{byte:02x}' for byte in chr(char.ranges[0][0]).encode())
-    is_wide = char.negated or (not char.categories.islower() and char.categories) or any(h > 127 for _, h in char.ranges)
-    return _class_source(char) + r'[\x80-\xbf]*' * bool(is_wide)
+    wide = [(low, high) for low, high in char.ranges if high > 127]
+    if wide and not char.negated and all(low == high for low, high in wide):
+        narrow = char._replace(ranges=tuple(each for each in char.ranges if each not in wide))
+        options = [_char_source(Char((each,))) for each in wide]
+        return f'(?:{"|".join(options + [_char_source(narrow)] * bool(narrow.ranges or narrow.categories))})'
+    is_wide = char.negated or char.categories != char.categories.lower() or bool(wide)
+    return _class_source(char) + _REST_OF_CHARACTER * is_wide
 
 
 def _class_source(char: Char) -> str:

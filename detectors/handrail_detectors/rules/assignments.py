@@ -1,0 +1,121 @@
+"""A random-looking value assigned to a name such as password, token or api_key."""
+
+import re
+from collections.abc import Iterable
+
+from handrail_detectors.rules.leads import GRAPHIC
+from handrail_detectors.rules.randomness import is_chosen_password, is_random
+from handrail_detectors.rules.record import Rule, Span
+
+_PASSWORD_WORDS = ['passw', 'passphrase', 'passcode', 'pass', 'pwd', '_pw', '비밀번호', '비번', '암호', '패스워드', '密码', '密碼', 'パスワード']
+_WORDS = (*_PASSWORD_WORDS, *['secret', 'token', 'credential', 'authorization', 'auth', 'key', '토큰', '시크릿', '키', '密钥', 'トークン', 'キー'])
+_WORD_REVERSED = re.compile('|'.join(word[::-1] for word in _WORDS), re.ASCII | re.IGNORECASE)
+
+# A key, a pass or an auth is a secret only after the right word.
+_KINDS_OF_KEY = (
+    'api|access|secret|private|auth|signing|encryption|master|license|client|app|account|service|session|admin'
+    '|subscription|shared|hmac|jwt|consumer|deploy|write|server|role|aes|functions'
+)
+_TELLING = '|'.join(
+    (
+        *(word for word in _WORDS if word not in ('token', 'pass', 'auth', 'key', '키', 'キー')),
+        'token[^si]|tokens=',
+        rf'(?:{_KINDS_OF_KEY})[_ .-]?key|[?&]key|(?-i:_KEY)|[_ ."-]pass|[_"]auth|(?:api|인증|비밀|액세스) ?키|apiキー',
+    )
+)
+
+# What may follow the word in a secret's name. Anything else names something about it: token_url, password_hint.
+_SUFFIXES = (
+    'key|secret|token|value|val|str|string|text|data|base64|base|b64|hex|raw|plain|hash|salt|confirmation|confirm|new|old'
+    r'|production|prod|live|test|dev|staging|local|primary|secondary|v?\d+'
+)
+_ABOUT = 'ID|NAME|ARN|UR[LI]|PATH|FILE|TYPE|VERSION|PREFIX|HEADER|ALGORITHM|FINGERPRINT|CHARS|PATTERN|REGEX|POLICY'
+_NAME = re.compile(
+    rf'(?i:(?:passw(?:or)?d|{"|".join(_WORDS)})s?(?:[_.-]?(?:{_SUFFIXES}))*)(?![\w-])'
+    rf'|[A-Z]+_(?!(?:[A-Z]+_)?(?:{_ABOUT})S?\b)[A-Z\d_]+',
+    re.ASCII,
+)
+_NOT_SECRET = re.compile(
+    r'(?:page|next|continuation|pagination|cursor|sync|resume|idempotency|public|publishable|cache|partition|primary'
+    r'|foreign|sort|object|routing|gpg|site)[_. -]?\Z',
+    re.IGNORECASE,
+)
+_PLAIN_JOINT = re.compile(r'[=:>은는は是为為]|value|\b(?:is|was)\b')
+_SCHEME = re.compile(r'(?i:token|apikey|api-key|key|bot|ssws) +')
+_VARIABLE = re.compile(r'[a-z_]+(?:[\d.][a-z_]*)+')
+_OPENERS = {')': '(', ']': '[', '}': '{'}
+
+
+def _quoted(name: str, opening: str, others: str) -> str:
+    """A few words at most, so that a stream does not hold a sentence back. A value's length is not limited."""
+    word = rf'(?:[{GRAPHIC}&;,/:@?#<>\[]*+)'
+    return rf'{opening}(?P<{name}>{word}(?:(?:[^\x00-~]|{others}){word}){{0,6}}+)'
+
+
+_VALUE = '|'.join(
+    (
+        _quoted('field', r'\x02', r"""[ "'`\\]"""),
+        _quoted('double', '"', r"[ '`]|\\[^nrt\n\x00]"),
+        _quoted('single', "'", r'[ "`\\]'),
+        _quoted('escaped', r'\\{1,3}"', "[ '`]"),
+        rf'(?=\S{{6}})(?P<bare>(?:[{GRAPHIC}/:@?#<>\[]++|[&;,](?![\w.-]{{1,32}}=))++)',
+    )
+)
+
+
+def _word_start(text: str, end: int) -> int:
+    word = _WORD_REVERSED.search(text[max(0, end - 13) : end][::-1])
+    return end - word.end() if word else end
+
+
+def _assigned_value(match: re.Match[str]) -> Iterable[Span]:
+    form = next(form for form in ('bare', 'double', 'field', 'single', 'escaped') if match.start(form) >= 0)
+    value = match[form]
+    if len(value) < 6:
+        return ()
+    text, name_start = match.string, match.start('whole')
+    name = _NAME.match(text, name_start)
+    before = text[max(0, name_start - 16) : name_start]
+    if name is None or _NOT_SECRET.search(before):
+        return ()
+    start, value = match.start(form), _without_punctuation(value) if form == 'bare' else value.rstrip()
+    if scheme := _SCHEME.match(value):
+        start, value = start + scheme.end(), value[scheme.end() :]
+    joint = text[name.end() : match.start('shape')]
+    is_password = name[0].lower().startswith(tuple(_PASSWORD_WORDS))
+    if not _PLAIN_JOINT.search(joint) or (form == 'bare' and joint.rstrip(' \t').endswith(('\n', r'\n'))):
+        is_option = is_password and (before.endswith('--') or (name[0].isupper() and before.endswith('_')))
+        is_secret = is_random(value, shortest=16) or (is_option and is_chosen_password(value))
+    elif is_password:
+        is_code = form == 'bare' and joint.endswith(' = ') and _VARIABLE.fullmatch(value)
+        is_secret = is_random(value, shortest=8) or (not is_code and is_chosen_password(value))
+    else:
+        is_secret = is_random(value, shortest=10)
+    if not is_secret:
+        value = value.partition(' ')[0]
+        is_secret = form != 'bare' and is_random(value, shortest=16)
+    return ((start, start + len(value)),) if is_secret else ()
+
+
+def _without_punctuation(value: str) -> str:
+    """Drop what belongs to the sentence or the code around a bare value."""
+    value = value.partition('</')[0].rstrip('.,;:')
+    for _ in range(8):
+        if not value or value[-1] not in _OPENERS or value.count(value[-1]) <= value.count(_OPENERS[value[-1]]):
+            break
+        value = value[:-1].rstrip('.,;:')
+    return value
+
+
+RULES = (
+    Rule(
+        'assigned_secret',
+        'secret',
+        _VALUE,
+        setting=f'(?:{"|".join(_WORDS)})(?!i[sz]|or[^di])',
+        trigger=f'(?i:{_TELLING})',
+        rewind=_word_start,
+        locate=_assigned_value,
+        generic=True,
+    ),
+)

@@ -1,0 +1,94 @@
+"""Secrets in connection URLs and HTTP authentication."""
+
+import re
+from binascii import a2b_base64
+from collections.abc import Iterable
+
+from handrail_detectors.rules.leads import GRAPHIC, QUOTE
+from handrail_detectors.rules.randomness import is_chosen_password, is_placeholder, is_random
+from handrail_detectors.rules.record import Rule, Span
+
+_USER = rf'[{GRAPHIC}&;,@]'
+_PASSWORD = rf"[{GRAPHIC}&;,@?#<>\[':]"
+_URL = rf'://{_USER}*:(?P<value>{_PASSWORD}+)@[\w\[$%{{/<]'
+_WITH_SLASH = r'[\w+=!$*.~-]{1,128}/[\w+/=!$*.~-]{0,128}'
+_WORD_FOR_PASSWORD = re.compile(
+    r'(?i:[\[:]?(?:my|db|user|the)?[_-]?(?:pass(?:word|wd)?|pwd?|token|api[_-]?key)\]?)|[A-Z]+_[A-Z_]+'
+)
+
+
+def _is_url_password(value: str) -> bool:
+    return not is_placeholder(value) and not _WORD_FOR_PASSWORD.fullmatch(value)
+
+
+def _url_start(text: str, end: int) -> int:
+    return text.rfind('://', 0, end)
+
+
+def _bearer_token(match: re.Match[str]) -> Iterable[Span]:
+    start, value = match.start('value'), match['value'].rstrip('.:')
+    in_header = 'authorization' in match.string[max(0, match.start('whole') - 24) : start].lower()
+    is_secret = is_random(value, shortest=12) or (in_header and is_chosen_password(value))
+    return ((start, start + len(value)),) if is_secret else ()
+
+
+def _is_basic_credential(value: str) -> bool:
+    digits = value.rstrip('=')
+    if len(digits) % 4 == 1:
+        return False
+    decoded = a2b_base64(digits + '==').decode(errors='replace')
+    return ':' in decoded and decoded.isprintable() and decoded.count('\ufffd') <= len(decoded) // 16
+
+
+def _is_typed_password(value: str) -> bool:
+    return is_random(value, shortest=8) or (is_chosen_password(value) and not value.isdigit())
+
+
+RULES = (
+    Rule(
+        'aws_secret_access_key',
+        'secret',
+        r'[A-Za-z0-9/+]{40,}={0,2}',
+        setting=r'secret[_ .-]?access[_ .-]?key|aws[_ .-]?secret(?: key)?',
+        check=lambda value: not is_placeholder(value),
+    ),
+    Rule(
+        'url_password', 'secret', rf'{_URL}\w*+', trigger=_URL, rewind=_url_start, check=_is_url_password, generic=True
+    ),
+    Rule(
+        'url_password',  # With a slash in it, told from a path by there being no port.
+        'secret',
+        rf'://{_USER}{{0,128}}:(?!\d{{1,5}}/)(?P<value>{_WITH_SLASH})@[\w\[]\w*+',
+        trigger=rf'://{_USER}{{0,128}}:{_WITH_SLASH}@',
+        check=lambda value: is_random(value, shortest=8),
+        generic=True,
+    ),
+    Rule(
+        'url_password',  # Go's MySQL driver, which has no scheme.
+        'secret',
+        rf':(?P<value>[{GRAPHIC}&;,@?#]{{1,128}})@(?:tcp|unix)\(\w*+',
+        check=_is_url_password,
+        generic=True,
+    ),
+    Rule(
+        'bearer_token',
+        'secret',
+        r'(?i:bearer)[ \t]{1,8}(?P<value>[\w.~+/=|:-]{6,})',
+        locate=_bearer_token,
+        generic=True,
+    ),
+    Rule(
+        'basic_auth',
+        'secret',
+        r'(?i:basic)[ \t]{1,8}(?P<value>[A-Za-z0-9+/]{4,}={0,2})',
+        check=_is_basic_credential,
+        generic=True,
+    ),
+    Rule(
+        'basic_auth',
+        'secret',
+        rf'(?<![\w-])(?:-u|--user)[ =]{QUOTE}?[\w.@+-]{{1,64}}:(?P<value>[{GRAPHIC}&;,@?#/:]{{6,}})',
+        check=_is_typed_password,
+        generic=True,
+    ),
+)

@@ -1,0 +1,77 @@
+"""Scans a long text block by block, which bounds memory and lets other threads have their turn."""
+
+import re
+from collections.abc import Iterator
+
+from handrail_detectors.scanning.automaton import Automaton
+from handrail_detectors.scanning.matcher import Found
+from handrail_detectors.scanning.search import Search
+
+BLOCK = 1 << 18
+
+_LOOK_BACKS = (192, 1024, 8192)
+_LONGEST_OPENING = 64  # A match that spans lines has fired its trigger by then.
+_OUTSIDE_ESCAPES = re.compile(r'[^\w\x1b/\[;%\\\uff01-\uff5e]', re.ASCII)
+
+
+def find_in_blocks(search: Search, text: str) -> list[Found]:
+    if len(text) <= BLOCK:
+        return search.find(text)
+    return [each for _, found in settled_blocks(search, text, 0, is_whole=True) for each in found]
+
+
+def settled_blocks(search: Search, text: str, start: int, *, is_whole: bool) -> Iterator[tuple[int, list[Found]]]:
+    """Each block's end and findings, from a `start` that no match spans. If more text may come, a tail is left."""
+    automaton = search.automaton
+    while start < len(text):
+        end = min(start + BLOCK, len(text))
+        is_last = is_whole and end == len(text)
+        fired: set[int] = set()
+        cut = end if is_last else _quick_cut(automaton, text, start, end)
+        found = _find(search, text, start, cut, fired) if cut else []
+        if not is_last and not (cut and fired.isdisjoint(search.blocks)):
+            cut = _exact_cut(automaton, text, start, end) or len(text) * is_whole
+            if not cut:
+                return
+            found = _find(search, text, start, cut, fired)
+        yield cut, found
+        if end == len(text) and not is_whole:
+            return
+        start = cut
+
+
+def _find(search: Search, text: str, start: int, end: int, fired: set[int]) -> list[Found]:
+    shift = max(0, start - search.context)
+    found = search.find(text[shift:end], start - shift, fired)
+    return [(low + shift, high + shift, index) for low, high, index in found] if shift else found
+
+
+def _quick_cut(automaton: Automaton, text: str, start: int, end: int) -> int:
+    """Read only a block's last lines, from a state that stands for any outside a match that spans lines."""
+    for look_back in _LOOK_BACKS:
+        first = max(start, end - look_back)
+        if (newline := text.find('\n', first, first + look_back // 2)) >= 0:  # Few matches outlive one.
+            first = newline
+        elif outside := _OUTSIDE_ESCAPES.search(text, first, end):
+            first = outside.start()
+        else:
+            continue
+        state = automaton.unknown
+        for index in range(first, end):
+            state = state[text[index]]
+            if state is automaton.idle and index >= first + _LONGEST_OPENING:
+                return index + 1
+    return 0
+
+
+def _exact_cut(automaton: Automaton, text: str, start: int, end: int) -> int:
+    """The last cut up to `end`, or else the first after it, or else 0."""
+    state = idle = automaton.idle
+    cut = 0
+    for index in range(start, len(text)):
+        state = state[text[index]]
+        if state is idle:
+            cut = index + 1
+        if cut and index >= end:
+            break
+    return cut
