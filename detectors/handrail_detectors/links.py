@@ -26,6 +26,7 @@ _PLAIN_ENDING = re.compile(
 )
 # File types that are no top-level domain, as in "Node.js/React".
 _FILE_ENDING = re.compile('jsx?|tsx?|json|ya?ml|toml|txt|csv|html|css|xml|pdf|png|jpg|git|lock')
+_SOURCE_ENDING = re.compile('py|go|rs|rb|md|sh|cc|cs|kt|cpp|hpp|php|sql|log|java|swift')
 
 # A label takes every character that IDNA might map or drop, and stops only at punctuation.
 _LABEL = r'[^\s\x00-,./:-@\[-^`{-\x7f。．｡“”‘’«»…—–、，！？；：（）「」『』【】]'
@@ -38,7 +39,7 @@ _AUTHORITY_IN_VALUE = re.compile(r'[^\s/?#]*+')
 _EXTENDS_HOST = re.compile(rf'[@%]|{_DOT}{_LABEL}|\\(?![nrt"]|$)')
 # Clients drop tabs and line breaks from a URL, and take all before an `@` for a user name, spaces included.
 _EXTENDS_VALUE = re.compile(r'[^/?#@]*+@|[\t\r\n]++(?!\w++://)[^ /?#]++(?:[/?#]|$)')
-_MALFORMED_VALUE = re.compile(r'(?is)(?:https?|ftp|wss?):(?!//(?:[\w\[]|$)).')
+_MALFORMED_VALUE = re.compile(r'(?is)(?:https?|ftp|wss?):(?!//(?:[\w\[]|$)).|[/\\][\t\r\n]++[/\\]')
 _PATH = re.compile(r'[/?#][^\s"\'<>`()\[\],|]*+')
 
 _SCHEME_END = re.compile(
@@ -49,18 +50,20 @@ _SCHEME_END = re.compile(
 _SCHEME = re.compile(r'[A-Za-z][A-Za-z0-9+]*$')
 # These two begin with the rare character and then look behind, which is many times quicker than the other way round.
 _NO_SCHEME = re.compile(
-    rf'[/\\](?:(?:(?<=^.)|(?<=\]\(.)|(?<==["\'].))[/\\]++|(?<![^\s(<"\'=].)[/\\]++(?={_LABEL}++{_DOT}\w))(?=[\w\[%])'
+    r'[/\\](?:(?:(?<=^.)|(?<=\][(:].)|(?<=\][(:][ <].)|(?<==.)|(?<==["\'].))[/\\]++'  # Where a link's target goes.
+    rf'|(?<![^\s(<"\'].)[/\\]++(?={_LABEL}++{_DOT}\w))(?=[\w\[%])'
 )
 _HOST_CLUE = re.compile(rf'[.:/](?:(?<=\.){_LABEL}|(?<=(?i:localhost).))[^ ]*+')
 _BARE_HOST = re.compile(
     rf'(?<!{_LABEL})(?<!{_LABEL}\.)({_LABEL}++(?:\.{_LABEL}++)++|(?i:localhost)(?=[:/]))'
     r'(?:\.(?=[/:]))?(?::([0-9]{1,5})(?![0-9]))?'
 )
+_WIDE_DOT = re.compile('[。．｡](?<=[A-Za-z0-9].)(?=[A-Za-z])')
 _IPV4 = re.compile(r'[0-9]{1,3}(?:\.[0-9]{1,3}){3}')
 _NAME = re.compile(r'[a-z0-9_-]++(?:\.[a-z0-9_-]++)*+')
 _GLUED_WORD = re.compile(r'(\.[A-Za-z]{2,}+)[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7a3]++$')  # As in "example.com에서".
 _FIELD = re.compile(r'(?:^|[\W_]|(?<=[a-z])(?=[A-Z]))(?i:(url|uri|href|hostname)|host|domain|link|endpoint)s?$')
-_MAY_HOLD_HOST = re.compile(r'[.:/\\&]')
+_MAY_HOLD_HOST = re.compile(r'[.。．｡:/\\&]')
 
 
 def addresses_in(text: str, name: str | None) -> Iterator[Address]:
@@ -71,6 +74,8 @@ def addresses_in(text: str, name: str | None) -> Iterator[Address]:
         return
     if ':\\/\\/' in text:  # Slashes as JSON may escape them.
         text = text.replace('\\/', '/')
+    if not text.isascii():
+        text = _WIDE_DOT.sub('.', text)
     yield from _in_prose(text.strip())
     if '&' in text and (rendered := html.unescape(text)) != text:
         yield from _in_prose(rendered.strip())
@@ -146,12 +151,17 @@ def _bare_hosts(text: str, start: int, stop: int) -> Iterator[Address]:
             is_url = False
         elif before == '@':  # An email address, unless it goes on like a URL or a git remote.
             is_url = has_path or bool(found[2]) or (after[:1] == ':' and after[1:].strip() != '')
-        elif has_path:
+        elif has_path or (_is_likely_port(found[2]) and not _SOURCE_ENDING.fullmatch(ending)):
             is_url = not _FILE_ENDING.fullmatch(ending)
         else:
             is_url = host.startswith('www.') or (after[:1] != '(' and bool(_PLAIN_ENDING.fullmatch(ending)))
         if is_url:
             yield _address(host, found[2], None)
+
+
+def _is_likely_port(digits: str | None) -> bool:
+    """Rather than a line number, as in "main.py:12"."""
+    return digits is not None and (digits in ('80', '443') or int(digits) >= 3000)
 
 
 def _trimmed(host: str) -> str:

@@ -82,10 +82,6 @@ class RedisStore(Store):
     def erase(self, conversation_id: str) -> None:
         _reach(functools.partial(self._redis.unlink, self._name(conversation_id)))
 
-    def close(self) -> None:
-        """Close the connections. Another use opens new ones."""
-        self._redis.close()
-
     def _name(self, conversation_id: str) -> str:
         return f'handrail:stand-ins:{self._derive("name", conversation_id).hex()}'
 
