@@ -41,14 +41,16 @@ def fold_in_place(text: str) -> tuple[str, bytes, bool]:
     if not present:
         return text, data, False
     odd = [_ODD[index] for index in present if index < len(PLAIN)]
-    if len(odd) > _MOST_REPLACEMENTS or len(_ODD) in present:
-        text = re.sub(f'[{LONG_DASHES}](?<=[0-9].)(?=[0-9])', '-', text.translate(_PLAIN_TABLE) if odd else text)
-        data = text.encode('utf-8', 'replace')
+    folded = text
+    if len(odd) > _MOST_REPLACEMENTS:
+        folded = folded.translate(_PLAIN_TABLE)
     else:
         for character in odd:
-            text = text.replace(character, PLAIN[character])
-            data = data.replace(character.encode(), PLAIN[character].encode())
-    return text, data, any(len(PLAIN) <= index < len(_ODD) for index in present)
+            folded = folded.replace(character, PLAIN[character])
+    if len(_ODD) in present:
+        folded = re.sub(f'[{LONG_DASHES}](?<=[0-9].)(?=[0-9])', '-', folded)
+    has_invisible = any(len(PLAIN) <= index < len(_ODD) for index in present)
+    return folded, data if folded is text else folded.encode('utf-8', 'replace'), has_invisible
 
 
 def any_of(characters: str) -> bytes:

@@ -1,20 +1,21 @@
 """Hyperscan, made safe to share between threads."""
 
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 
 import hyperscan
 
 _HITS_BETWEEN_CHECKS = 8
-_PATIENCE = 0.004
+_PATIENCE = 0.008
 _SECONDS_PER_BYTE = 2e-8
 
 
-class Hits(list[tuple[int, int]]):
-    """The end offset and the pattern's index for each match."""
+class Hits(defaultdict[int, list[int]]):
+    """By the index of each pattern that matched, the offsets at which its matches end."""
 
     checked_at = 0.0
-    most = 100_000
+    most = 50_000
 
 
 class Prefilter:
@@ -34,7 +35,7 @@ class Prefilter:
             scratch = self._spare.pop()
         except IndexError:
             scratch = hyperscan.Scratch(self._database)
-        hits = Hits()
+        hits = Hits(list)
         if most:
             hits.most = most
         try:
@@ -49,18 +50,19 @@ class Prefilter:
         """The indices of the patterns that match, when all are reported once."""
         while (hits := self.scan(data)) is None:  # Only an interrupt in the callback ends such a scan early.
             pass
-        return [index for _, index in hits]
+        return list(hits)
 
 
 def _note(index: int, start: int, end: int, flags: int, hits: Hits) -> None:
-    hits.append((end, index))
+    hits[index].append(end)
 
 
 def _note_unless_flooded(index: int, start: int, end: int, flags: int, hits: Hits) -> bool | None:
-    hits.append((end, index))
-    if len(hits) % _HITS_BETWEEN_CHECKS:
+    ends = hits[index]
+    ends.append(end)
+    if len(ends) % _HITS_BETWEEN_CHECKS:
         return None
     # Each callback takes the GIL back, which beside a busy thread costs milliseconds.
     before, hits.checked_at = hits.checked_at, time.perf_counter()
-    scanned = end - hits[-_HITS_BETWEEN_CHECKS][0]
-    return len(hits) > hits.most or (before > 0 and hits.checked_at - before > _PATIENCE + scanned * _SECONDS_PER_BYTE)
+    allowed = _PATIENCE + (end - ends[-_HITS_BETWEEN_CHECKS]) * _SECONDS_PER_BYTE
+    return len(ends) > hits.most or (before > 0 and hits.checked_at - before > allowed)

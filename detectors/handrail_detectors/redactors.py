@@ -14,7 +14,7 @@ from handrail.verdicts import ALLOW, GuardrailResult
 from handrail_detectors.options import strings_in
 from handrail_detectors.rules import RULES, Kind, Rule, phones
 from handrail_detectors.scanning.batch import find_in_each
-from handrail_detectors.scanning.blocks import BLOCK, find_in_blocks
+from handrail_detectors.scanning.blocks import LONG_TEXT, find_in_blocks
 from handrail_detectors.scanning.matcher import Found
 from handrail_detectors.scanning.search import DEFAULT_PLACEHOLDER, Search
 from handrail_detectors.scanning.stream import Stream
@@ -50,7 +50,7 @@ class Detector:
 
     def __call__(self, value: Any, /) -> GuardrailResult:
         search = self._search
-        if type(value) is str and len(value) <= BLOCK:
+        if type(value) is str and len(value) <= LONG_TEXT:
             found = search.find(value)
             return GuardrailResult('replace', None, search.replace(value, found)) if found else ALLOW
         try:

@@ -7,8 +7,38 @@ from handrail_detectors.rules.leads import GRAPHIC
 from handrail_detectors.rules.randomness import is_chosen_password, is_random
 from handrail_detectors.rules.record import Rule, Span
 
-_PASSWORD_WORDS = ['passw', 'passphrase', 'passcode', 'pass', 'pwd', '_pw', '비밀번호', '비번', '암호', '패스워드', '密码', '密碼', 'パスワード']
-_WORDS = (*_PASSWORD_WORDS, *['secret', 'token', 'credential', 'authorization', 'auth', 'key', '토큰', '시크릿', '키', '密钥', 'トークン', 'キー'])
+_PASSWORD_WORDS = [
+    'passw',
+    'passphrase',
+    'passcode',
+    'pass',
+    'pwd',
+    '_pw',
+    '비밀번호',
+    '비번',
+    '암호',
+    '패스워드',
+    '密码',
+    '密碼',
+    'パスワード',
+]
+_WORDS = (
+    *_PASSWORD_WORDS,
+    *[
+        'secret',
+        'token',
+        'credential',
+        'authorization',
+        'auth',
+        'key',
+        '토큰',
+        '시크릿',
+        '키',
+        '密钥',
+        'トークン',
+        'キー',
+    ],
+)
 _WORD_REVERSED = re.compile('|'.join(word[::-1] for word in _WORDS), re.ASCII | re.IGNORECASE)
 
 # A key, a pass or an auth is a secret only after the right word.

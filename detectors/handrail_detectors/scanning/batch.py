@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from handrail_detectors.rules.leads import END, FIELD
-from handrail_detectors.scanning.blocks import BLOCK, find_in_blocks
+from handrail_detectors.scanning.blocks import LONG_TEXT, find_in_blocks
 from handrail_detectors.scanning.matcher import Found
 from handrail_detectors.scanning.search import Search
 
@@ -15,8 +15,8 @@ _LONGEST_NAME = 64
 def find_in_each(search: Search, strings: Sequence[str], names: Sequence[str | None]) -> dict[int, list[Found]]:
     """The findings of each string that has any, by its index."""
     findings: dict[int, list[Found]] = {}
-    if max(map(len, strings), default=0) > BLOCK:
-        findings = {at: find_in_blocks(search, text) for at, text in enumerate(strings) if len(text) > BLOCK}
+    if max(map(len, strings), default=0) > LONG_TEXT:
+        findings = {at: find_in_blocks(search, text) for at, text in enumerate(strings) if len(text) > LONG_TEXT}
         strings = ['' if at in findings else text for at, text in enumerate(strings)]
     raw = _find_rules(search, strings, names)
     if search.has_extras:
@@ -37,7 +37,7 @@ def _find_rules(search: Search, strings: Sequence[str], names: Sequence[str | No
     first = 0
     while first < len(parts):
         base = offsets[first]
-        after = max(first + 2, (bisect_right(offsets, base + BLOCK) - 1) & ~1)
+        after = max(first + 2, (bisect_right(offsets, base + LONG_TEXT) - 1) & ~1)
         for start, end, index in search.find_rules(''.join(parts[first:after])):
             part = bisect_right(offsets, base + end - 1, first, after) - 1
             if part % 2:  # Names are judged where they are listed as strings.

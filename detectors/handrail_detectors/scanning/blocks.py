@@ -7,15 +7,16 @@ from handrail_detectors.scanning.automaton import Automaton
 from handrail_detectors.scanning.matcher import Found
 from handrail_detectors.scanning.search import Search
 
-BLOCK = 1 << 18
+LONG_TEXT = 1 << 18
 
+_BLOCK = 1 << 16
 _LOOK_BACKS = (192, 1024, 8192)
 _LONGEST_OPENING = 64  # A match that spans lines has fired its trigger by then.
 _OUTSIDE_ESCAPES = re.compile(r'[^\w\x1b/\[;%\\\uff01-\uff5e]', re.ASCII)
 
 
 def find_in_blocks(search: Search, text: str) -> list[Found]:
-    if len(text) <= BLOCK:
+    if len(text) <= LONG_TEXT:
         return search.find(text)
     return [each for _, found in settled_blocks(search, text, 0, is_whole=True) for each in found]
 
@@ -24,7 +25,7 @@ def settled_blocks(search: Search, text: str, start: int, *, is_whole: bool) -> 
     """Each block's end and findings, from a `start` that no match spans. If more text may come, a tail is left."""
     automaton = search.automaton
     while start < len(text):
-        end = min(start + BLOCK, len(text))
+        end = min(start + _BLOCK, len(text))
         is_last = is_whole and end == len(text)
         fired: set[int] = set()
         cut = end if is_last else _quick_cut(automaton, text, start, end)

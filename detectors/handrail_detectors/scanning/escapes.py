@@ -6,7 +6,7 @@
 import re
 from bisect import bisect_right
 from functools import cache, lru_cache
-from itertools import accumulate
+from itertools import accumulate, chain
 from urllib.parse import unquote
 
 from handrail_detectors.folding import INVISIBLE, PLAIN
@@ -64,11 +64,13 @@ def lines_with_escapes(data: bytes) -> str | None:
     hits = _signs().scan(data, most) if most else None
     if hits is None:
         return None
-    parts, done = [], 0
-    for end, _ in hits:
+    parts, done, line_end = [], 0, 0
+    for end in sorted(chain.from_iterable(hits.values())):
+        if end <= line_end:
+            continue
         start = data.rfind(b'\n', done, max(done, data.rfind(b'\n', done, end))) + 1
-        next_line = data.find(b'\n', end) + 1 or len(data)
-        end = data.find(b'\n', next_line) + 1 or len(data)
+        line_end = data.find(b'\n', end) + 1 or len(data)
+        end = data.find(b'\n', line_end) + 1 or len(data)
         parts.append(data[max(start, done) : end])
         done = end
     return b''.join(parts).decode() if sum(map(len, parts)) < len(data) // 2 else None

@@ -1,11 +1,11 @@
 """Finds a set of rules in a text: one prefilter pass, then confirmation where it fired."""
 
 from codecs import utf_8_decode
-from collections import defaultdict
 from functools import cached_property, lru_cache
+from itertools import chain
 
 from handrail_detectors.folding import fold_in_place
-from handrail_detectors.prefilter import Prefilter
+from handrail_detectors.prefilter import Hits, Prefilter
 from handrail_detectors.rules.record import Rule
 from handrail_detectors.scanning import escapes
 from handrail_detectors.scanning.matcher import Found, Matcher
@@ -51,7 +51,7 @@ class Scanner:
         data = text.encode('utf-8', 'replace')
         return self._confirm(text, data, self._scan(data), fired)
 
-    def _confirm(self, text: str, data: bytes, hits: list[tuple[int, int]] | None, fired: set[int]) -> list[Found]:
+    def _confirm(self, text: str, data: bytes, hits: Hits | None, fired: set[int]) -> list[Found]:
         found: list[Found] = []
         if hits is None:
             for index in {self._owners[form][0] for form in self._which_fire.matching(data)}:
@@ -59,16 +59,17 @@ class Scanner:
                 if index != _ESCAPE:
                     self._matchers[index].confirm(text, self._matchers[index].sweep(text), index, found)
             return found
-        candidates: defaultdict[int, list[int]] = defaultdict(list)
-        owners = self._owners
-        for end, form in hits if len(data) == len(text) else _in_characters(hits, data):
-            index, back = owners[form]
-            candidates[index].append(end - back)
-        for index, starts in candidates.items():
+        in_characters = None if len(data) == len(text) else _character_offsets(hits, data).__getitem__
+        candidates: dict[int, list[int]] = {}
+        for form, ends in hits.items():
+            index, back = self._owners[form]
             fired.add(index)
             if index != _ESCAPE:
-                starts.sort()
-                self._matchers[index].confirm(text, starts, index, found)
+                offsets = map(in_characters, ends) if in_characters else ends
+                candidates.setdefault(index, []).extend([end - back for end in offsets] if back else offsets)
+        for index, starts in candidates.items():
+            starts.sort()
+            self._matchers[index].confirm(text, starts, index, found)
         return found
 
     @cached_property
@@ -76,14 +77,14 @@ class Scanner:
         return Prefilter(once=[*self._patterns, *escapes.SIGNS])
 
 
-def _in_characters(hits: list[tuple[int, int]], data: bytes) -> list[tuple[int, int]]:
-    converted = []
-    offset = count = 0
-    for end, form in sorted(hits):
-        characters, size = utf_8_decode(data[offset:end], 'strict', False)
-        offset, count = offset + size, count + len(characters)
-        converted.append((count + (offset < end), form))  # A hit may end inside a character.
-    return converted
+def _character_offsets(hits: Hits, data: bytes) -> dict[int, int]:
+    offsets = {}
+    done = count = 0
+    for end in sorted(chain.from_iterable(hits.values())):
+        characters, size = utf_8_decode(data[done:end], 'strict', False)
+        done, count = done + size, count + len(characters)
+        offsets[end] = count + (done < end)  # A hit may end inside a character.
+    return offsets
 
 
 scanner_of = lru_cache(maxsize=64)(Scanner)

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, lru_cache
+from operator import itemgetter, le
 
 from handrail_detectors.rules import leads
 from handrail_detectors.rules.record import Rule, Span
@@ -17,6 +18,7 @@ DEFAULT_PLACEHOLDER = '[redacted:{name}]'
 _STAND_IN = r'standin-[a-z_]{1,32}-[a-z]{16}(?:@masked\.example)?'
 _RULE_CONTEXT = 128
 _MOST_PASSES = 8
+_START, _END = itemgetter(0), itemgetter(1)
 
 
 class Search:
@@ -113,9 +115,9 @@ class Search:
         return [each for each in found if each[1] > spans[bisect_right(spans, (each[0], len(text))) - 1][1]]
 
     def _merge(self, found: list[Found]) -> list[Found]:
-        if len(found) < 2:
-            return found
         found.sort()
+        if all(map(le, map(_END, found), map(_START, found[1:]))):
+            return found
         merged: list[Found] = []
         end = 0
         best = found[0]
@@ -150,7 +152,7 @@ class Search:
             moved.append((new_start, new_start + len(self.placeholders[index]), start, end))
 
         def extent(offset: int) -> Span:
-            _, new_end, start, end = moved[bisect_right(moved, offset, key=lambda each: each[0]) - 1]
+            _, new_end, start, end = moved[bisect_right(moved, offset, key=_START) - 1]
             return (start, end) if offset < new_end else (end + offset - new_end, end + offset - new_end + 1)
 
         return [(extent(start)[0], extent(end - 1)[1], index) for start, end, index in more]
