@@ -1,0 +1,158 @@
+"""Answers that no model wrote: a tool's result that ends the run, and the output of an error handler."""
+
+from __future__ import annotations
+
+import dataclasses
+import inspect
+from typing import TYPE_CHECKING, Any, Final
+
+from agents import (
+    Agent,
+    AgentOutputSchema,
+    AgentOutputSchemaBase,
+    FunctionToolResult,
+    ItemHelpers,
+    RunContextWrapper,
+    RunErrorHandlerInput,
+    RunErrorHandlerResult,
+    ToolCallOutputItem,
+    ToolsToFinalOutputResult,
+)
+from openai.types.responses import ResponseFunctionToolCall
+
+from handrail import Decision, Policy
+from handrail_openai_agents.answers import fit_output
+from handrail_openai_agents.scope import Scope, scope_for
+
+if TYPE_CHECKING:
+    from handrail_openai_agents.tools import Call
+
+_GO_ON: Final = ToolsToFinalOutputResult(is_final_output=False)
+
+
+class ToolEnding:
+    """Takes the place of an agent's `tool_use_behavior`, and judges the answer that it picks."""
+
+    def __init__(self, behavior: Any, policy: Policy) -> None:
+        self.behavior = behavior
+        self._policy = policy
+
+    def stops_at(self, *names: str) -> bool:
+        """Whether a tool's result is known to be the answer, unless an earlier call's is."""
+        if isinstance(self.behavior, dict):
+            return any(name in self.behavior.get('stop_at_tool_names', ()) for name in names)
+        return not callable(self.behavior)
+
+    async def __call__(
+        self, context: RunContextWrapper[Any], results: list[FunctionToolResult]
+    ) -> ToolsToFinalOutputResult:
+        scope = scope_for(self._policy, context)
+        if callable(self.behavior):
+            choice = self.behavior(context, results)
+            choice = await choice if inspect.isawaitable(choice) else choice
+            if not choice.is_final_output:
+                return _GO_ON
+            answer = choice.final_output
+            sources = [result for result in results if result.output is answer]
+        else:
+            sources = [result for result in results if self.stops_at(result.tool.name, result.tool.qualified_name)][:1]
+            if not sources:
+                return _GO_ON
+            answer = sources[0].output
+
+        verdict = scope.early_verdicts.pop(_call_id(sources[0]), None) if sources else None
+        if verdict is None:
+            verdict = await _judge(scope, answer)
+            if isinstance(verdict, Exception) or verdict.refused:
+                sources = sources or results  # It was made from them.
+            if isinstance(verdict, Exception) or verdict.action != 'allow':
+                for source in sources:
+                    _overwrite(source, _kept(scope, verdict))
+        if isinstance(verdict, Exception):
+            raise scope.fail(verdict)
+        if verdict.refused:
+            return _GO_ON
+        scope.answer_is_judged = True
+        return ToolsToFinalOutputResult(is_final_output=True, final_output=verdict.value)
+
+
+def will_answer(scope: Scope, call_id: str) -> bool:
+    """Whether this call's result is to be the run's answer."""
+    ending = scope.agent.tool_use_behavior
+    if not isinstance(ending, ToolEnding):
+        return False
+    calls = [(item.call_id, item.name) for item in scope.response if item.type == 'function_call']
+    tools = {tool.name for tool in scope.tools}
+    if not all(name in tools for _, name in calls):  # A handoff comes before an answer.
+        return False
+    return call_id == next((call for call, name in calls or scope.started if ending.stops_at(name)), None)
+
+
+async def judge_early(scope: Scope, call: Call, call_id: str, result: Any) -> Any:
+    """Judge a result as the answer before the tool returns it, since its span and hooks get it next."""
+    verdict = scope.early_verdicts[call_id] = await _judge(scope, result)
+    if isinstance(verdict, Exception) or verdict.refused:
+        call.refusal = _kept(scope, verdict)
+        return call.refusal
+    return verdict.value if verdict.replaced else result
+
+
+async def _judge(scope: Scope, answer: Any) -> Decision | Exception:
+    """An error is returned, to be raised once history is clean."""
+    is_text = scope.agent.output_type in (None, str)
+    try:
+        return await scope.run.output(
+            str(answer) if is_text else answer, validate=lambda value: _fit(value, scope.agent), native=scope.context
+        )
+    except Exception as error:
+        return error
+
+
+def _fit(value: Any, agent: Agent[Any]) -> Any:
+    declared = agent.output_type
+    is_schema = declared is None or isinstance(declared, AgentOutputSchemaBase)
+    return fit_output(value, declared if is_schema else AgentOutputSchema(declared))  # type: ignore[arg-type]
+
+
+def _kept(scope: Scope, verdict: Decision | Exception) -> Any:
+    """What history keeps as the tool's result."""
+    if isinstance(verdict, Exception):
+        return scope.placeholder(verdict)
+    return verdict.message if verdict.refused else verdict.value
+
+
+def _call_id(result: FunctionToolResult) -> str:
+    raw: Any = result.run_item.raw_item if result.run_item else {}
+    return str(raw.get('call_id', ''))
+
+
+def _overwrite(result: FunctionToolResult, output: Any) -> None:
+    if isinstance(item := result.run_item, ToolCallOutputItem):
+        call = ResponseFunctionToolCall(arguments='', call_id=_call_id(result), name='', type='function_call')
+        result.output = item.output = output
+        item.raw_item['output'] = ItemHelpers.tool_call_output_item(call, output)['output']  # type: ignore[index,arg-type]
+
+
+def guard_error_handlers(scope: Scope, handlers: dict[str, Any]) -> dict[str, Any]:
+    def guard(handler: Any) -> Any:
+        async def guarded(problem: RunErrorHandlerInput[Any]) -> RunErrorHandlerResult | None:
+            handled = handler(problem)
+            if (handled := await handled if inspect.isawaitable(handled) else handled) is None:
+                return None
+            if isinstance(handled, dict) and 'final_output' in handled:
+                handled = RunErrorHandlerResult(**handled)
+            elif not isinstance(handled, RunErrorHandlerResult):
+                handled = RunErrorHandlerResult(handled)
+            agent, answer = problem.run_data.last_agent, handled.final_output
+            if agent.output_type not in (None, str):
+                answer = _fit(answer, agent)  # A handler may give a dict, but guards see the typed object.
+            with scope:
+                decision = await scope.run.output(
+                    answer, validate=lambda value: _fit(value, agent), can_retry=False, native=problem.context
+                )
+            scope.answer_is_judged = True
+            return dataclasses.replace(handled, final_output=decision.value)
+
+        return guarded
+
+    return {kind: handler and guard(handler) for kind, handler in handlers.items()}

@@ -1,0 +1,176 @@
+"""Everything that is judged before the SDK sees it: the prompt, earlier history and input added to a paused run."""
+
+import uuid
+from collections.abc import Sequence
+from typing import Any
+
+from agents import RunState, UserError
+
+from handrail import HistoryItem, InputBlocked, PolicyError
+from handrail_openai_agents import pauses
+from handrail_openai_agents.items import (
+    Item,
+    Translator,
+    after_last_reply,
+    as_items,
+    is_prompt,
+    is_result,
+    texts_of,
+    with_texts,
+)
+from handrail_openai_agents.scope import Scope
+from handrail_openai_agents.sessions import SessionAccess
+
+
+async def admit(scope: Scope, given: Any, deps: Any, conversation_id: str | None, server_held: bool) -> Any:
+    """Begin a new run, and return its input as the model may see it."""
+    policy = scope.policy
+    stored: list[Item] = []
+    access, complete = None, not server_held
+    if scope.session is not None and (policy.covers('input') or policy.scrubs or policy.reads_history):
+        access = SessionAccess(scope.session, scope.context)
+        stored, complete = await access.read(scope.config)
+    run = scope.begin(deps, _conversation(scope, conversation_id))
+    run.history_is_complete = complete and (scope.parent is None or scope.parent.run.history_is_complete)
+
+    if isinstance(given, str) and not stored:
+        [text] = await run.input([given], native=scope.context)
+        scope.transcript.add(as_items(text))
+        return text
+
+    if access is not None:
+        stored = await _settle_unanswered(scope, access, stored)
+    new = as_items(given)
+    items = stored + new
+    fresh = len(stored) + after_last_reply(new)
+    # A result that ends the input is the caller's answer to a call, and gets the whole chain.
+    is_judged = is_prompt if any(map(is_prompt, items[fresh:])) else is_result
+    judged = [position for position in range(fresh, len(items)) if is_judged(items[position])]
+    await _scrub(scope, items, judged)
+    scope.cleaned = {repr(old): item for old, item in zip(stored, items, strict=False) if item is not old}
+
+    scope.transcript.add(items[:fresh])
+    items[fresh:] = await _judge_prompts(scope, items[fresh:])
+    if is_judged is is_result:
+        for position in judged:
+            items[position] = await _judge_result(scope, items, position)
+    scope.transcript.add(items[fresh:])
+    return items[-1]['content'] if isinstance(given, str) else items[len(stored) :]
+
+
+async def readmit(scope: Scope, state: RunState[Any], deps: Any, conversation_id: str | None) -> None:
+    """Begin a resumed run, and judge what was added to its state."""
+    policy, pending = scope.policy, state.pending_input
+    if not (pending or policy.reads_history):
+        scope.begin(deps, _conversation(scope, conversation_id))  # Its deps arrive with the SDK's context.
+        return
+    contexts: list[Any] = []
+    try:
+        saved = state.to_json(context_serializer=lambda context: contexts.append(context) or {})  # type: ignore[func-returns-value]
+    except UserError:  # Some states can be resumed only in memory. Guards are told that history is incomplete.
+        saved = {}
+    if deps is None:
+        deps = contexts[0] if contexts else saved.get('context', {}).get('context')
+    resume(scope, saved, deps, conversation_id)
+    if pending:
+        state.clear_pending_input()  # A blocked message must not stay in the state.
+        guarded = as_items(pending)
+        await _scrub(scope, guarded, [position for position, item in enumerate(guarded) if is_prompt(item)])
+        guarded = await _judge_prompts(scope, guarded)
+        await scope.run.decide()
+        state.add_input(guarded)  # type: ignore[arg-type]
+        scope.pending = guarded
+
+
+def resume(scope: Scope, saved: Item, deps: Any, conversation_id: str | None) -> None:
+    """Begin a run with the conversation in a state's JSON."""
+    scope.saved = saved
+    note = pauses.note_in(saved)
+    run = scope.begin(deps, _conversation(scope, conversation_id or saved.get('conversation_id'), note))
+    scope.transcript.add(pauses.items_in(saved))
+    if scope.parent is None:
+        run.history_is_complete = pauses.kept_all_history(saved, note, scope.transcript())
+    else:
+        run.history_is_complete = scope.parent.run.history_is_complete
+
+
+def refuse_live_input(scope: Scope) -> None:
+    if scope.config.input_queue is not None and scope.policy.covers('input'):
+        raise PolicyError(
+            'RunConfig.input_queue sends text to the model where no input guard can see it. '
+            'Send each message as a new run, or add it to a paused run with RunState.add_input().'
+        )
+
+
+def _conversation(scope: Scope, conversation_id: str | None, note: Item | None = None) -> str | None:
+    if scope.parent is not None and scope.parent.run.conversation_id is not None:
+        return scope.parent.run.conversation_id
+    try:
+        session_id = getattr(scope.session, 'session_id', None)
+    except ValueError:  # A session at the provider has no id until its first use.
+        session_id = None
+    named = conversation_id or session_id or scope.config.group_id or (note or {}).get('conversation')
+    # Stand-ins must outlive a pause, so a run that is a conversation of its own still needs a name.
+    return named or (uuid.uuid4().hex if scope.policy.masks else None)
+
+
+async def _settle_unanswered(scope: Scope, access: SessionAccess, stored: list[Item]) -> list[Item]:
+    """Judge prompts that end the session. The verdict is stored, since next turn they are only earlier history."""
+    start = len(stored)
+    while start and is_prompt(stored[start - 1]):
+        start -= 1
+    if not (unanswered := stored[start:]):
+        return stored
+    try:
+        guarded = await _judge_prompts(scope, unanswered)
+        await scope.run.decide(native=scope.context)
+    except InputBlocked:
+        await access.drop_last(len(unanswered))
+        raise
+    if guarded != unanswered:
+        await access.drop_last(len(unanswered))
+        await access.add(guarded)
+    return stored[:start] + guarded
+
+
+async def _scrub(scope: Scope, items: list[Item], skipped: Sequence[int]) -> None:
+    """Replace each item that the redactors change."""
+    if not scope.policy.scrubs or len(skipped) == len(items):
+        return
+    translate, skip = Translator(scope.policy), set(skipped)
+    entries: list[HistoryItem] = []
+    places: list[tuple[int, int]] = []
+    for position, item in enumerate(items):
+        translated = translate(item)
+        if position not in skip and ('role' in item or is_result(item)):
+            entries += translated
+            places += ((position, index) for index in range(len(translated)))
+    changed: dict[int, list[str]] = {}
+    for entry, text in (await scope.run.scrub(entries, native=scope.context)).items():
+        position, index = places[entry]
+        changed.setdefault(position, texts_of(items[position]))[index] = str(text)
+    for position, texts in changed.items():
+        items[position] = with_texts(items[position], texts)
+
+
+async def _judge_prompts(scope: Scope, items: list[Item]) -> list[Item]:
+    texts = [texts_of(item) if is_prompt(item) else [] for item in items]
+    guarded = iter(await scope.run.input([text for some in texts for text in some], native=scope.context))
+    return [
+        with_texts(item, [next(guarded) for _ in some]) if some else item
+        for item, some in zip(items, texts, strict=True)
+    ]
+
+
+async def _judge_result(scope: Scope, items: list[Item], position: int) -> Item:
+    item, translate = items[position], Translator(scope.policy)
+    for earlier in items[:position]:
+        if earlier.get('call_id') == item.get('call_id'):
+            translate(earlier)
+    texts = []
+    for text in texts_of(item):
+        decision = await scope.run.tool_result(translate.result(item.get('call_id', ''), text), native=scope.context)
+        if decision.refused:
+            return {**item, 'output': decision.message}
+        texts.append(str(decision.value))
+    return with_texts(item, texts)

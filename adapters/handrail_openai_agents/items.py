@@ -1,0 +1,164 @@
+"""Reading and rewriting conversation items, which are in the Responses format under every model."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+from pydantic import BaseModel
+
+from handrail import HistoryItem, ModelText, Policy, ToolCallInfo, ToolResultInfo, UserText
+from handrail.values import PartFormat, TextRuns
+
+Item: TypeAlias = dict[str, Any]
+
+_TEXT_KEYS = {'input_text': 'text', 'output_text': 'text', 'text': 'text', 'refusal': 'refusal'}
+_HOSTED_CALLS = frozenset(
+    ['web_search_call', 'file_search_call', 'code_interpreter_call', 'image_generation_call', 'mcp_call']
+)
+
+
+def _text_of(part: Any) -> str | None:
+    text = part.get(_TEXT_KEYS.get(part.get('type', 'text'))) if isinstance(part, dict) else part
+    return text if isinstance(text, str) else None
+
+
+def _with_text(part: Any, text: str) -> Any:
+    if isinstance(part, str):
+        return text
+    echoes: Item = {key: [] for key in ('annotations', 'logprobs') if key in part}  # They quote the old text.
+    return {**part, **echoes, _TEXT_KEYS[part.get('type', 'text')]: text}
+
+
+_PARTS = PartFormat(_text_of, _with_text)
+
+
+def as_item(item: Any) -> Item:
+    if isinstance(item, dict):
+        return item
+    return item.model_dump(exclude_unset=True, warnings=False) if isinstance(item, BaseModel) else dict(item)
+
+
+def as_items(given: Any) -> list[Item]:
+    """A run's input as a list of plain items. One-shot content is read once here, for the guards and the SDK alike."""
+    if isinstance(given, str):
+        return [{'role': 'user', 'content': given}]
+    items = [as_item(item) for item in given]
+    for position, item in enumerate(items):
+        content = item.get(key := _content_key(item))
+        if type(content) is not str and isinstance(content, Iterable) and not isinstance(content, str | Mapping):
+            items[position] = {**item, key: [as_item(p) if isinstance(p, BaseModel) else p for p in content]}
+    return items
+
+
+def is_prompt(item: Item) -> bool:
+    return item.get('role') == 'user'
+
+
+def is_result(item: Item) -> bool:
+    return item.get('type', '').endswith('_call_output')
+
+
+def after_last_reply(items: Sequence[Item]) -> int:
+    """The position of the first item since the model last spoke."""
+    position = len(items)
+    while position and not _is_from_model(items[position - 1]):
+        position -= 1
+    return position
+
+
+def _is_from_model(item: Item) -> bool:
+    return item.get('role') == 'assistant' or item.get('type', '').endswith('_call')
+
+
+def _content_key(item: Item) -> str:
+    return 'content' if 'role' in item else 'output'
+
+
+def texts_of(item: Item) -> list[str]:
+    """The texts of a message or a result, adjacent parts joined. Attachments alone give one empty text."""
+    content = item.get(_content_key(item))
+    if isinstance(content, str):
+        return [content]
+    return (TextRuns(content, _PARTS).texts if isinstance(content, list) else None) or ['']
+
+
+def with_texts(item: Item, texts: Sequence[str]) -> Item:
+    """A copy with one new text for each of `texts_of(item)`, or `item` itself if none differs."""
+    if texts == texts_of(item):
+        return item
+    content = item.get(key := _content_key(item))
+    if not isinstance(content, list):
+        return {**item, key: texts[0]}
+    if (runs := TextRuns(content, _PARTS)).texts:
+        return {**item, key: runs.rebuild(texts)}
+    return {**item, key: [{'type': 'input_text', 'text': texts[0]}, *content]}
+
+
+def policy_name(policy: Policy, name: str, namespace: str | None) -> str:
+    """What the policy calls a tool. One in a namespace goes by its bare name, unless the policy spells it out."""
+    qualified = f'{namespace}.{name}'
+    return qualified if namespace and (qualified in policy.named or qualified in policy.hidden) else name
+
+
+class Translator:
+    """Turns the items of one conversation, in order, into the core's history items."""
+
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+        self._calls: dict[str, ToolCallInfo] = {}
+
+    def __call__(self, item: Item) -> list[HistoryItem]:
+        """A message or a result gives one history item for each of its texts."""
+        role, kind = item.get('role'), item.get('type', '')
+        if role is not None:
+            text_type = {'user': UserText, 'assistant': ModelText}.get(role)
+            return [text_type(text) for text in texts_of(item)] if text_type else []  # type: ignore[misc]
+        if is_result(item):
+            return [self.result(item.get('call_id', ''), text) for text in texts_of(item)]
+        if not kind.endswith('_call'):
+            return []
+        name = policy_name(self._policy, item.get('name') or kind.removesuffix('_call'), item.get('namespace'))
+        call = ToolCallInfo(name, _arguments(item), item.get('call_id') or item.get('id', ''))
+        self._calls[call.tool_call_id] = call
+        # The provider ran it, so its result is in the conversation with no item of its own.
+        return [call, self.result(call.tool_call_id, item.get('output') or '')] if kind in _HOSTED_CALLS else [call]
+
+    def result(self, call_id: str, result: Any, name: str = '') -> ToolResultInfo:
+        call = self._calls.get(call_id) or ToolCallInfo(name)
+        return ToolResultInfo(call.name, call.args, call_id, result=result)
+
+
+def _arguments(call: Item) -> dict[str, Any]:
+    try:
+        arguments = json.loads(call.get('arguments') or '{}')
+    except (TypeError, ValueError):
+        return {}
+    return arguments if isinstance(arguments, dict) else {}
+
+
+class Transcript:
+    """A run's conversation for `ctx.history`. Each item is translated once, and only if a guard asks.
+
+    It is kept apart from the model's input, which handoff filters and server-held history cut short.
+    """
+
+    def __init__(self, policy: Policy, before: Sequence[HistoryItem] = ()) -> None:
+        self._translate = Translator(policy)
+        self._history = tuple(before)
+        self._unread: list[Any] = []
+
+    def add(self, items: Iterable[Any]) -> None:
+        self._unread += items
+
+    def add_result(self, call_id: str, result: Any, name: str) -> None:
+        self._unread.append(ToolResultInfo(name, {}, call_id, result=result))
+
+    def __call__(self) -> tuple[HistoryItem, ...]:
+        unread, self._unread = self._unread, []
+        self._history += tuple(entry for item in unread for entry in self._read(item))
+        return self._history
+
+    def _read(self, item: Any) -> list[HistoryItem]:
+        if isinstance(item, ToolResultInfo):
+            return [self._translate.result(item.tool_call_id, item.result, item.name)]
+        return self._translate(as_item(item))

@@ -1,0 +1,167 @@
+"""The seam round a model, where its response is judged before the SDK, a hook, a span or the caller sees it."""
+
+import copy
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import aclosing
+from dataclasses import dataclass
+from typing import Any, Final, TypeVar
+
+from agents import Model, ModelResponse, ModelTracing, RunConfig
+
+from handrail import Policy
+from handrail.verdicts import BLOCKED_ANSWER
+from handrail_openai_agents.answers import Review, message
+from handrail_openai_agents.events import EventGuard
+from handrail_openai_agents.items import Item, as_items
+from handrail_openai_agents.overlay import Overlay, bare
+from handrail_openai_agents.scope import CURRENT, Scope
+from handrail_openai_agents.sessions import SessionAccess
+
+T = TypeVar('T')
+
+_POSITIONAL: Final = ('system_instructions', 'input', 'model_settings', 'tools', 'output_schema', 'handoffs', 'tracing')
+
+
+@dataclass(slots=True)
+class Feedback:
+    """A retry instruction. It is part of requests only, so that neither history nor guards take it for the user's."""
+
+    instruction: str
+    position: int
+    follows: list[Item]
+    """The item before `position` in the request that was answered badly, if any."""
+    is_sent: bool = False
+
+
+def needs_model_seam(policy: Policy) -> bool:
+    return policy.covers('output') or bool(policy.plan.parallel)
+
+
+def guard_model(model: Any) -> Any:
+    """A `Model` behind the seam. A name stays a name, which keeps the SDK's default settings for it."""
+    return _GuardedModel(bare(model)) if isinstance(model, Model) else model
+
+
+def guard_config(config: RunConfig) -> RunConfig:
+    """A copy in which neither an override nor a provider's model gets round the seam."""
+    guarded = copy.copy(config)
+    guarded.model = guard_model(config.model)
+    guarded.model_provider = _GuardedProvider(bare(config.model_provider))  # type: ignore[assignment]
+    return guarded
+
+
+class _GuardedProvider(Overlay):
+    def get_model(self, model_name: str | None) -> Any:
+        return _GuardedModel(bare(self._wrapped.get_model(model_name)))
+
+
+class _GuardedModel(Overlay):
+    def _reports_dispatch(self, *, stream: bool) -> bool:
+        return False  # The SDK would wait for a report from this very object, which the wrapped model cannot give.
+
+    async def get_response(self, *args: Any, **request: Any) -> ModelResponse:
+        scope = CURRENT.get()
+        response: ModelResponse
+        if scope is None or not scope.awaits_model:
+            response = await self._wrapped.get_response(*args, **request)
+            return response
+        request = dict(zip(_POSITIONAL, args, strict=False), **request)
+        prepared = _prepare(scope, request)
+        if scope.run.is_undecided:
+            response = await _beside_input_guards(scope, lambda: self._wrapped.get_response(**prepared))
+        else:
+            response = await self._wrapped.get_response(**prepared)
+        if not scope.policy.covers('output'):
+            return response
+
+        review, response = Review(scope, request['output_schema']), copy.copy(response)
+        may_answer = response.end_turn is not False and not response.checkpoint_reason
+        try:
+            kept = await review.judge(response.output, may_answer=may_answer)
+        except Exception as error:
+            kept = [message(scope.withhold(error))]
+        response.output = [item for item in kept if item is not None]
+        if review.instruction is not None:
+            response.end_turn = False
+        _note_feedback(scope, request, review)
+        return response
+
+    def stream_response(self, *args: Any, **request: Any) -> AsyncIterator[Any]:
+        scope = CURRENT.get()
+        if scope is None or not scope.awaits_model or not (scope.run.is_undecided or scope.policy.covers('output')):
+            events: AsyncIterator[Any] = self._wrapped.stream_response(*args, **request)
+            return events
+        return self._stream(scope, dict(zip(_POSITIONAL, args, strict=False), **request))
+
+    async def _stream(self, scope: Scope, request: dict[str, Any]) -> AsyncIterator[Any]:
+        prepared = _prepare(scope, request)
+        positional = [prepared.pop(name) for name in _POSITIONAL]  # As the SDK passes them.
+        review = Review(scope, request['output_schema'])
+        guard = EventGuard(scope, review) if scope.policy.covers('output') else None
+        async with aclosing(_closable(self._wrapped.stream_response(*positional, **prepared))) as events:
+            if scope.run.is_undecided:  # The rest of the stream waits in the connection.
+                event = await _beside_input_guards(scope, lambda: anext(events, None))
+            else:
+                event = await anext(events, None)
+            while event is not None:
+                if guard is None:
+                    yield event
+                elif guard.is_live_delta(event):
+                    if (delta := guard.pass_delta(event)) is not None:
+                        yield delta
+                else:
+                    with scope:
+                        released = await guard.feed(event)
+                    if event.type == 'response.completed':
+                        _note_feedback(scope, request, review)
+                    for each in released:
+                        yield each
+                event = await anext(events, None)
+
+
+def _closable(events: AsyncIterator[Any]) -> Any:
+    return events if hasattr(events, 'aclose') else (event async for event in events)
+
+
+async def _beside_input_guards(scope: Scope, call: Callable[[], Awaitable[T]]) -> T:
+    try:
+        async with scope.run.overlap(native=scope.context):
+            return await call()
+    except Exception as error:
+        if scope.run.is_undecided:
+            raise scope.fail(error) from None
+        raise
+    finally:
+        if scope.unsaved and scope.session is not None and not scope.run.is_undecided:
+            items, scope.unsaved = scope.unsaved, []
+            await SessionAccess(scope.session, scope.context).add(items)
+
+
+def _prepare(scope: Scope, request: dict[str, Any]) -> dict[str, Any]:
+    if scope.failure is not None:  # The application's retry policy may have taken it for a provider's error.
+        raise scope.stop()
+    prepared = dict(request)
+    # The model writes its span before any verdict.
+    if request['tracing'] is ModelTracing.ENABLED and (scope.run.is_undecided or scope.policy.enforces('output')):
+        prepared['tracing'] = ModelTracing.ENABLED_WITHOUT_DATA
+    if scope.feedback:
+        items = prepared['input'] = as_items(request['input'])
+        is_held = request.get('previous_response_id') or request.get('conversation_id')
+        for feedback in reversed(scope.feedback):
+            asked: list[Item] = [{'role': 'user', 'content': feedback.instruction}]
+            if not is_held and items[feedback.position - 1 : feedback.position] == feedback.follows:
+                items[feedback.position : feedback.position] = [
+                    {'role': 'assistant', 'content': BLOCKED_ANSWER},
+                    *asked,
+                ]
+            elif not feedback.is_sent:
+                items += asked
+    return prepared
+
+
+def _note_feedback(scope: Scope, request: dict[str, Any], review: Review) -> None:
+    for feedback in scope.feedback:
+        feedback.is_sent = True
+    if review.instruction is not None:
+        items = as_items(request['input'])
+        scope.feedback.append(Feedback(review.instruction, len(items), items[-1:]))

@@ -1,0 +1,26 @@
+"""Changing a few methods of an object that the application owns."""
+
+from typing import Any
+
+
+class Overlay:
+    """Passes for `wrapped` in all that a subclass leaves undefined.
+
+    The SDK looks for optional hooks on models and sessions, and tests their types. A plain wrapper would hide both, and
+    so change default settings, prompt caching and clean-up.
+    """
+
+    def __init__(self, wrapped: Any) -> None:
+        self._wrapped = wrapped
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, '_wrapped'), name)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return self._wrapped.__class__  # type: ignore[no-any-return]
+
+
+def bare(value: Any) -> Any:
+    """`value` without its overlay, if it has one."""
+    return value._wrapped if issubclass(type(value), Overlay) else value

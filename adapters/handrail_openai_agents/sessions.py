@@ -1,0 +1,65 @@
+"""Reading a session ahead of the SDK, and standing between the two where the policy needs it."""
+
+import functools
+import inspect
+from typing import Any, cast
+
+from agents import RunConfig, RunContextWrapper, Session
+
+from handrail_openai_agents.items import Item, as_items
+from handrail_openai_agents.overlay import Overlay, bare
+from handrail_openai_agents.scope import CURRENT
+
+
+class SessionAccess:
+    """Calls a session as the SDK does: one that is keyed by the run's context is given it."""
+
+    def __init__(self, session: Session, context: RunContextWrapper[Any] | None) -> None:
+        self._session: Any = bare(session)
+        takes_context = 'wrapper' in inspect.signature(self._session.get_items).parameters
+        self._options = {'wrapper': context} if takes_context else {}
+
+    async def read(self, config: RunConfig) -> tuple[list[Item], bool]:
+        """The items that the model will get, and whether those are all."""
+        settings = (config.session_settings, getattr(self._session, 'session_settings', None))
+        limit = next((s.limit for s in settings if s is not None and s.limit is not None), None)
+        window = {} if limit is None else {'limit': limit}
+        items = as_items(await self._session.get_items(**window, **self._options))
+        return items, limit is None or len(items) < limit
+
+    async def add(self, items: list[Item]) -> None:
+        await self._session.add_items(items, **self._options)
+
+    async def drop_last(self, count: int) -> None:
+        for _ in range(count):
+            await self._session.pop_item(**self._options)
+
+
+class _GuardedSession(Overlay):
+    """Gives the SDK scrubbed history, and holds back a prompt that parallel guards have yet to pass."""
+
+    def __init__(self, session: Any) -> None:
+        super().__init__(session)
+
+        # `wraps` keeps the signatures, which the SDK reads.
+        @functools.wraps(session.get_items)
+        async def get_items(*args: Any, **options: Any) -> Any:
+            items = await session.get_items(*args, **options)
+            scope = CURRENT.get()
+            if scope is None or not scope.cleaned:
+                return items
+            return [scope.cleaned.get(repr(item), item) for item in as_items(items)]
+
+        @functools.wraps(session.add_items)
+        async def add_items(items: list[Item], **options: Any) -> None:
+            scope = CURRENT.get()
+            if scope is not None and scope.run.is_undecided:
+                scope.unsaved += items
+            else:
+                await session.add_items(items, **options)
+
+        self.get_items, self.add_items = get_items, add_items
+
+
+def guard_session(session: Session) -> Session:
+    return cast(Session, _GuardedSession(bare(session)))
