@@ -1,0 +1,221 @@
+"""The output stage: each response gets a `Review`, and the output is judged again only if it is not what passed."""
+
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_ai import RunContext
+from pydantic_ai.capabilities import WrapOutputProcessHandler, WrapOutputValidateHandler
+from pydantic_ai.messages import (
+    ModelRequest,
+    ModelResponse,
+    RetryFeedbackPart,
+    RetryInfo,
+    TextPart,
+    ThinkingPart,
+    ToolCallPart,
+)
+from pydantic_ai.output import OutputContext, PendingModelResponse
+from pydantic_core import InitErrorDetails, PydanticCustomError, to_json
+
+from handrail.verdicts import BLOCKED_ANSWER
+from handrail_pydantic_ai.forms import fit, form_of_type
+from handrail_pydantic_ai.responses import reworded, withheld, without_echoes
+from handrail_pydantic_ai.review import Review
+from handrail_pydantic_ai.state import RunState, Snapshot
+
+
+class Answers:
+    _review: Review | None = None
+    _reviewed: list[Any] | None = None
+    """What the reviewed response said."""
+    _retry: str | None = None
+    _context: OutputContext | None = None
+    _delivered: tuple[Snapshot, Any] | None = None
+    """The output as the caller has it, and with its stand-ins."""
+
+    def __init__(self, state: RunState) -> None:
+        self._state = state
+        self._judges = state.policy.covers('output')
+        self._passed: list[tuple[Snapshot, Any]] = []
+        self._held: dict[str | None, str] = {}
+
+    # The response
+
+    def expect(self) -> None:
+        self._review = self._reviewed = self._context = self.streamed = None
+        self._passed, self._held = [], {}
+
+    def open_review(self) -> Review:
+        review = self._review = Review(self._state)
+        self._passed, self._held, self._retry = review.passed, review.held, None
+        return review
+
+    async def guard(self, review: Review, response: ModelResponse, *, can_retry: bool = True) -> ModelResponse:
+        """Never raises, so that the response's usage is counted. A refusal is kept for the end of the step."""
+        state = self._state
+        try:
+            guarded = await review.guard(response, can_retry=can_retry)
+        except Exception as error:
+            state.failure = error
+        self._retry = review.retry
+        if self.is_refused:
+            guarded = withheld(response)
+        self._reviewed = _said(guarded)
+        return guarded
+
+    @property
+    def is_refused(self) -> bool:
+        return self._state.failure is not None or self._retry is not None
+
+    async def guard_if_foreign(self, response: ModelResponse, is_streamed: bool) -> ModelResponse:
+        """Guard a response that another capability supplied or rewrote."""
+        if self._state.refusal is not None or self.is_refused:
+            return response
+        if self._review is not None and (is_streamed or self._held or _said(response) == self._reviewed):
+            return response
+        response = await self.guard(self.open_review(), response, can_retry=not is_streamed)
+        if is_streamed and self._state.failure is not None:
+            raise self._state.failure  # The SDK is about to stream the placeholder as an answer.
+        return response
+
+    def take_retry(self) -> ModelRequest | None:
+        """The request that asks again. The SDK's own retries would count against the agent's smaller budget."""
+        instruction, self._retry = self._retry, None
+        if instruction is None:
+            return None
+        return ModelRequest([RetryFeedbackPart(instruction, retry=RetryInfo(cause='model_retry'))])
+
+    # The output
+
+    async def validate(self, context: OutputContext, output: Any, handler: WrapOutputValidateHandler) -> Any:
+        """Have the SDK parse what the model wrote, where the response holds something else."""
+        key = context.tool_call and context.tool_call.tool_call_id
+        if key not in self._held:
+            return await handler(self._review.originals.get(key, output) if self._review else output)
+        try:
+            return await handler(self._held[key])
+        except ValidationError as error:
+            unquoted = _without_inputs(error)  # No guard can judge this answer now.
+        raise unquoted
+
+    async def process(
+        self, ctx: RunContext[Any], context: OutputContext, output: Any, handler: WrapOutputProcessHandler
+    ) -> Any:
+        state = self._state
+        if state.refusal is not None:  # Validators and output functions are written for the model's answers.
+            if context.has_function:
+                raise state.refusal
+            return state.refusal.message
+        self._context = context
+        is_text_function = context.has_function and context.object_def is None
+        output = await handler(self._held.get(None, output) if is_text_function else output)
+        if state.is_handling_response or not self._judges:
+            return output
+        if not ctx.partial_output:  # The caller of a stream takes this value, and no later one.
+            return await self._conclude(ctx, output, can_retry=False)
+        if state.run.gate().is_live or any(passed.matches(output) for passed, _ in self._passed):
+            return output
+        raise ValidationError.from_exception_data('a partial output that has no verdict yet', [])  # It is skipped.
+
+    async def deliver(self, ctx: RunContext[Any], output: Any, can_retry: bool) -> Any:
+        """The output as the caller gets it. Raises `OutputBlocked`; a retry is left for `take_retry`."""
+        if not (self._judges or self._state.policy.masks):
+            return output
+        if self._delivered is not None and self._delivered[0].matches(output):
+            return output
+        if self._judges and self._state.refusal is None and not isinstance(output, PendingModelResponse):
+            output = await self._conclude(ctx, output, can_retry=can_retry)
+        return output if self._retry is not None else await self.restore(output)
+
+    async def restore(self, output: Any) -> Any:
+        real = await self._state.run.restore(output)
+        self._delivered = (Snapshot(real), output)
+        return real
+
+    async def last_word(self, output: Any) -> tuple[Any, Any]:
+        """Judge what `after_run` or `on_run_error` made of the output. Returns it real, then with stand-ins."""
+        output = await self.deliver(self._state.ctx, output, can_retry=False)
+        return output, output if self._delivered is None else self._delivered[1]
+
+    async def _conclude(self, ctx: RunContext[Any], output: Any, *, can_retry: bool) -> Any:
+        for passed, value in self._passed:
+            if passed.matches(output):
+                return output if value is passed.value else value
+        run, context = self._state.run, self._context
+        is_function = context is not None and context.has_function
+        validate = None
+        if context is not None and context.output_type is not None and not is_function:
+            validate = lambda value: _fitted(value, context.output_type, ctx.validation_context)  # noqa: E731
+        try:
+            decision = await run.output(output, validate=validate, can_retry=can_retry, native=ctx)
+        except BaseException:
+            self._rewrite(ctx, BLOCKED_ANSWER, '{}')
+            raise
+        if decision.action == 'retry':
+            self._retry = decision.message
+            self._rewrite(ctx, BLOCKED_ANSWER, '{}')
+        elif not decision.replaced or (is_function and not run.spoils_asides(decision)):
+            self._release(ctx)
+        else:
+            self._rewrite(ctx, *_written(decision.value, context))
+        if decision.action != 'retry':
+            self._passed.append((Snapshot(decision.value), decision.value))
+        return decision.value
+
+    # History. It is edited in place, as a stream, its events and the run's messages share these parts.
+
+    def _release(self, ctx: RunContext[Any]) -> None:
+        call = self._context and self._context.tool_call
+        if (answer := self._held.pop(call and call.tool_call_id, None)) is not None:
+            for part in self._latest(ctx).parts:
+                if call and isinstance(part, ToolCallPart) and part.tool_call_id == call.tool_call_id:
+                    part.args = answer
+                elif not call and isinstance(part, TextPart) and part.content == BLOCKED_ANSWER:
+                    part.content = answer
+
+    def _rewrite(self, ctx: RunContext[Any], text: str, args: str) -> None:
+        self._held.clear()
+        response, call = self._latest(ctx), self._context and self._context.tool_call
+        response.provider_details = without_echoes(response.provider_details)
+        for part in response.parts:
+            if isinstance(part, ToolCallPart):
+                if call and part.tool_call_id == call.tool_call_id:
+                    part.args = args
+            elif isinstance(part, TextPart | ThinkingPart):
+                is_answer = isinstance(part, TextPart) and not call
+                vars(part).update(vars(reworded(part, text if is_answer else '')))
+                text = '' if is_answer else text
+
+    def _latest(self, ctx: RunContext[Any]) -> ModelResponse:
+        if self.streamed is not None:
+            return self.streamed
+        responses = (message for message in reversed(ctx.messages) if isinstance(message, ModelResponse))
+        return next((found for found in responses if found.run_id == ctx.run_id), ModelResponse([]))
+
+    streamed: ModelResponse | None = None
+    """The latest response if it was streamed, and so may not be in the history yet."""
+
+
+def _without_inputs(error: ValidationError) -> ValidationError:
+    problems = [
+        InitErrorDetails(type=PydanticCustomError(problem['type'], problem['msg']), loc=problem['loc'], input=None)
+        for problem in error.errors()
+    ]
+    return ValidationError.from_exception_data(error.title, problems)
+
+
+def _said(response: ModelResponse) -> list[Any]:
+    return [part.args if isinstance(part, ToolCallPart) else getattr(part, 'content', None) for part in response.parts]
+
+
+def _fitted(value: Any, output_type: Any, context: Any) -> Any:
+    *_, parsed = fit(value, [form_of_type(output_type, context)])
+    return value if type(value) is type(parsed) else parsed
+
+
+def _written(value: Any, context: OutputContext | None) -> tuple[str, str]:
+    """A replacement as a response's text, and as an output tool's arguments."""
+    json = to_json(value, by_alias=True, serialize_unknown=True).decode()
+    key = context.tool_def.outer_typed_dict_key if context and context.tool_def else None
+    args = json if key is None and json.startswith('{') else f'{{"{key or "response"}":{json}}}'
+    return value if isinstance(value, str) else json, args

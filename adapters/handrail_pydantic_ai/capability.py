@@ -1,0 +1,43 @@
+"""The entry in an agent's capability list."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic_ai import RunContext
+from pydantic_ai.capabilities import AbstractCapability, CombinedCapability
+
+from handrail import Policy, PolicyError
+from handrail_pydantic_ai.hooks import GuardedRun
+from handrail_pydantic_ai.stand_ins import RealValues
+
+
+@dataclass(init=False)
+class Guardrails(AbstractCapability[Any]):
+    """Enforces `policy` on every run of an agent. Its place in the capability list does not matter."""
+
+    policy: Policy
+
+    def __init__(self, policy: Policy) -> None:
+        if not isinstance(policy, Policy):
+            raise PolicyError(
+                f'Guardrails takes a Policy, not {type(policy).__name__}. '
+                'Write Guardrails(Policy(...)), or Guardrails(load_policy(path)).'
+            )
+        self.policy = policy
+
+    @classmethod
+    def from_spec(cls, policy: str | dict[str, Any]) -> 'Guardrails':
+        """In an agent spec, `policy` is the path of a policy file, or its content."""
+        from handrail.files import load_policy, policy_from_data  # Brings in the YAML reader.
+
+        return cls(load_policy(policy) if isinstance(policy, str) else policy_from_data(policy))
+
+    def durable_unsupported_reason(self, spec: object) -> str:
+        return "Handrail keeps a run's verdicts in one process, where a durable engine's workers cannot see them."
+
+    async def for_run(self, ctx: RunContext[Any]) -> AbstractCapability[Any]:
+        policy = self.policy
+        if ctx.realtime and (policy.enforces('input') or policy.enforces('output')):
+            raise PolicyError('A realtime session has no hook for input or output. Give it tool guardrails only.')
+        guarded = GuardedRun(policy, ctx)
+        return CombinedCapability([RealValues(guarded), guarded]) if policy.masks else guarded

@@ -1,0 +1,122 @@
+"""Pydantic AI's messages as Handrail's history items, and back."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+from typing import Any
+
+from pydantic_ai.messages import (
+    BaseToolCallPart,
+    BaseToolReturnPart,
+    CapabilityPart,
+    ModelMessage,
+    ModelRequestPart,
+    RetryFeedbackPart,
+    RetryPromptPart,
+    TextPart,
+    ToolReturnPart,
+    UserPromptPart,
+    UserSource,
+)
+
+from handrail import HistoryItem, ModelText, ToolCallInfo, ToolResultInfo, UserText
+from handrail.history import HistoryCache
+from handrail.values import TextRuns
+from handrail_pydantic_ai.shapes import CONTENT
+
+OUTPUT_ACCEPTED = 'Final result processed.'
+_OUTPUT_TOOL = 'final_result'
+
+# A tool's attached content is stored as a user prompt. Dating it just before the tool's result, which no real prompt
+# in that request can be, tells them apart through JSON and merged requests, and changes nothing that the model gets.
+_ATTACHED = timedelta(microseconds=1)
+
+
+def mark_attached_content(request: ModelMessage, prompt: object) -> list[UserPromptPart]:
+    """Mark and return the parts that tools attached to `request`, which this run has just made."""
+    attached = [part for part in request.parts if isinstance(part, UserPromptPart) and part.content is not prompt]
+    result = next((part for part in request.parts if isinstance(part, ToolReturnPart)), None)
+    if result is None:
+        return []
+    for part in attached:
+        part.timestamp = result.timestamp - _ATTACHED
+    return attached
+
+
+def is_attached_content(part: object, request: ModelMessage) -> bool:
+    """Anyone who supplies a history can forge the mark: it never excuses the last message from the input guards."""
+    return isinstance(part, UserPromptPart) and any(
+        isinstance(other, ToolReturnPart) and other.timestamp == part.timestamp + _ATTACHED for other in request.parts
+    )
+
+
+def is_prompt(part: object) -> bool:
+    if isinstance(part, CapabilityPart):
+        return isinstance(part.source, UserSource) and hasattr(part, 'content')
+    return isinstance(part, UserPromptPart)
+
+
+def is_feedback(part: object) -> bool:
+    """Whether a part asks for another answer. The model reads it as it reads a prompt."""
+    return isinstance(part, RetryFeedbackPart) or (isinstance(part, RetryPromptPart) and part.tool_name is None)
+
+
+def texts_of(part: Any) -> list[str]:
+    """The texts of a prompt or of feedback. An attachment separates two."""
+    if isinstance(part.content, str):
+        return [part.content]
+    return [part.model_response()] if is_feedback(part) else _runs(part).texts
+
+
+def with_texts(part: Any, texts: Sequence[str]) -> ModelRequestPart:
+    is_one_text = isinstance(part.content, str) or is_feedback(part)
+    changed: ModelRequestPart = dataclasses.replace(
+        part, content=texts[0] if is_one_text else _runs(part).rebuild(texts)
+    )
+    return changed
+
+
+def _runs(part: Any) -> TextRuns:
+    return TextRuns(part.content if isinstance(part.content, Sequence) else [part.content], CONTENT)
+
+
+def is_output_call(call: BaseToolCallPart, result: object) -> bool:
+    """History does not record a tool's kind, so this goes by the SDK's name for it, or its reply."""
+    return call.tool_name.startswith(_OUTPUT_TOOL) or (isinstance(result, str) and result == OUTPUT_ACCEPTED)
+
+
+def args_of(call: BaseToolCallPart | None) -> dict[str, Any]:
+    return {} if call is None else call.args_as_dict()
+
+
+def start_of_turn(messages: Sequence[ModelMessage]) -> int:
+    """The position of the first request since the model last spoke."""
+    position = len(messages)
+    while position and messages[position - 1].kind == 'request':
+        position -= 1
+    return position
+
+
+class Transcript:
+    """A run's messages as guards see them in `ctx.history`."""
+
+    def __init__(self) -> None:
+        self._args: dict[str, dict[str, Any]] = {}
+        self.items = HistoryCache(self._translate).items
+
+    def _translate(self, message: ModelMessage) -> Iterator[HistoryItem]:
+        for part in message.parts:
+            if isinstance(part, TextPart):
+                yield ModelText(part.content)
+            elif isinstance(part, BaseToolCallPart):
+                if is_output_call(part, None):
+                    yield ModelText(part.args_as_json_str())
+                else:
+                    args = self._args[part.tool_call_id] = args_of(part)
+                    yield ToolCallInfo(part.tool_name, args, part.tool_call_id)
+            elif isinstance(part, BaseToolReturnPart | RetryPromptPart) and part.tool_name is not None:
+                if not part.tool_name.startswith(_OUTPUT_TOOL):
+                    args = self._args.get(part.tool_call_id, {})
+                    yield ToolResultInfo(part.tool_name, args, part.tool_call_id, result=part.content)
+            elif is_prompt(part) and not is_attached_content(part, message):
+                yield UserText('\n'.join(texts_of(part)))

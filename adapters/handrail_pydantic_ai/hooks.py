@@ -1,0 +1,234 @@
+"""Pydantic AI's hooks for one run, each handed to the stage that it serves.
+
+One innermost capability serves all stages, as each further one slows every hook of the run. It is the last to see a
+request or a call and the first to see a response or a result. Its `wrap_*` hooks enclose the `before_*` and `after_*`
+hooks of all others, which gives it the last word on the output too.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from abc import ABCMeta
+from collections.abc import AsyncIterable
+from typing import Any, cast
+
+from pydantic_ai import (
+    AbstractToolset,
+    AgentRunResult,
+    CallToolsNode,
+    DeferredToolRequests,
+    ModelRequestNode,
+    RunContext,
+    ToolDefinition,
+    UserPromptNode,
+)
+from pydantic_ai.capabilities import (
+    AbstractCapability,
+    AgentNode,
+    CapabilityOrdering,
+    NodeResult,
+    RawOutput,
+    WrapModelRequestHandler,
+    WrapOutputProcessHandler,
+    WrapOutputValidateHandler,
+    WrapRunHandler,
+    WrapToolExecuteHandler,
+)
+from pydantic_ai.exceptions import SkipModelRequest
+from pydantic_ai.messages import AgentStreamEvent, ModelResponse, ToolCallPart
+from pydantic_ai.models import Model, ModelRequestContext
+from pydantic_ai.output import OutputContext
+from pydantic_graph import End
+
+from handrail import InputBlocked, Policy
+from handrail_pydantic_ai.answers import Answers
+from handrail_pydantic_ai.calls import Calls
+from handrail_pydantic_ai.deferred import Deferred
+from handrail_pydantic_ai.history import mark_attached_content
+from handrail_pydantic_ai.model import GuardedModel, refuse_inner_tracing
+from handrail_pydantic_ai.offering import offer
+from handrail_pydantic_ai.prompts import Prompts
+from handrail_pydantic_ai.results import GuardedToolset, Results
+from handrail_pydantic_ai.state import RunState
+
+
+class _AnyOther(metaclass=ABCMeta):  # noqa: B024
+    """Matches every other capability, so that this one also follows those that ask to be innermost."""
+
+    @classmethod
+    def __subclasshook__(cls, other: type) -> bool:
+        return not issubclass(other, GuardedRun)
+
+
+_LAST = CapabilityOrdering(position='innermost', wrapped_by=[cast(Any, _AnyOther)])
+
+
+class GuardedRun(AbstractCapability[Any]):
+    swapped_output: tuple[Any, Any] | None = None
+    """The output with stand-ins, for the run's span, and the real one, which `RealValues` then puts back."""
+
+    def __init__(self, policy: Policy, ctx: RunContext[Any]) -> None:
+        self.policy = policy
+        self.state = state = RunState(policy, ctx)
+        self.prompts = Prompts(state)
+        self.calls = Calls(state)
+        self.results = Results(state, self.calls)
+        self.deferred = Deferred(state, self.calls, self.results)
+        self.answers = Answers(state)
+        self._guards_tools = policy.covers('tool_call') or policy.covers('tool_result')
+        self._guards_responses = policy.enforces('output')
+
+    def get_ordering(self) -> CapabilityOrdering:
+        return _LAST
+
+    # The run and its steps
+
+    async def before_run(self, ctx: RunContext[Any]) -> None:
+        self.state.trace_like(ctx)
+        if ctx.messages:
+            await self.prompts.adopt(ctx)
+
+    async def wrap_run(self, ctx: RunContext[Any], *, handler: WrapRunHandler) -> AgentRunResult[Any]:
+        result = await handler()
+        if isinstance(real := result.output, DeferredToolRequests):
+            traced = self.deferred.with_stand_ins(real)
+        else:
+            real, traced = await self.answers.last_word(real)
+        if self.policy.masks:
+            self.swapped_output = (traced, real)
+        result.output = traced if self.policy.masks else real
+        self.state.run.finish()
+        return result
+
+    async def after_node_run(
+        self, ctx: RunContext[Any], *, node: AgentNode[Any], result: NodeResult[Any]
+    ) -> NodeResult[Any]:
+        state = self.state
+        state.ctx = ctx
+        if isinstance(node, UserPromptNode):
+            if isinstance(result, CallToolsNode) and result.tool_call_results is not None:
+                self.prompts.resume(ctx)
+                await self.deferred.resume(ctx, result)
+        elif isinstance(node, CallToolsNode):
+            request = result.request if isinstance(result, ModelRequestNode) else ctx.messages[-1]
+            self.prompts.trust(mark_attached_content(request, node.user_prompt))
+        if isinstance(node, ModelRequestNode) or isinstance(result, End):
+            await self.prompts.catch_up(ctx)
+        if state.failure is not None:
+            raise state.failure
+
+        if isinstance(result, End):
+            output = result.data.output
+            if isinstance(output, DeferredToolRequests):
+                await self.deferred.present(ctx, output)
+            elif (delivered := await self.answers.deliver(ctx, output, isinstance(node, CallToolsNode))) is not output:
+                result = End(dataclasses.replace(result.data, output=delivered))
+        if (request := self.answers.take_retry()) is not None:
+            result = ModelRequestNode(request)
+        state.is_handling_response = isinstance(result, CallToolsNode)
+        return result
+
+    # Model requests
+
+    async def prepare_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        self.state.prepare(ctx, request_context)
+        if self.policy.names_tools:
+            offer(self.state.run, request_context)
+        await self.deferred.judge_trailing_results(ctx)
+        try:
+            await self.prompts.screen(ctx, request_context)
+        except InputBlocked as blocked:
+            if not self.state.answers_in_text:
+                raise
+            raise SkipModelRequest(self.state.refuse(blocked)) from None
+        return request_context
+
+    async def wrap_model_request(
+        self, ctx: RunContext[Any], *, request_context: ModelRequestContext, handler: WrapModelRequestHandler
+    ) -> ModelResponse:
+        self.state.prepare(ctx, request_context)
+        self.answers.expect()
+        try:
+            response = await handler(request_context)
+        except SkipModelRequest as skip:
+            response = skip.response
+        if self._guards_responses:
+            return await self.answers.guard_if_foreign(response, request_context.streaming)
+        return response
+
+    def get_wrapper_model(self, model: Model) -> Model | None:
+        if self._guards_responses:
+            refuse_inner_tracing(model)
+        elif not (self.policy.masks or self.state.run.is_undecided):
+            return None
+        return GuardedModel(model, self.state, self.prompts, self.answers)
+
+    # Tools
+
+    async def prepare_tools(self, ctx: RunContext[Any], tool_defs: list[ToolDefinition]) -> list[ToolDefinition]:
+        if not self.policy.names_tools:
+            return tool_defs
+        self.state.run.offer(tool.name for tool in tool_defs)
+        return [tool for tool in tool_defs if tool.name not in self.policy.hidden]
+
+    async def on_tool_validate_error(
+        self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Any, error: Exception
+    ) -> dict[str, Any]:
+        if call.tool_name not in self.policy.revealed:
+            raise error
+        return await self.calls.validate_with_stand_ins(ctx, call, error)
+
+    async def after_tool_validate(
+        self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: dict[str, Any]
+    ) -> dict[str, Any]:
+        return await self.calls.admit(ctx, call.tool_name, args, is_external=tool_def.kind == 'external')
+
+    async def before_tool_execute(
+        self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: dict[str, Any]
+    ) -> dict[str, Any]:
+        return await self.calls.admit_again(ctx, call.tool_name, args)
+
+    async def wrap_tool_execute(
+        self,
+        ctx: RunContext[Any],
+        *,
+        call: ToolCallPart,
+        tool_def: ToolDefinition,
+        args: dict[str, Any],
+        handler: WrapToolExecuteHandler,
+    ) -> Any:
+        return await self.results.guard_if_missed(ctx, call, args, handler)
+
+    def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any] | None:
+        return GuardedToolset(toolset, self.results) if self._guards_tools else None
+
+    async def handle_deferred_tool_calls(self, ctx: RunContext[Any], *, requests: DeferredToolRequests) -> None:
+        """With no capability defining this hook, `run_stream()` hands over deferred calls without validating them."""
+
+    @property
+    def has_wrap_run_event_stream(self) -> bool:
+        return False  # True would make `run()` stream its model requests.
+
+    def wrap_run_event_stream(
+        self, ctx: RunContext[Any], *, stream: AsyncIterable[AgentStreamEvent]
+    ) -> AsyncIterable[AgentStreamEvent]:
+        return self.deferred.watch(ctx, stream) if self._guards_tools and self.state.is_handling_response else stream
+
+    # Output
+
+    async def wrap_output_validate(
+        self,
+        ctx: RunContext[Any],
+        *,
+        output_context: OutputContext,
+        output: RawOutput,
+        handler: WrapOutputValidateHandler,
+    ) -> Any:
+        return await self.answers.validate(output_context, output, handler)
+
+    async def wrap_output_process(
+        self, ctx: RunContext[Any], *, output_context: OutputContext, output: Any, handler: WrapOutputProcessHandler
+    ) -> Any:
+        return await self.answers.process(ctx, output_context, output, handler)

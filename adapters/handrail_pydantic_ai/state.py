@@ -1,0 +1,80 @@
+"""What the stages of one run share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from opentelemetry.trace import NoOpTracer
+from pydantic_ai import RunContext
+from pydantic_ai.messages import ModelMessage, ModelResponse, TextPart
+from pydantic_ai.models import ModelRequestContext, ModelRequestParameters
+
+from handrail import HistoryItem, InputBlocked, Policy
+from handrail_pydantic_ai.history import Transcript
+
+_SERVER_HELD = ('openai_conversation_id', 'openai_previous_response_id')
+
+
+class RunState:
+    parameters: ModelRequestParameters | None = None
+    """Those of the latest request."""
+    failure: Exception | None = None
+    """Ends the run after this step. Raised inside a model call, it would go to hooks that retry or recover."""
+    refusal: InputBlocked | None = None
+    """Set once the prompt is blocked, for the rest of the run."""
+    is_handling_response = False
+    """Whether the graph is processing a finished response, as opposed to a caller who reads its stream."""
+    transcript_end: int | None = None
+    """Where the conversation so far ends, while new prompts are being judged."""
+
+    def __init__(self, policy: Policy, ctx: RunContext[Any]) -> None:
+        self.policy = policy
+        self.ctx = ctx
+        """The latest context."""
+        self.run = policy.start(deps=ctx.deps, conversation_id=ctx.conversation_id, history=self._history)
+        self._transcript: Transcript | None = None
+
+    def trace_like(self, ctx: RunContext[Any]) -> None:
+        self.run.trace_content = ctx.trace_include_content
+        if not isinstance(ctx.tracer, NoOpTracer):
+            self.run.tracer = ctx.tracer
+
+    def prepare(self, ctx: RunContext[Any], request: ModelRequestContext) -> None:
+        self.ctx, self.parameters = ctx, request.model_request_parameters
+        if settings := request.model_settings:
+            # With 'auto', the id comes from the history, which the caller therefore holds.
+            held = any(settings.get(name) not in (None, 'auto') for name in _SERVER_HELD)
+            self.run.history_is_complete &= not held
+
+    @property
+    def answers_in_text(self) -> bool:
+        return self.parameters is not None and self.parameters.output_mode == 'text'
+
+    def refuse(self, blocked: InputBlocked) -> ModelResponse:
+        """The response to a blocked prompt. Unless its text can be the run's answer, the run then raises."""
+        self.refusal = blocked
+        if not self.answers_in_text:
+            self.failure = blocked
+        return ModelResponse([TextPart(blocked.message)])
+
+    def _history(self) -> Sequence[HistoryItem]:
+        self._transcript = self._transcript or Transcript()
+        messages: Sequence[ModelMessage] = self.ctx.messages
+        return self._transcript.items(messages if self.transcript_end is None else messages[: self.transcript_end])
+
+
+class Snapshot:
+    """A value as it was judged. Its `repr` catches edits made in place, without consuming or copying anything."""
+
+    __slots__ = ('_repr', 'value')
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+        self._repr = None if isinstance(value, str) else repr(value)
+
+    def matches(self, other: Any) -> bool:
+        if type(other) is not type(self.value) or (self._repr is not None and repr(other) != self._repr):
+            return False
+        try:
+            return other is self.value or bool(other == self.value)
+        except ValueError:  # Arrays compare element by element.
+            return False

@@ -1,0 +1,245 @@
+import functools
+import inspect
+import json
+
+from pydantic_ai import (
+    Agent,
+    AgentRunResultEvent,
+    BinaryImage,
+    DeferredToolRequests,
+    DeferredToolResults,
+    ModelMessagesTypeAdapter,
+    RunUsage,
+    Tool,
+    ToolApproved,
+    ToolFailed,
+    capture_run_messages,
+)
+from pydantic_ai.capabilities import Instrumentation
+from pydantic_ai.messages import (
+    ModelRequest,
+    ModelResponse,
+    PartDeltaEvent,
+    PartStartEvent,
+    TextPart,
+    TextPartDelta,
+    ToolCallPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
+from pydantic_ai.models.instrumented import InstrumentationSettings
+from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
+from pydantic_ai.providers.openai import OpenAIProvider
+
+from handrail import ModelText, ToolCallInfo, UserText
+from handrail_pydantic_ai import Guardrails, ask_with
+from tests.conformance.drivers import MODEL, Approval, Driver, Image, ToolError
+
+
+class LeftEarly(Exception):
+    """An event handler stops a run by raising."""
+
+
+class PydanticAIDriver(Driver):
+    name = 'pydantic_ai'
+    stream_modes = ('events', 'run_stream', 'stream_output', 'iter', 'handler', 'stream_response')
+    answers_blocked_prompts = True
+
+    @functools.cached_property
+    def model(self):
+        model_type = OpenAIChatModel if self.api == 'chat' else OpenAIResponsesModel
+        return model_type(MODEL, provider=OpenAIProvider(openai_client=self.provider.client()))
+
+    def agent(self, policy, *, tools=(), output_type=str):
+        capabilities = [] if policy is None else [Guardrails(policy)]
+        if self.tracing != 'off':
+            capabilities.append(Instrumentation(InstrumentationSettings(include_content=self.tracing == 'content')))
+        return Agent(
+            self.model,
+            name='agent',
+            tools=[tool if isinstance(tool, Tool) else _reporting_errors(tool) for tool in tools],
+            output_type=[output_type, DeferredToolRequests],
+            capabilities=capabilities,
+        )
+
+    def as_tool(self, agent, name):
+        async def delegate(input: str):
+            return (await agent.run(input)).output
+
+        return Tool(delegate, name=name)
+
+    def ask(self):
+        return ask_with(self.model)
+
+    async def perform(self, agent, turn, outcome):
+        usage = RunUsage()
+        options = {
+            'user_prompt': _prompt(turn.prompt),
+            'message_history': self._history(turn),
+            'deferred_tool_results': _answers(turn.answers),
+            'deps': turn.deps,
+            'conversation_id': turn.conversation_id,
+            'usage': usage,
+        }
+        result = None
+        with capture_run_messages() as messages:
+            try:
+                result = await getattr(self, f'_{self.mode}')(agent, options, _Reader(outcome, turn.leave_early))
+            except LeftEarly:
+                pass
+            finally:
+                outcome.memory = messages if result is None else result.all_messages()
+                outcome.input_tokens = usage.input_tokens
+                outcome.see('history', messages, outcome.memory)
+        if result is not None:
+            outcome.see('result', result, result.new_messages(), result.response)
+            _report(result, outcome)
+
+    def _history(self, turn):
+        if turn.state is not None:
+            return ModelMessagesTypeAdapter.validate_json(turn.state)
+        messages = turn.after.memory if turn.after else [_message(item) for item in turn.history]
+        if self.stored:
+            return ModelMessagesTypeAdapter.validate_json(ModelMessagesTypeAdapter.dump_json(messages))
+        return messages
+
+    async def _run(self, agent, options, reader):
+        return await agent.run(**options)
+
+    async def _events(self, agent, options, reader):
+        async with agent.run_stream_events(**options) as events:
+            async for event in events:
+                if isinstance(event, AgentRunResultEvent):
+                    result = event.result
+                elif not reader.event(event):
+                    return None
+        return result
+
+    async def _handler(self, agent, options, reader):
+        async def handler(ctx, events):
+            async for event in events:
+                if not reader.event(event):
+                    raise LeftEarly
+
+        return await agent.run(**options, event_stream_handler=handler)
+
+    async def _iter(self, agent, options, reader):
+        async with agent.iter(**options) as run:
+            async for node in run:
+                if Agent.is_model_request_node(node) or Agent.is_call_tools_node(node):
+                    async with node.stream(run.ctx) as events:
+                        async for event in events:
+                            if not reader.event(event):
+                                return None
+            return run.result
+
+    async def _run_stream(self, agent, options, reader):
+        async with agent.run_stream(**options) as stream:
+            if agent.output_type[0] is not str or _is_paused(stream):
+                await stream.get_output()
+            else:
+                async for text in stream.stream_text(delta=True, debounce_by=None):
+                    if not reader.text(text):
+                        return None
+        return stream.result
+
+    async def _stream_output(self, agent, options, reader):
+        async with agent.run_stream(**options) as stream:
+            async for output in stream.stream_output(debounce_by=None):
+                if not reader.so_far(output):
+                    return None
+        return stream.result
+
+    async def _stream_response(self, agent, options, reader):
+        async with agent.run_stream(**options) as stream:
+            async for response in stream.stream_response(debounce_by=None):
+                reader.outcome.see('events', response)
+                if not reader.so_far(await _partial_output(stream, response)):
+                    return None
+        return stream.result
+
+
+class _Reader:
+    """Each method returns whether to go on reading."""
+
+    def __init__(self, outcome, leave_early):
+        self.outcome = outcome
+        self._leave_early = leave_early
+
+    def text(self, text):
+        if text:
+            self.outcome.shown.append(text)
+        return not (text and self._leave_early)
+
+    def event(self, event):
+        self.outcome.see('events', event)
+        if isinstance(event, PartStartEvent) and isinstance(event.part, TextPart):
+            return self.text(event.part.content)
+        if isinstance(event, PartDeltaEvent) and isinstance(event.delta, TextPartDelta):
+            return self.text(event.delta.content_delta)
+        return True
+
+    def so_far(self, output):
+        self.outcome.see('events', output)
+        return self.text(output.removeprefix(self.outcome.text) if isinstance(output, str) else '')
+
+
+async def _partial_output(stream, response):
+    try:
+        return await stream.validate_response_output(response, allow_partial=True)
+    except ValueError:
+        return None
+
+
+def _is_paused(stream):
+    return bool(stream.response.tool_calls) and not stream.response.text
+
+
+def _reporting_errors(function):
+    @functools.wraps(function)
+    async def tool(**args):
+        try:
+            result = function(**args)
+            return await result if inspect.isawaitable(result) else result
+        except ToolError as error:
+            raise ToolFailed(str(error)) from error
+
+    return tool
+
+
+def _prompt(prompt):
+    if prompt is None or isinstance(prompt, str):
+        return prompt
+    return [BinaryImage(part.data, media_type='image/png') if isinstance(part, Image) else part for part in prompt]
+
+
+def _answers(answers):
+    approvals = {
+        call_id: ToolApproved(override_args=answer) if isinstance(answer, dict) else answer
+        for call_id, answer in answers.items()
+    }
+    return DeferredToolResults(approvals=approvals) if approvals else None
+
+
+def _message(item):
+    if isinstance(item, UserText):
+        return ModelRequest([UserPromptPart(item.text)])
+    if isinstance(item, ModelText):
+        return ModelResponse([TextPart(item.text)])
+    if isinstance(item, ToolCallInfo):
+        return ModelResponse([ToolCallPart(item.name, json.dumps(item.args), item.tool_call_id)])
+    return ModelRequest([ToolReturnPart(item.name, item.result, item.tool_call_id)])
+
+
+def _report(result, outcome):
+    requests = result.output
+    if not isinstance(requests, DeferredToolRequests):
+        outcome.output = result.output
+        return
+    outcome.state = result.all_messages_json().decode()
+    for call in requests.approvals:
+        reason = requests.metadata.get(call.tool_call_id, {}).get('reason')
+        outcome.approvals.append(Approval(call.tool_call_id, call.tool_name, call.args_as_dict(), reason))
+
+
+DRIVER = PydanticAIDriver
