@@ -48,7 +48,7 @@ async def test_history_is_the_guarded_conversation_so_far(driver, provider, tool
     provider.play([Reply('One moment.', [LOOKUP]), 'Done.', 'Welcome.'])
     agent = driver.agent(Policy(guardrail_at('input', redact_personal_data), *guardrails), tools=tools.all)
     await driver.run(agent, 'Thanks.', after=await driver.run(agent, f'I am {MARKER}.'))
-    _, at_call, at_result, at_output, next_prompt, next_output = notes
+    _prompt, _aside, at_call, at_result, at_output, next_prompt, next_output = notes
     first_turn = [UserText(f'I am {REDACTED}.'), ModelText('One moment.'), CALLED, RETURNED, ModelText('Done.')]
     assert at_call == at_result == first_turn[:3]
     assert at_output[:4] == first_turn[:4]

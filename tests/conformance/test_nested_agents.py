@@ -26,11 +26,11 @@ async def test_each_policy_judges_its_own_run(driver, provider, tools):
 
 
 @plain_and_streamed
-async def test_the_answer_of_an_unguarded_child_is_a_tool_result(driver, provider, tools):
+async def test_the_answer_of_an_unguarded_child_is_a_tool_result(driver, provider):
     answer = Spy()
     provider.play([DELEGATE, f'Ask {MARKER}.', 'Done.'])
     policy = Policy(ToolGuardrail(result_guard=redact_personal_data), OutputGuardrail(answer))
-    await driver.run(family(driver, tools, policy, None), 'Hi')
+    await driver.run(driver.agent(policy, tools=[driver.as_tool(driver.agent(None), 'helper')]), 'Hi')
     assert (provider.last.tool_results, answer.seen) == ([f'Ask {REDACTED}.'], ['Done.'])
 
 
