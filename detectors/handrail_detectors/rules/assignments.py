@@ -7,39 +7,9 @@ from handrail_detectors.rules.leads import GRAPHIC
 from handrail_detectors.rules.randomness import is_chosen_password, is_random
 from handrail_detectors.rules.record import Rule, Span
 
-_PASSWORD_WORDS = [
-    'passw',
-    'passphrase',
-    'passcode',
-    'pass',
-    'pwd',
-    '_pw',
-    '비밀번호',
-    '비번',
-    '암호',
-    '패스워드',
-    '密码',
-    '密碼',
-    'パスワード',
-]
-_WORDS = (
-    *_PASSWORD_WORDS,
-    *[
-        'secret',
-        'token',
-        'credential',
-        'authorization',
-        'auth',
-        'key',
-        '토큰',
-        '시크릿',
-        '키',
-        '密钥',
-        'トークン',
-        'キー',
-    ],
-)
-_WORD_REVERSED = re.compile('|'.join(word[::-1] for word in _WORDS), re.ASCII | re.IGNORECASE)
+_PASSWORD_WORDS = 'passw|passphrase|passcode|pass|pwd|_pw|비밀번호|비번|암호|패스워드|密码|密碼|パスワード'
+_WORDS = f'{_PASSWORD_WORDS}|secret|token|credential|authorization|auth|key|_pat|토큰|시크릿|키|密钥|トークン|キー'
+_WORD_REVERSED = re.compile('|'.join(word[::-1] for word in _WORDS.split('|')), re.ASCII | re.IGNORECASE)
 
 # A key, a pass or an auth is a secret only after the right word.
 _KINDS_OF_KEY = (
@@ -48,9 +18,9 @@ _KINDS_OF_KEY = (
 )
 _TELLING = '|'.join(
     (
-        *(word for word in _WORDS if word not in ('token', 'pass', 'auth', 'key', '키', 'キー')),
+        *(word for word in _WORDS.split('|') if word not in ('token', 'pass', 'auth', 'key', '_pat', '키', 'キー')),
         'token[^si]|tokens=',
-        rf'(?:{_KINDS_OF_KEY})[_ .-]?key|[?&]key|(?-i:_KEY)|[_ ."-]pass|[_"]auth|(?:api|인증|비밀|액세스) ?키|apiキー',
+        rf'(?:{_KINDS_OF_KEY})[_ .-]?key|[?&]key|(?-i:_KEY|_PAT[^A-Z])|[_ ."-]pass|[_"]auth|(?:api|인증|비밀|액세스) ?키|apiキー',
     )
 )
 
@@ -59,20 +29,29 @@ _SUFFIXES = (
     'key|secret|token|value|val|str|string|text|data|base64|base|b64|hex|raw|plain|hash|salt|confirmation|confirm|new|old'
     r'|production|prod|live|test|dev|staging|local|primary|secondary|v?\d+'
 )
-_ABOUT = 'ID|NAME|ARN|UR[LI]|PATH|FILE|TYPE|VERSION|PREFIX|HEADER|ALGORITHM|FINGERPRINT|CHARS|PATTERN|REGEX|POLICY'
+_ABOUT = (
+    'ID|NAME|ARN|UR[LI]|PATH|FILE|TYPE|VERSION|PREFIX|HEADER|ALGORITHM|FINGERPRINT|CHARS|PATTERN|REGEX|POLICY|SHA\\d*'
+)
 _NAME = re.compile(
-    rf'(?i:(?:passw(?:or)?d|{"|".join(_WORDS)})s?(?:[_.-]?(?:{_SUFFIXES}))*)(?![\w-])'
+    rf'(?i:(?:passw(?:or)?d|{_WORDS})s?(?:[_.-]?(?:{_SUFFIXES}))*)(?![\w-]|\.\w)'
     rf'|[A-Z]+_(?!(?:[A-Z]+_)?(?:{_ABOUT})S?\b)[A-Z\d_]+',
     re.ASCII,
 )
+# Keys and tokens that are no credential, which an agent may have to hand back.
 _NOT_SECRET = re.compile(
-    r'(?:page|next|continuation|pagination|cursor|sync|resume|idempotency|public|publishable|cache|partition|primary'
-    r'|foreign|sort|object|routing|gpg|site)[_. -]?\Z',
+    r'(?:page|next|continuation|pagination|cursor|sync|resume|idempotency|public|publickey|publishable|cache|partition'
+    r'|primary|foreign|sort|object|routing|gpg|site|forward|backward|sequence|(?<!b)lock|(?<!ex)change|request'
+    r'|(?-i:Client))[_. -]?\Z',
     re.IGNORECASE,
 )
+_IN_AN_ARN = re.compile(r'\d:\Z')
 _PLAIN_JOINT = re.compile(r'[=:>은는は是为為]|value|\b(?:is|was)\b')
 _SCHEME = re.compile(r'(?i:token|apikey|api-key|key|bot|ssws) +')
 _VARIABLE = re.compile(r'[a-z_]+(?:[\d.][a-z_]*)+')
+_NAME_IN_CODE = re.compile(
+    r'\w{1,32}(?:Key|Token|Secret|Credential)[A-Za-z]{0,5}\(?|_*(?:[A-Z\d]{1,12}_){2,}[A-Z\d]{1,12}'
+)
+_ONE_TOKEN = re.compile(r'\w[\w+/.-]*=*')
 _OPENERS = {')': '(', ']': '[', '}': '{'}
 
 
@@ -88,7 +67,7 @@ _VALUE = '|'.join(
         _quoted('double', '"', r"[ '`]|\\[^nrt\n\x00]"),
         _quoted('single', "'", r'[ "`\\]'),
         _quoted('escaped', r'\\{1,3}"', "[ '`]"),
-        rf'(?=\S{{6}})(?P<bare>(?:[{GRAPHIC}/:@?#<>\[]++|[&;,](?![\w.-]{{1,32}}=))++)',
+        rf'(?=\S{{6}})(?![a-z]*+[_.][a-z_.]*+[\s,()\[])(?P<bare>(?:[{GRAPHIC}/:@?#<>\[]++|[&;,](?![\w.-]{{1,32}}=))++)',
     )
 )
 
@@ -106,16 +85,21 @@ def _assigned_value(match: re.Match[str]) -> Iterable[Span]:
     text, name_start = match.string, match.start('whole')
     name = _NAME.match(text, name_start)
     before = text[max(0, name_start - 16) : name_start]
-    if name is None or _NOT_SECRET.search(before):
+    if name is None or _IN_AN_ARN.search(before):
+        return ()
+    if name[0].lower().startswith(('key', 'token')) and _NOT_SECRET.search(before):
         return ()
     start, value = match.start(form), _without_punctuation(value) if form == 'bare' else value.rstrip()
     if scheme := _SCHEME.match(value):
         start, value = start + scheme.end(), value[scheme.end() :]
     joint = text[name.end() : match.start('shape')]
-    is_password = name[0].lower().startswith(tuple(_PASSWORD_WORDS))
+    is_password = re.match(_PASSWORD_WORDS, name[0].lower()) is not None
+    if form == 'bare' and not is_password and ' ' in joint and _NAME_IN_CODE.fullmatch(value):
+        return ()
     if not _PLAIN_JOINT.search(joint) or (form == 'bare' and joint.rstrip(' \t').endswith(('\n', r'\n'))):
-        is_option = is_password and (before.endswith('--') or (name[0].isupper() and before.endswith('_')))
-        is_secret = is_random(value, shortest=16) or (is_option and is_chosen_password(value))
+        is_argument = before.endswith('--') or (name[0].isupper() and (form != 'bare' or before.endswith('_')))
+        is_secret = is_random(value, shortest=16) and (form != 'bare' or _ONE_TOKEN.fullmatch(value) is not None)
+        is_secret = is_secret or (is_password and is_argument and is_chosen_password(value))
     elif is_password:
         is_code = form == 'bare' and joint.endswith(' = ') and _VARIABLE.fullmatch(value)
         is_secret = is_random(value, shortest=8) or (not is_code and is_chosen_password(value))
@@ -129,7 +113,7 @@ def _assigned_value(match: re.Match[str]) -> Iterable[Span]:
 
 def _without_punctuation(value: str) -> str:
     """Drop what belongs to the sentence or the code around a bare value."""
-    value = value.partition('</')[0].rstrip('.,;:')
+    value = value.partition('</')[0].partition('](')[0].rstrip('.,;:')
     for _ in range(8):
         if not value or value[-1] not in _OPENERS or value.count(value[-1]) <= value.count(_OPENERS[value[-1]]):
             break
@@ -142,7 +126,7 @@ RULES = (
         'assigned_secret',
         'secret',
         _VALUE,
-        setting=f'(?:{"|".join(_WORDS)})(?!i[sz]|or[^di])',
+        setting=f'(?:{_WORDS})(?!i[sz]|or[^di])',
         trigger=f'(?i:{_TELLING})',
         rewind=_word_start,
         locate=_assigned_value,

@@ -58,7 +58,7 @@ RULES = (
         'personal',
         rf'(?!{_GIT_REMOTE}){_LOCAL}++@(?!{_VERSION_OR_CODE})(?>{_DOMAIN})(?!{_REMOTE_PATH}){_NOT_A_FILE}'
         rf'(?={_LOGIN}|)',
-        trigger='@',
+        trigger=f'{_LOCAL}@',
         rewind=_local_start,
     ),
 )

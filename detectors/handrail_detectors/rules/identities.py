@@ -46,7 +46,7 @@ RULES = (
         check=_is_ssn,
     ),
     Rule('us_ssn', 'personal', r'\d{3}[ -]?\d\d[ -]?\d{4}', label=r'ssn|social[ _-]?security', check=_is_ssn),
-    Rule('kr_rrn', 'personal', rf'(?<!\d[.-]){_BIRTH} ?- ?[1-8]\d{{6}}(?!-\d)', check=_has_birth_date),
+    Rule('kr_rrn', 'personal', rf'(?<!\d[.-])(?<!\+){_BIRTH} ?- ?[1-8]\d{{6}}(?!-\d)', check=_has_birth_date),
     # Thirteen bare digits from 15 to 19 are far more often a time in milliseconds.
     Rule('kr_rrn', 'personal', rf'(?<!\d[.-])(?!1[5-9]){_BIRTH}[1-8]\d{{6}}(?![.-]\d)', check=_has_rrn_checksum),
     Rule(

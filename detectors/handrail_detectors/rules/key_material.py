@@ -1,7 +1,8 @@
 """Private keys and signed tokens."""
 
 import re
-from collections.abc import Iterator
+from binascii import a2b_base64, b2a_base64
+from collections.abc import Iterable
 
 from handrail_detectors.rules.leads import LINE_BREAK
 from handrail_detectors.rules.record import Rule, Span
@@ -19,51 +20,52 @@ _BLOCK = (
 _RUN = re.compile(rf'\\[nrt]|({_BASE64}+)')
 _PADDING = re.compile(r"""(?:[\s"'`+,>#*]|\\+[nrt"]?)*+""")
 _HEADERS = re.compile(rf'(?:{_PADDING.pattern}(?:Proc-Type|DEK-Info|Version|Comment|Charset): [^\n\\]*)*')
-_NOT_A_WORD = re.compile(r'.[A-Z0-9+/=]')
+_WORD = re.compile(r'[A-Z]?[a-z]{1,15}|(?!MI)[A-Z]{1,7}')
+_LONG_RUN = re.compile(f'{_BASE64}{{32}}')
+_SHORT_BODY = re.compile(rf' *{LINE_BREAK}(?=.*\w)(?:[\w\s+/=]|\\[nr])*', re.DOTALL)
 _FULL_LINE = 60
 
 
-def _private_key(match: re.Match[str]) -> Iterator[Span]:
+def _private_key(match: re.Match[str]) -> Iterable[Span]:
     if match['putty']:
-        yield match.span('shape')
-        return
+        return (match.span('shape'),)
     body = match['body']
-    if match['end']:
-        # Code and prose name both marker lines too, with no key between them.
-        if (
-            re.search(f'{_BASE64}{{32}}', body)
-            or _end_of_lines(body)
-            or re.fullmatch(rf'\s*{LINE_BREAK}(?:[\w\s+/=]|\\[nr])*\w(?:[\s=]|\\[nr])*', body)
-        ):
-            yield match.span('shape')
-    elif end := _end_of_lines(body):
-        yield match.start('shape'), match.start('body') + end
+    if match['end']:  # Code and prose name both marker lines too, with no key between them.
+        is_key = _LONG_RUN.search(body) or _SHORT_BODY.fullmatch(body) or _end_of_lines(body)
+        return (match.span('shape'),) if is_key else ()
+    end = _end_of_lines(body)
+    return ((match.start('shape'), match.start('body') + end),) if end else ()
 
 
 def _end_of_lines(body: str) -> int:
-    """Where a key that may have been cut short ends, or 0 if there is none."""
+    """Where a key with no END line stops, or 0 if there is no key."""
     headers = _HEADERS.match(body)
-    end = headers.end() if headers else 0
-    found = False
-    for run in _RUN.finditer(body, end):
-        line = run[1]
-        if not line or line == '+':
-            continue
-        follows = _PADDING.fullmatch(body, end, run.start()) and (len(line) >= 16 or _NOT_A_WORD.search(line))
-        if len(line) >= _FULL_LINE or (
-            follows
-            and (found or len(line) >= 4)
-            and not (line.isalpha() and line.isupper() and len(line) < 8 and not line.startswith('MI'))
-        ):
-            end, found = run.end(), True
-    return end * found
+    start = end = headers.end() if headers else 0
+    for run in _RUN.finditer(body, start):
+        line = run[1] or ''
+        is_next = _PADDING.fullmatch(body, end, run.start()) and len(line) >= (4 if end == start else 2)
+        if len(line) >= _FULL_LINE or (is_next and not _WORD.fullmatch(line)):
+            end = run.end()
+    return end if end > start else 0
 
+
+def _encodes_private_key(value: str) -> bool:
+    return b'PRIVATE KEY' in a2b_base64(value[: len(value.rstrip('=')) // 4 * 4])
+
+
+# A whole file in base64, as Kubernetes and CI settings hold one.
+_ENCODED_FILES = '|'.join(
+    b2a_base64(start, newline=False).decode() for start in (b'-----BEGI', b'{\n  "type": ', b'{"type":"ser')
+)
+_PART = r'[\w-]'
 
 RULES = (
     Rule(
         'jwt',
         'secret',
-        r'eyJ(?:(?!-eyJ|_eyJ)[\w-]){7,}+\.(?:[\w-]{2,}+\.[\w-]*+|\.[\w-]++)(?:\.[\w-]{8,}+\.[\w-]{16,}+|\.[\w-]{16,}+)?',
+        rf'eyJ(?:(?![-_]eyJ){_PART}){{7,}}+\.(?:{_PART}*+\.{_PART}++(?:\.{_PART}{{8,}}+\.{_PART}{{16,}}+|\.{_PART}{{16,}}+)?'
+        rf'|eyJ{_PART}{{4,}}+(?:\.(?![ \w]))?)',  # Unsigned, or cut short.
     ),
     Rule('private_key', 'secret', _BLOCK, locate=_private_key, is_block=True),
+    Rule('private_key', 'secret', rf'(?:{_ENCODED_FILES})[A-Za-z0-9+/]{{64,}}={{0,2}}', check=_encodes_private_key),
 )

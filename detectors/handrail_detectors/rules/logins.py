@@ -11,9 +11,12 @@ from handrail_detectors.rules.record import Rule, Span
 _USER = rf'[{GRAPHIC}&;,@]'
 _PASSWORD = rf"[{GRAPHIC}&;,@?#<>\[':]"
 _URL = rf'://{_USER}*:(?P<value>{_PASSWORD}+)@[\w\[$%{{/<]'
-_WITH_SLASH = r'[\w+=!$*.~-]{1,128}/[\w+/=!$*.~-]{0,128}'
+_WITH_SLASH = r'[\w+=!$*.~#-]{1,128}(?:@[\w#-]{1,32}/[\w+=!$*#-]|/)[\w+/=!$*.~#-]{0,128}'
+_OPTIONS = r'(?: -[\w=.:-]{1,48}(?: [\w.]{1,48})?| \w{1,32}\.[\w.:]{1,48}){0,4}?'
+_TYPED = f'[{GRAPHIC}&;,@?#/:]{{6,}}'
 _WORD_FOR_PASSWORD = re.compile(
     r'(?i:[\[:]?(?:my|db|user|the)?[_-]?(?:pass(?:word|wd)?|pwd?|token|api[_-]?key)\]?)|[A-Z]+_[A-Z_]+'
+    r'|(?:[a-z]+_)+(?:secret|key|password|token)'
 )
 
 
@@ -52,13 +55,16 @@ RULES = (
         setting=r'secret[_ .-]?access[_ .-]?key|aws[_ .-]?secret(?: key)?',
         check=lambda value: not is_placeholder(value),
     ),
+    Rule(  # As in the file that the console hands out.
+        'aws_secret_access_key', 'secret', r'A[KS]IA[A-Z0-9]{16}[,:\t ]{1,3}(?P<value>[A-Za-z0-9/+]{40})(?![/+])'
+    ),
     Rule(
         'url_password', 'secret', rf'{_URL}\w*+', trigger=_URL, rewind=_url_start, check=_is_url_password, generic=True
     ),
     Rule(
         'url_password',  # With a slash in it, told from a path by there being no port.
         'secret',
-        rf'://{_USER}{{0,128}}:(?!\d{{1,5}}/)(?P<value>{_WITH_SLASH})@[\w\[]\w*+',
+        rf'://{_USER}{{0,128}}:(?!\d{{1,5}}[/#])(?P<value>{_WITH_SLASH})@[\w\[]\w*+',
         trigger=rf'://{_USER}{{0,128}}:{_WITH_SLASH}@',
         check=lambda value: is_random(value, shortest=8),
         generic=True,
@@ -66,14 +72,31 @@ RULES = (
     Rule(
         'url_password',  # Go's MySQL driver, which has no scheme.
         'secret',
-        rf':(?P<value>[{GRAPHIC}&;,@?#]{{1,128}})@(?:tcp|unix)\(\w*+',
+        rf'(?<!\[redacted):(?P<value>[{GRAPHIC}&;,@?#]{{1,128}})@(?:tcp|unix)\(\w*+',
         check=_is_url_password,
+        generic=True,
+    ),
+    Rule(
+        'url_password', 'secret', r'oracle:thin:\w{1,32}/(?P<value>[\w#$!]+)@\w*+', check=_is_url_password, generic=True
+    ),
+    Rule(
+        'session_cookie',
+        'secret',
+        r'(?:sessionid|JSESSIONID|PHPSESSID|connect\.sid|_session)=(?P<value>[\w%.:+/=-]{16,})(?<!\.)',
+        check=lambda value: is_random(value, shortest=16),
+        generic=True,
+    ),
+    Rule(
+        'assigned_secret',
+        'secret',
+        rf'(?:(?:mysql|mysqldump|sshpass|docker login){_OPTIONS} -p ?|(?i:identified by) (?=\')){QUOTE}?(?P<value>{_TYPED})',
+        check=_is_typed_password,
         generic=True,
     ),
     Rule(
         'bearer_token',
         'secret',
-        r'(?i:bearer)[ \t]{1,8}(?P<value>[\w.~+/=|:-]{6,})',
+        r'(?i:bearer|authorization: ?(?:token|bot|api-?key|key|ssws))[ \t]{1,8}(?P<value>[\w.~+/=|:-]{6,})',
         locate=_bearer_token,
         generic=True,
     ),
@@ -87,7 +110,7 @@ RULES = (
     Rule(
         'basic_auth',
         'secret',
-        rf'(?<![\w-])(?:-u|--user)[ =]{QUOTE}?[\w.@+-]{{1,64}}:(?P<value>[{GRAPHIC}&;,@?#/:]{{6,}})',
+        rf'(?<![\w-])(?:-u|--user)[ =]{QUOTE}?[\w.@+-]{{1,64}}:(?P<value>{_TYPED})',
         check=_is_typed_password,
         generic=True,
     ),

@@ -18,7 +18,7 @@ _PRINTED = re.compile(
     rf'|((?:\d{{4}}{_GAP}){{3}}\d{{1,4}})({_GAP}\d{{3}})?)(?!\d))'
 )
 _FOUR_DIGITS = re.compile(r'(?<!\d)\d{4}(?!\d)')
-_FRACTION = re.compile(r'(?<=\d\.)')
+_FRACTION = re.compile(r'(?<=\d\.)|(?<=\d[eE][-+])')
 
 
 def _is_card(number: str) -> bool:
@@ -31,7 +31,7 @@ def _is_card(number: str) -> bool:
 
 def _cards(match: re.Match[str]) -> Iterable[Span]:
     run, start = match['shape'], match.start('shape')
-    if match['simple'] and match.string[start - 1 : start] != '.':
+    if match['simple'] and match.string[start - 1 : start] not in ('.', '-', '+'):
         return (match.span('shape'),) if _is_card(run) else ()
     is_fraction = _FRACTION.match(match.string, start) is not None
     spans = _printed_cards(run, is_fraction=is_fraction, has_fraction=bool(match['fraction']))
@@ -109,8 +109,8 @@ RULES = (
         'personal',
         r'(?<!\d[ .-])(?<![A-Za-z]-)(?<!\+)(?!\d{4}[ -]\d{4}[ -]\d{4}[ -]\d|\d{13})'
         r'[1-689](?:[ -]?\d){12,21}+(?![ .]\d|-\w)',
-        trigger=r'(?:^[ -]?|[^\d -]|[^\d][ -])[1-689][\d -]{12}',
-        rewind=lambda text, end: end - 13,
+        trigger=r'(?:^|[^\d ]) *[1-689][\d -]{13}',
+        rewind=lambda text, end: end - 14,
         locate=_freely_grouped_card,
     ),
     Rule('credit_card', 'personal', r'(?<!\d\.)\d{4}\.(?:\d{4}\.\d{4}\.\d{4}|\d{6}\.\d{4,5})(?!\.\d)', check=_is_card),

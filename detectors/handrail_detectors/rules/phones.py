@@ -10,6 +10,8 @@ from handrail_detectors.rules.record import Rule, Span
 _EXTENSION = r'(?: ?(?:x|ext\.? ?)\d{1,6})?'
 _GROUPS = r'(?:(?:[ .-]|[ .-]?\(|\)[ .-]?)?\d)'
 _DIGIT_RUN = re.compile(r'\d+')
+_DECIMAL = re.compile(r'\+\d+\.\d+')
+_IN_A_SUM = re.compile(r'(?<=[^\\\d\[][A-Za-z])')
 _NOT_A_NUMBER = re.compile(
     r'(?:19|20)\d\d([.-])[01]?\d\1[0-3]?\d(?!\d)|[0-3]?\d([.-])[0-3]?\d\2(?:19|20)\d\d(?!\d)|\d+\.\d+$|(?:19|20)\d\d-(?:19|20)\d\d$'
     r'|(?:[12]?\d?\d\.){3}[12]?\d?\d$'
@@ -18,9 +20,10 @@ _NOT_A_NUMBER = re.compile(
 _NORTH_AMERICAN = (
     r'(?:(?:00)?1[ .-]?)?\(\d{3}\)[ -]?\d{3}[ .-]?\d{4}|(?:(?:00)?1[.-])?[2-9]\d\d(?:-\d{3}-|\.\d{3}\.)\d{4}'
 )
-_KOREAN_AREA = r'0(?:2|[3-6][1-5]|70|50\d?|1[016-9])'
+_KOREAN_AREA = r'0(?:2|[3-6][1-5]|70|1[016-9])'
 _KOREAN = (
-    rf'(?:{_KOREAN_AREA}(?:[.-]|\) ?| - )|\({_KOREAN_AREA}\) ?)\d{{3,4}}(?:[.-]| - )\d{{4}}|010[ -]?\d{{4}}[ -]?\d{{4}}'
+    rf'(?:{_KOREAN_AREA}(?:[.-]|\) ?| - )|\({_KOREAN_AREA}\) ?)\d{{3,4}}(?:[.-]| - )\d{{4}}'
+    r'|010[ -]?\d{4}[ -]?\d{4}|050\d?-\d{3,4}-\d{4}'
 )
 
 _VERBS = 'call|text|ring', 'reach', 'contact'
@@ -87,7 +90,9 @@ def _span(match: re.Match[str], end: int) -> Iterable[Span]:
 
 def _international(match: re.Match[str]) -> Iterable[Span]:
     number = match['number']
-    if re.fullmatch(r'\+\d+\.\d+', number) and not _is_valid(number, None):  # A coordinate, or a change in a figure.
+    if _DECIMAL.fullmatch(number) and not (number.index('.') <= 4 and _is_valid(number, None)):
+        return ()
+    if number[1:].isdigit() and _IN_A_SUM.match(match.string, match.start('number')):
         return ()
     ends = [end for end, digits in _beginnings(number, 8) if _has_possible_length(digits)]
     if len(ends) > 1:
@@ -107,7 +112,7 @@ def _introduced(match: re.Match[str]) -> Iterable[Span]:
 
 def _national(regions: tuple[str, ...], match: re.Match[str]) -> Iterable[Span]:
     number = match['number']
-    if not _NOT_A_NUMBER.match(number):
+    if not _NOT_A_NUMBER.match(number) and not re.match(r'\d \d ', number):
         for end, _ in _beginnings(number, 7):
             if any(_is_valid(number[:end], region) for region in regions):
                 return _span(match, end)
@@ -120,7 +125,7 @@ def national_rule(regions: tuple[str, ...]) -> Rule:
     return Rule(
         'phone',
         'personal',
-        rf'(?<!\d[.,:/-])(?P<number>\(?\d{_GROUPS}{{6,16}}){_EXTENSION}(?![.,:/-]\d)',
+        rf'(?<!\d[.,:/-])(?:(?<!\d )|(?=[0(]))(?P<number>\(?\d{_GROUPS}{{6,16}}){_EXTENSION}(?![.,:/-]\d)',
         trigger=r'\(?\d[\d ().-]{6}',
         locate=partial(_national, regions),
     )
@@ -140,7 +145,12 @@ RULES = (
         rf'(?<!\d[.-])(?:{_NORTH_AMERICAN}){_EXTENSION}(?![.-]\d)',
         trigger=r'(?:(?:00)?1[ .-]?)?(?:\(\d{3}\)[ -]?\d{3}[ .-]?|\d{3}[.-]\d{3}[.-])\d{4}',
     ),
-    Rule('phone', 'personal', rf'(?<!\d[.-])(?:{_KOREAN})(?![.-]\d)'),
+    Rule(
+        'phone',
+        'personal',
+        rf'(?<!\d[.-])(?:{_KOREAN})(?![.-]\d)',
+        trigger=r'\(?0[1-7]\d{0,2}[ ).-]{1,3}\d{3,4}[ .-]|010[\d -]{8}',
+    ),
     Rule(
         'phone',
         'personal',

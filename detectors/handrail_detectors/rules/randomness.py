@@ -1,105 +1,72 @@
 """Tells a secret from the words, placeholders and code that stand where one could."""
 
 import re
+from operator import add
 
 _PLACEHOLDER = re.compile(
-    r'\$\{|\$\(|\{\{|<%|%\(\w+\)|#\{|\[redacted|\*{3}|\.{3}|…|•|^(?:\$[A-Z_]+\d{0,2}[A-Z_]*|\$[a-z_]+|\$env:\w+|%\w+%|%[sdrv])$'
-    r'|^<.*>$|^\{[\w.\[\]!:]*\}$|^\+.*\+$|(?i:x{5}|your[_ -]|[_ -]here$|change[_ -]?(?:me|this)|replace[_ -]?(?:me|this|with)|placeholder)'
+    r'[$#]\{\w\w|\$\([a-z_]{3}|\{\{(?: |[\w.]{3})|<%[= ]|%\(\w+\)s|\*{3}|\.{3}|…|•'
+    r'|^(?:\$[A-Z_]+\d{0,2}[A-Z_]*|\$[a-z_]+|\$env:\w+|%\w+%|%[sdrv]|<.*>|\{[\w.\[\]!:]*\}|\+.*\+)$'
+    r'|redacted|x{5}|your[_ -]|[_ -]here$|(?:change|replace)[_ -]?(?:me|this|with)|placeholder',
+    re.IGNORECASE,
 )
+# URLs, paths, addresses, dates, versions and file names.
 _REFERENCE = re.compile(
     r'[a-z][a-z0-9+]{1,12}://|(?:~|\.{1,2}|[A-Za-z]:)[/\\]|/[a-z_.]{2,12}/|arn:|projects/|[\w.+-]+@[\w-]+\.[a-z.]+$'
     r'|\d{4}-\d\d-\d\d(?:[T ]\d\d:[\d:.Z+-]+)?$|[v^~<>=]{0,2}\d+\.\d+[\w.*+-]*$|0x[0-9A-Fa-f_]{1,16}$'
     r'|[\w./-]+\.(?:json|pem|key|txt|ya?ml|p12|pfx|jks|crt|env|py|js|ts|html?)$'
 )
-_CALL = re.compile(r'[!&*@$(\[]*((?:[A-Za-z_]\w*(?:\??\.|->|::))*[A-Za-z_]\w*)[(\[<]')
-_PIECES = re.compile(r'[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+')
-_UNSPEAKABLE = re.compile(r'[^aeiouy]{6}|[aeiou]{4}|q[^ul]|j[^aeiousw]|[^aeiouybdn]j|[^aeiouytnr][xz]|[vz][^aeiouyzcl]')
-_VOWEL = re.compile('[aeiouy]')
-_NAMED_PASSWORD = re.compile(r'(?i)[a-z_.]*(?:pass(?:word|wd)?|pwd?|secret)[a-z_.]*\d?')
+_CALL = re.compile(r'[!&*@$(\[]*+((?:[A-Za-z_]\w*+(?:\??\.|->|::))*+[A-Za-z_]\w{2,}+)[(\[<]')
+_NAMED_PASSWORD = re.compile(r'(?i)[a-z_.]{0,32}(?:pass(?:word|wd)?|pwd?|secret)[a-z_.]{0,32}\d?')
+_MIXED = re.compile(
+    r'[A-Za-z][-_.!@#$%^&*]{0,3}\d|\d[-_.!@#$%^&*]?[A-Za-z]|[A-Za-z][!@#$^&*]{1,3}[A-Za-z]|^[A-Z][A-Za-z]+[!@#$]+$|^\d+$'
+)
+
+# The letters that commonly follow each letter in English words and in names in code.
+_FOLLOWERS = (
+    'a:bcdfgiklmnprstuvwxy b:aceijlorsuy c:acehiklorstu d:abdeilorsu e:abcdefgilmnopqrstvwxy f:aefilortuy '
+    'g:aehilnorsu h:aeiort i:abcdefglmnoprstvxz j:aeosu k:eis l:adeilopstuy m:abeimopsu n:acdefgiklnostuvy '
+    'o:abcdfgiklmnoprstuvw p:aehiloprstuy q:u r:acdefgiklmnoprstuvy s:acefhiklopstuwy t:acdefhilmoprstuwy '
+    'u:abcdefgilmnprst v:aeio w:adehinors x:ceipt y:inpst z:ae'
+)
+_COMMON_PAIRS = frozenset(entry[0] + letter for entry in _FOLLOWERS.split() for letter in entry[2:])
+_WORDS = re.compile(r'[A-Z]?[a-z]{2,}|[A-Z]{2,}(?![a-z])')
+# Changes between letters and digits, and of case other than where a word starts.
+_JOLTS = re.compile(r'\d(?=[A-Za-z])|[A-Za-z](?=\d)|[a-z](?=[A-Z](?![a-z]{2}|[A-Z]{2}))|[A-Z](?=[A-Z][a-z](?![a-z]))')
+_HEX = re.compile(r'(?=[a-fA-F-]*\d)[0-9a-fA-F-]+')
+_SAMPLE = 96
 
 
 def is_placeholder(value: str) -> bool:
-    return _PLACEHOLDER.search(value) is not None or len(set(value)) == 1
+    return _PLACEHOLDER.search(value) is not None or not value.strip(value[0])
 
 
 def is_random(value: str, *, shortest: int) -> bool:
     """Whether a value looks generated."""
-    if len(value) < shortest or _stands_for_another(value) or ' ' in value:
+    if len(value) < shortest or ' ' in value:
         return False
     if value.isdigit():
-        return len(value) >= 20
-    pieces = _PIECES.findall(value[:256])
-    if sum(map(len, pieces)) < shortest * 3 // 4:
-        return False
-    return not _reads_as_words(pieces)
+        return len(value) >= 20 and not is_placeholder(value)
+    looks_random = _is_unpronounceable(value[:_SAMPLE]) or (len(value) >= 16 and _HEX.fullmatch(value) is not None)
+    return looks_random and not _stands_for_another(value)
 
 
 def is_chosen_password(value: str) -> bool:
     """Whether a value looks like what a person picks when told to mix letters with digits or signs."""
-    if len(value) < 6 or value.count(' ') > 4 or value[0] in ' ,)' or _stands_for_another(value):
+    if len(value) < 6 or value.count(' ') > 4 or value[0] in ' ,)' or not _MIXED.search(value):
         return False
-    if _NAMED_PASSWORD.fullmatch(value):
-        return False
-    mixed = r'[A-Za-z][-_.]?[\d!@#$%^&*]*\d|\d[-_.!@#$%^&*]?[A-Za-z]|[A-Za-z][!@#$^&*]+[A-Za-z\d]|^[A-Z][A-Za-z]+[!@#$]+$|^\d+$'
-    return re.search(mixed, value) is not None
+    return not (_NAMED_PASSWORD.fullmatch(value) or _stands_for_another(value))
 
 
 def _stands_for_another(value: str) -> bool:
     if is_placeholder(value) or _REFERENCE.match(value):
         return True
     call = _CALL.match(value)
-    return call is not None and len(call[1]) > 2 and _reads_as_words(_PIECES.findall(call[1]))
+    return call is not None and not _is_unpronounceable(call[1][:_SAMPLE], fewest=1 if len(call[1]) < 6 else 3)
 
 
-def _reads_as_words(pieces: list[str]) -> bool:
-    letters = [piece.lower() for piece in pieces if not piece.isdigit()]
-    in_words = sum(len(piece) for piece in letters if _is_word(piece))
-    # Names hold a short word or a number here and there: is_valid, sha256.
-    rest = sum(map(len, pieces)) - in_words
-    return in_words >= 2 * rest or (rest <= 5 and len(pieces) <= 3 and in_words >= rest)
-
-
-def _is_word(piece: str) -> bool:
-    if len(piece) <= 3:
-        return piece in _SHORT_WORDS or (
-            len(piece) == 3 and _VOWEL.search(piece[:2]) is not None and _is_speakable(piece)
-        )
-    return len(piece) <= 20 and len(_VOWEL.findall(piece)) * 6 >= len(piece) and _is_speakable(piece)
-
-
-def _is_speakable(piece: str) -> bool:
-    return _UNSPEAKABLE.search(piece) is None
-
-
-_SHORT_WORDS = frozenset(
-    [
-        'as',
-        'at',
-        'by',
-        'db',
-        'id',
-        'in',
-        'is',
-        'js',
-        'my',
-        'no',
-        'of',
-        'on',
-        'or',
-        'os',
-        'to',
-        'ctx',
-        'cfg',
-        'cls',
-        'jwt',
-        'pwd',
-        'sha',
-        'src',
-        'ssh',
-        'ssl',
-        'str',
-        'the',
-        'tls',
-        'tmp',
-    ]
-)
+def _is_unpronounceable(value: str, fewest: int = 3) -> bool:
+    needed = max(fewest, len(value) / 5) - len(_JOLTS.findall(value))
+    if needed <= 0:
+        return True
+    words = [word.lower() for word in _WORDS.findall(value)]
+    return sum(pair not in _COMMON_PAIRS for word in words for pair in map(add, word, word[1:])) >= needed

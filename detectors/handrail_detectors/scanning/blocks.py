@@ -12,7 +12,7 @@ LONG_TEXT = 1 << 18
 _BLOCK = 1 << 16
 _LOOK_BACKS = (192, 1024, 8192)
 _LONGEST_OPENING = 64  # A match that spans lines has fired its trigger by then.
-_OUTSIDE_ESCAPES = re.compile(r'[^\w\x1b/\[;%\\\uff01-\uff5e]', re.ASCII)
+_OUTSIDE_ESCAPES = re.compile(r'(?=[\s"\',(){}<>=:])|[^%\\\x1b％＼]{40}')
 
 
 def find_in_blocks(search: Search, text: str) -> list[Found]:
@@ -24,20 +24,19 @@ def find_in_blocks(search: Search, text: str) -> list[Found]:
 def settled_blocks(search: Search, text: str, start: int, *, is_whole: bool) -> Iterator[tuple[int, list[Found]]]:
     """Each block's end and findings, from a `start` that no match spans. If more text may come, a tail is left."""
     automaton = search.automaton
-    while start < len(text):
-        end = min(start + _BLOCK, len(text))
-        is_last = is_whole and end == len(text)
+    for end in (*range(start + _BLOCK, len(text), _BLOCK), len(text)):
         fired: set[int] = set()
+        is_last = is_whole and end == len(text)
         cut = end if is_last else _quick_cut(automaton, text, start, end)
-        found = _find(search, text, start, cut, fired) if cut else []
-        if not is_last and not (cut and fired.isdisjoint(search.blocks)):
+        if cut <= start:
+            continue
+        found = _find(search, text, start, cut, fired)
+        if not is_last and not fired.isdisjoint(search.blocks):
             cut = _exact_cut(automaton, text, start, end) or len(text) * is_whole
             if not cut:
                 return
             found = _find(search, text, start, cut, fired)
         yield cut, found
-        if end == len(text) and not is_whole:
-            return
         start = cut
 
 
@@ -48,15 +47,9 @@ def _find(search: Search, text: str, start: int, end: int, fired: set[int]) -> l
 
 
 def _quick_cut(automaton: Automaton, text: str, start: int, end: int) -> int:
-    """Read only a block's last lines, from a state that stands for any outside a match that spans lines."""
+    """A cut shortly before `end`, or 0. It holds only if no match that spans lines is under way."""
     for look_back in _LOOK_BACKS:
-        first = max(start, end - look_back)
-        if (newline := text.find('\n', first, first + look_back // 2)) >= 0:  # Few matches outlive one.
-            first = newline
-        elif outside := _OUTSIDE_ESCAPES.search(text, first, end):
-            first = outside.start()
-        else:
-            continue
+        first = _fresh_start(text, max(start, end - look_back), end)
         state = automaton.unknown
         for index in range(first, end):
             state = state[text[index]]
@@ -76,3 +69,11 @@ def _exact_cut(automaton: Automaton, text: str, start: int, end: int) -> int:
         if cut and index >= end:
             break
     return cut
+
+
+def _fresh_start(text: str, start: int, end: int) -> int:
+    """An index inside no escape, or `end`. A newline is best, since few matches outlive one."""
+    if (newline := text.find('\n', start, (start + end) // 2)) >= 0:
+        return newline
+    outside = _OUTSIDE_ESCAPES.search(text, start, end)
+    return outside.end() if outside else end

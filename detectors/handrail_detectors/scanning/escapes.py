@@ -4,7 +4,7 @@
 """
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from functools import cache, lru_cache
 from itertools import accumulate, chain
 from urllib.parse import unquote
@@ -16,7 +16,7 @@ from handrail_detectors.scanning.matcher import Found
 
 _HEX = '[0-9A-Fa-f]'
 
-SIGNS = (rb'%[0-9A-Fa-f]{2}', rb'\\[ux][0-9A-Fa-f]{2}', rb'\\/', rb'\x1b\[', rb'\\033\[', rb'\\e\[')
+SIGNS = (rb'%[0-9A-Fa-f]{2}', rb'\\[ux][0-9A-Fa-f]{2}', rb'\\[/_-]', rb'\x1b\[', rb'\\033\[', rb'\\e\[')
 """Prefilter patterns, one of which every escape holds."""
 
 _BYTES_FOR_EACH_ESCAPE = 1000
@@ -24,15 +24,15 @@ _BYTES_FOR_EACH_ESCAPE = 1000
 # Starting with a class lets `re` skip ordinary text quickly.
 _ESCAPES = re.compile(
     rf'([%\\\x1b{INVISIBLE}](?:(?<=%){PERCENT_ESCAPE[1:]}|(?<=\x1b){COLOUR_CODE}'
-    rf'|(?<=\\)(?:{WRITTEN_ESC}{COLOUR_CODE}|u{_HEX}{{4}}|x{_HEX}{{2}}|/)|(?<=[{INVISIBLE}])))'
+    rf'|(?<=\\)(?:{WRITTEN_ESC}{COLOUR_CODE}|u{_HEX}{{4}}|x{_HEX}{{2}}|[/_-])|(?<=[{INVISIBLE}])))'
 )
 _UNFINISHED = re.compile(
     rf'(?:(?:\x1b|\\{WRITTEN_ESC})(?:\[[0-9;]{{0,24}})?|\\(?:u{_HEX}{{0,3}}|x{_HEX}?|03?)?'
     rf'|(?:%[C-Fc-f]{_HEX}(?:%[89ABab]{_HEX}){{0,2}})?%(?:25)?{_HEX}?|%[C-Fc-f]{_HEX}(?:%[89ABab]{_HEX}){{0,2}})\Z'
 )
-_COLOUR = re.compile(COLOUR)
-_AFTER_COLOUR = re.compile(rf'{COLOUR}\Z')
-_GOES_ON = re.compile(r'[A-Za-z][0-9]|[0-9a-z][A-Z][A-Za-z]')  # More of a secret, where a word has no such mixture.
+_WORD = '(?:[A-Za-z][a-z]*|[A-Z]+)'
+_WORD_THEN_COLOUR = re.compile(f'(?:{_WORD}(?:{COLOUR})+)?')
+_COLOUR_THEN_WORD = re.compile(f'(?:(?:{COLOUR})+{_WORD})?')
 
 
 class Decoded:
@@ -81,17 +81,23 @@ def _signs() -> Prefilter:
     return Prefilter(SIGNS)
 
 
-def unless_run_on(decoded: list[Found], plain: list[Found], text: str) -> list[Found]:
-    """Drop the decoded findings that are plain ones run on into the next word, where a colour was dropped."""
-    starts = {start: end for start, end, _ in plain}
-    ends = {end: start for start, end, _ in plain}
+def reconcile(text: str, plain: list[Found], decoded: list[Found]) -> list[Found]:
+    """The findings of both readings, but for those that only take in part of an escape or a neighbouring word."""
+    decoded_starts = {end: start for start, end, _ in decoded}
+    plain = sorted(
+        each for each in plain if not (decoded_starts.get(each[1]) == each[0] + 2 and text[each[0] - 1] == '%')
+    )
 
     def runs_on(start: int, end: int) -> bool:
-        if starts.get(start, end) < end:
-            return _COLOUR.match(text, starts[start]) is not None and not _GOES_ON.search(text, starts[start], end)
-        return ends.get(end, start) > start and _AFTER_COLOUR.search(text, start, ends[end]) is not None
+        at = bisect_left(plain, (start,))
+        return (
+            at < len(plain)
+            and plain[at][1] <= end
+            and _WORD_THEN_COLOUR.fullmatch(text, start, plain[at][0]) is not None
+            and _COLOUR_THEN_WORD.fullmatch(text, plain[at][1], end) is not None
+        )
 
-    return [found for found in decoded if not runs_on(found[0], found[1])]
+    return plain + [each for each in decoded if not runs_on(each[0], each[1])]
 
 
 def decode_so_far(text: str) -> tuple[str, str]:
@@ -107,8 +113,8 @@ def _meaning(escape: str) -> str:
         return ''
     if escape[0] == '%':
         meaning = unquote(unquote(escape))[:1]
-    elif escape == '\\/':
-        meaning = '/'
+    elif len(escape) == 2:
+        meaning = escape[1]
     else:
         meaning = chr(int(escape[2:], 16))
     return '' if meaning in INVISIBLE else PLAIN.get(meaning, meaning)

@@ -36,7 +36,7 @@ class Scanner:
         if has_invisible or (_ESCAPE in fired and self._escapes_may_matter(data)):
             decoded = escapes.Decoded(text)
             if more := self._read(decoded.text, fired):
-                found += escapes.unless_run_on(decoded.originals(more), found, text)
+                return escapes.reconcile(text, found, decoded.originals(more))
         return found
 
     def _escapes_may_matter(self, data: bytes) -> bool:

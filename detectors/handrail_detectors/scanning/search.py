@@ -99,7 +99,7 @@ class Search:
     def _protected_source(self) -> str:
         """Stand-ins and placeholders, this detector's and the built-in ones'."""
         own = [re.escape(text) for text in dict.fromkeys(self.placeholders) if text and self._always_look_again]
-        return '|'.join((_STAND_IN, r'\[redacted:\w{1,64}\]', *sorted(own, key=len, reverse=True)))
+        return '|'.join((_STAND_IN, r'\[redacted:[a-z_]{2,24}\d?[a-z_]{0,24}\]', *sorted(own, key=len, reverse=True)))
 
     @cached_property
     def _protected(self) -> re.Pattern[str]:
@@ -138,10 +138,7 @@ class Search:
         if self._always_look_again:
             return bool(found)
         return any(
-            [
-                _is_crowded(text[start - 2 : start] if start > 1 else text[:start], text[end : end + 2])
-                for start, end, _ in found
-            ]
+            _is_crowded(text[start - 2 if start > 1 else 0 : start], text[end : end + 2]) for start, end, _ in found
         )
 
     def _originals(self, more: list[Found], found: list[Found]) -> list[Found]:

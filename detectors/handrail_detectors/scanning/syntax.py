@@ -29,6 +29,12 @@ class Char(NamedTuple):
         )
 
     @property
+    def is_wide(self) -> bool:
+        """Whether it may be a character outside ASCII."""
+        is_plain = self.flags & re.ASCII and not self.negated and self.categories == self.categories.lower()
+        return not is_plain or any(high > 127 for _, high in self.ranges)
+
+    @property
     def source(self) -> str:
         ranges = ''.join(rf'\U{low:08x}-\U{high:08x}' for low, high in self.ranges)
         return f'[{"^" * self.negated}{ranges}{self.categories}]'
