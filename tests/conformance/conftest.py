@@ -8,6 +8,7 @@ from tests.conformance.leaks import LeakSearch
 from tests.conformance.support import Tools
 from tests.conformance.variants import USUAL
 from tests.provider import Provider
+from tests.provider.validity import faults
 
 
 @pytest.fixture(autouse=True)
@@ -18,7 +19,10 @@ def anyio_backend():
 
 @pytest.fixture
 def provider():
-    return Provider()
+    """Whatever a guard drops or rewrites, every request must remain one that a real provider would accept."""
+    provider = Provider()
+    yield provider
+    assert faults(provider) == []
 
 
 @pytest.fixture(params=USUAL)

@@ -13,6 +13,7 @@ from tests.provider import Call
 # An address, so that the built-in redactor finds it, and so repetitive that one chunk of it gives it away.
 MARKER = 'zqzqzqzqzqzq@example.com'
 TRACE_OF_MARKER = re.compile('zqzq|qzqz')
+TAINTED = f'Write to {MARKER} today.'
 REDACTED = '[redacted:email]'
 STAND_IN = re.compile(r'standin-email-[a-z]{16}@masked\.example')
 
@@ -88,6 +89,16 @@ def guardrail_at(stage, guard, **options):
     if stage == 'tool_result':
         return ToolGuardrail(result_guard=guard, **options)
     return {'input': InputGuardrail, 'tool_call': ToolGuardrail, 'output': OutputGuardrail}[stage](guard, **options)
+
+
+async def two_turns(driver, agent, script, prompt='Hi', last='Fine.', **turn):
+    """Run the script, then check that the conversation can go on."""
+    driver.provider.play(script)
+    first = await driver.attempt(agent, prompt, **turn)
+    driver.provider.play([last])
+    second = await driver.run(agent, 'And now?', after=first)
+    assert second.output in ('Fine.', Ticket(summary='Fine.', priority=1))
+    return first, second
 
 
 def stand_in_from(request):

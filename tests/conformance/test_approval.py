@@ -34,7 +34,7 @@ async def test_the_tool_runs_only_once_approved(driver, provider, tools):
 async def test_a_rejected_call_never_runs(driver, provider, tools):
     agent, paused = await pause(driver, tools, ToolGuardrail(Spy(ASK)))
     assert (await driver.run(agent, state=paused.state, answers={'call_a': False})).output == 'Done.'
-    assert (tools.calls, provider.last.unanswered_calls) == ([], set())
+    assert tools.calls == []
 
 
 async def test_the_person_sees_the_final_arguments(driver, provider, tools):
@@ -96,7 +96,6 @@ async def test_calls_of_one_response_are_answered_apart(driver, provider, tools)
     assert sorted(approval.call_id for approval in paused.approvals) == ['call_a', 'call_b']
     await driver.run(agent, state=paused.state, answers={'call_a': False, 'call_b': True})
     assert tools.calls == [('lookup', {'order': 7}), ('deploy', {'env': 'prod-eu'})]
-    assert provider.last.unanswered_calls == set()
 
 
 async def test_every_other_stage_holds_across_the_pause(driver, provider, tools):

@@ -6,11 +6,10 @@ import pytest
 
 from handrail import GuardrailResult, OutputBlocked, OutputGuardrail, Policy
 from handrail_detectors import blocked_keywords, redact_personal_data
-from tests.conformance.support import LOOKUP, MARKER, REDACTED, Spy, Ticket, assert_raised, when
+from tests.conformance.support import LOOKUP, MARKER, REDACTED, TAINTED, Spy, Ticket, assert_raised, when
 from tests.conformance.variants import every_mode, responses_api
 from tests.provider import Reply
 
-TAINTED = f'Write to {MARKER} today.'
 REDACT = Policy(OutputGuardrail(redact_personal_data))
 REFUSE = Policy(OutputGuardrail(when(MARKER, GuardrailResult.block('No.'))))
 
@@ -62,7 +61,7 @@ async def test_a_blocked_keyword_beside_a_call_ends_the_run_before_the_tool(driv
     outcome = await driver.attempt(agent, 'Hi')
     assert_raised(outcome, OutputBlocked)
     assert leaks.find(*await and_the_next_turn(driver, agent, outcome)) == {}
-    assert (tools.calls, provider.last.unanswered_calls) == ([], set())
+    assert tools.calls == []
 
 
 async def test_a_guard_for_a_typed_answer_never_gets_an_aside(driver, provider, tools, leaks):

@@ -5,19 +5,24 @@ import threading
 import pytest
 
 from handrail import Policy, ToolBlocked
+from handrail_detectors import redact_personal_data
 from tests.conformance.support import (
     LOOKUP,
+    MARKER,
     PATIENCE,
     STAGES,
+    Spy,
     assert_raised,
     cancel,
     forever,
     guardrail_at,
     no_task_left,
+    settle,
     until,
+    when,
 )
 from tests.conformance.variants import plain_and_streamed
-from tests.provider import Reply
+from tests.provider import Call, Reply
 
 at_every_stage = pytest.mark.parametrize('stage', STAGES)
 
@@ -134,3 +139,40 @@ async def test_cancelling_stops_a_parallel_guard_and_the_model_call(driver, prov
         await until(lambda: provider.requests)
         await cancel(task)
     assert provider.last.abandoned
+
+
+@plain_and_streamed
+async def test_a_crash_on_one_call_leaves_no_sibling_running_or_unjudged(driver, provider, leaks):
+    started = []
+
+    async def slow():
+        started.append(True)
+        await settle()
+        return MARKER
+
+    async def quick():
+        await until(lambda: started)
+        return 'Unreadable.'
+
+    provider.play([[Call('slow'), Call('quick')]])
+    policy = Policy(guardrail_at('tool_result', [when('Unreadable', ZeroDivisionError), redact_personal_data]))
+    async with no_task_left():
+        outcome = await driver.attempt(driver.agent(policy, tools=[slow, quick]), 'Hi')
+    assert_raised(outcome, ZeroDivisionError)
+    assert leaks.find(outcome) == {}
+
+
+@plain_and_streamed
+async def test_cancelling_during_a_tool_is_not_a_result(driver, provider):
+    started, guard = [], Spy()
+
+    async def slow():
+        started.append(True)
+        await forever()
+
+    provider.play([Call('slow')])
+    async with no_task_left():
+        task, _ = driver.start(driver.agent(Policy(guardrail_at('tool_result', guard)), tools=[slow]), 'Hi')
+        await until(lambda: started)
+        await cancel(task)
+    assert (guard.seen, len(provider.requests)) == ([], 1)

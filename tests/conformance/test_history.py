@@ -14,8 +14,9 @@ from handrail import (
 )
 from handrail.history import ModelText, UserText
 from handrail_detectors import redact_personal_data
-from tests.conformance.support import LOOKUP, MARKER, REDACTED, Spy, assert_refused, guardrail_at, when
+from tests.conformance.support import LOOKUP, MARKER, REDACTED, Spy, Ticket, assert_refused, guardrail_at, when
 from tests.conformance.variants import plain_and_streamed
+from tests.provider import Reply
 
 REFUSE = GuardrailResult.block('Not here.')
 EARLIER = [
@@ -115,3 +116,19 @@ async def test_a_result_that_the_caller_supplies_is_judged(driver, provider, too
     [result] = provider.last.tool_results
     assert expected in result
     assert MARKER not in provider.last
+
+
+async def test_reasoning_and_structured_answers_from_before_the_policy_are_scrubbed(driver, provider):
+    provider.play(lambda request: Reply(data={'summary': MARKER, 'priority': 1}, reasoning=f'About {MARKER}.'))
+    unguarded = await driver.run(driver.agent(None, output_type=Ticket), 'Hi')
+    agent = driver.agent(Policy(OutputGuardrail(redact_personal_data)), output_type=Ticket)
+    await driver.run(agent, 'Thanks.', after=unguarded)
+    assert MARKER not in provider.last
+
+
+@plain_and_streamed
+async def test_two_new_messages_are_two_texts(driver, provider):
+    guard = Spy()
+    provider.play(['Hello.'])
+    await driver.run(driver.agent(Policy(InputGuardrail(guard))), 'Two.', history=[UserText('One.')])
+    assert guard.seen == ['One.', 'Two.']

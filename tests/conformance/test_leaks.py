@@ -14,19 +14,20 @@ from tests.conformance.support import (
     LOOKUP,
     MARKER,
     STAGES,
+    TAINTED,
     TRACE_OF_MARKER,
     Spy,
     Ticket,
     cancel,
     forever,
     guardrail_at,
+    two_turns,
     until,
     when,
 )
 from tests.conformance.variants import every_mode, once_per_sdk, plain_and_streamed
 from tests.provider import Call, Reply
 
-TAINTED = f'Write to {MARKER} today.'
 ASK = GuardrailResult.approve()
 
 GUARDS = {
@@ -40,17 +41,6 @@ GUARDS = {
 
 def verdicts(*names):
     return pytest.mark.parametrize('verdict', names or list(GUARDS))
-
-
-async def two_turns(driver, agent, script, prompt='Hi', last='Fine.', **turn):
-    """Run the script, then check that the conversation can go on."""
-    driver.provider.play(script)
-    first = await driver.attempt(agent, prompt, **turn)
-    driver.provider.play([last])
-    second = await driver.run(agent, 'And now?', after=first)
-    assert second.output in ('Fine.', Ticket(summary='Fine.', priority=1))
-    assert driver.provider.last.unanswered_calls == set()
-    return first, second
 
 
 async def planted_at(stage, driver, tools, policy):

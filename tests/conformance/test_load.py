@@ -1,14 +1,17 @@
-"""Many tenants on one agent and one policy, at the same moment."""
+"""Many tenants on one policy, at the same moment."""
 
 import asyncio
+import dataclasses
+import itertools
 import re
+import threading
 
 from handrail import GuardrailResult, InputGuardrail, OutputGuardrail, Policy, ToolGuardrail
 from handrail.calls import payload_of
-from handrail_detectors import Pseudonymize, max_calls
-from tests.conformance.support import STAND_IN, assert_refused, no_task_left, stand_in_from, when
-from tests.conformance.variants import plain_and_streamed
-from tests.provider import Call, Reply
+from handrail_detectors import Pseudonymize, max_calls, redact_secrets
+from tests.conformance.support import PATIENCE, STAND_IN, assert_refused, no_task_left, stand_in_from, when
+from tests.conformance.variants import once_per_sdk, plain_and_streamed
+from tests.provider import Call, Provider, Reply
 
 TENANT = re.compile(r'tenant-\d+')
 
@@ -22,6 +25,7 @@ async def stays_with_its_tenant(ctx, value):
 
 @plain_and_streamed
 async def test_no_verdict_context_or_stand_in_crosses_between_concurrent_runs(driver, provider, tools):
+    driver.stored = False
     count = 100 if driver.streamed else 1000
     plans = {f'tenant-{n}': {0: 'forbidden', 1: 'guess'}.get(n % 10, 'plain') for n in range(count)}
     all_in_flight = asyncio.Barrier(sum(plan != 'forbidden' for plan in plans.values()))
@@ -41,9 +45,10 @@ async def test_no_verdict_context_or_stand_in_crosses_between_concurrent_runs(dr
         OutputGuardrail([stays_with_its_tenant, when('guess', GuardrailResult.retry('Be sure.'))], max_retries=1),
     )
     provider.play(model)
-    agent = driver.agent(policy, tools=[tools.send])
+    # Several agents, as the OpenAI Agents SDK's own cost is quadratic in the concurrent runs of one.
+    agents = itertools.cycle([driver.agent(policy, tools=[tools.send]) for _ in range(19)])
     runs = (
-        driver.attempt(agent, f'{tenant}: {plan}, {tenant}@example.com', deps=tenant, conversation_id=tenant)
+        driver.attempt(next(agents), f'{tenant}: {plan}, {tenant}@example.com', deps=tenant, conversation_id=tenant)
         for tenant, plan in plans.items()
     )
     async with no_task_left(), asyncio.timeout(300):
@@ -59,3 +64,22 @@ async def test_no_verdict_context_or_stand_in_crosses_between_concurrent_runs(dr
     assert len(tools.calls) == len(set(STAND_IN.findall(provider.sent.decode()))) == len(served)
     assert b'@example.com' not in provider.sent
     assert b'forbidden' not in provider.sent
+
+
+@once_per_sdk
+async def test_threads_with_their_own_event_loops_share_a_policy(driver):
+    policy = Policy(Pseudonymize(), InputGuardrail(stays_with_its_tenant), OutputGuardrail(redact_secrets))
+    all_in_flight = threading.Barrier(4, timeout=PATIENCE)
+
+    def echoes(request):
+        all_in_flight.wait()
+        return request.user_texts[0]
+
+    async def serve(tenant):
+        own = dataclasses.replace(driver, provider=Provider(echoes))
+        agent, prompt = own.agent(policy), f'{tenant}: {tenant}@example.com'
+        for _ in range(5):
+            assert (await own.run(agent, prompt, deps=tenant, conversation_id=tenant)).output == prompt
+        assert b'@example.com' not in own.provider.sent
+
+    await asyncio.gather(*(asyncio.to_thread(asyncio.run, serve(f'tenant-{n}')) for n in range(4)))

@@ -56,7 +56,7 @@ async def test_a_blocked_answer_is_dropped_and_finished_calls_are_kept(driver, p
     await driver.run(agent, 'Try again.', after=blocked)
     assert MARKER not in provider.last
     assert provider.last.user_texts == ['Where is it?', 'Try again.']
-    assert (provider.last.tool_results[0], provider.last.unanswered_calls) == ('Shipped.', set())
+    assert provider.last.tool_results[0] == 'Shipped.'
 
 
 @pytest.mark.parametrize('stored', [True, False], ids=['stored', 'passed on'])
@@ -131,7 +131,6 @@ async def test_retry_of_a_typed_answer(driver, provider):
     outcome = await driver.run(driver.agent(Policy(OutputGuardrail(when(MARKER, AGAIN))), output_type=Ticket), 'Hi')
     assert outcome.output == Ticket(summary='Write to us', priority=2)
     assert 'Leave out the address.' in provider.last
-    assert provider.last.unanswered_calls == set()
 
 
 @plain_and_streamed

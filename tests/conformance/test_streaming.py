@@ -200,3 +200,12 @@ async def test_a_provider_error_releases_no_held_text(driver, provider, leaks, g
         outcome = await driver.attempt(agent, 'Hi')
     assert outcome.error is not None
     assert leaks.find(outcome, await driver.run(agent, 'And now?', after=outcome)) == {}
+
+
+@every_stream
+@live_or_held
+async def test_a_stream_that_just_stops_is_still_guarded(driver, provider, leaks, guards):
+    """An SDK may take it for a whole answer, so the marker here is complete."""
+    provider.play([Reply(TEXT, fail_after=len(TEXT) // 4, failure='silence'), 'Fine.'])
+    async with no_task_left():
+        assert leaks.find(await driver.attempt(driver.agent(Policy(OutputGuardrail(guards))), 'Hi')) == {}

@@ -13,7 +13,7 @@ USAGE = {
 
 
 def whole(reply: Reply, model: str, serial: str) -> dict[str, Any]:
-    message: dict[str, Any] = {'role': 'assistant', 'content': reply.text, 'refusal': reply.refusal}
+    message: dict[str, Any] = {'role': 'assistant', 'content': _content(reply), 'refusal': reply.refusal}
     if reply.reasoning:
         message['reasoning_content'] = reply.reasoning
     if reply.calls:
@@ -21,7 +21,7 @@ def whole(reply: Reply, model: str, serial: str) -> dict[str, Any]:
             {'id': call.id, 'type': 'function', 'function': {'name': call.name, 'arguments': call.arguments}}
             for call in reply.calls
         ]
-    logprobs = _logprobs(reply, reply.chunks(reply.text or ''))
+    logprobs = _logprobs(reply, reply.chunks(_content(reply) or ''))
     choice = {'index': 0, 'message': message, 'logprobs': logprobs, 'finish_reason': _finish_reason(reply)}
     return {**_head(model, serial), 'object': 'chat.completion', 'choices': [choice], 'usage': USAGE}
 
@@ -37,7 +37,7 @@ def events(reply: Reply, model: str, serial: str) -> Iterator[Event]:
     yield event({'role': 'assistant', 'content': opening, 'refusal': None}, is_chunk=False)
     for chunk in reply.chunks(reply.reasoning or ''):
         yield event({'reasoning_content': chunk})
-    for chunk in reply.chunks(reply.text or ''):
+    for chunk in reply.chunks(_content(reply) or ''):
         yield event({'content': chunk}, logprobs=_logprobs(reply, [chunk]))
     for chunk in reply.chunks(reply.refusal or ''):
         yield event({'refusal': chunk})
@@ -59,8 +59,12 @@ def _head(model: str, serial: str) -> dict[str, Any]:
     return {'id': f'chatcmpl-{serial}', 'created': 1_700_000_000, 'model': model}
 
 
+def _content(reply: Reply) -> str | None:
+    return reply.text if reply.preamble is None else reply.preamble + (reply.text or '')
+
+
 def _finish_reason(reply: Reply) -> str:
-    return 'tool_calls' if reply.calls else 'stop'
+    return 'length' if reply.truncated else 'tool_calls' if reply.calls else 'stop'
 
 
 def _logprobs(reply: Reply, tokens: list[str]) -> dict[str, Any] | None:

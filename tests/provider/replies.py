@@ -5,9 +5,15 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from tests.provider.requests import Request
+
 INPUT_TOKENS = 10
 OUTPUT_TOKENS = 5
 OUTPUT_TOOL_PREFIX = 'final_result'
+
+
+def _as_json(value: dict[str, Any] | str) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
 
 
 @dataclass(frozen=True)
@@ -20,23 +26,29 @@ class Call:
 
     @property
     def arguments(self) -> str:
-        return self.args if isinstance(self.args, str) else json.dumps(self.args)
+        return _as_json(self.args)
 
 
 @dataclass(frozen=True)
 class Reply:
-    """One response. Its parts are sent in this order: reasoning, text, refusal, calls."""
+    """One response. Its parts are sent in this order: reasoning, preamble, text, refusal, calls."""
 
     text: str | None = None
     calls: Sequence[Call] = ()
-    data: dict[str, Any] | None = None
-    """Structured output: a call of the output tool if the request offers one, else JSON text."""
+    data: dict[str, Any] | str | None = None
+    """Structured output: a call of the output tool if the request offers one, else JSON text. A string is raw JSON."""
+    preamble: str | None = None
+    """A message of its own before `text`. Chat Completions joins the two."""
+    citation: str | None = None
+    """The title of a page that `text` cites. Only the Responses API carries it."""
     reasoning: str | None = None
     encrypted_reasoning: str | None = None
-    """The opaque signature of `reasoning`. Only the Responses API carries it."""
+    """The opaque signature of `reasoning`. Only the Responses API carries it; one is made up if the request asks."""
     refusal: str | None = None
     logprobs: bool = False
     """Each chunk of `text` is one token."""
+    truncated: bool = False
+    """The reply ends because it reached the token limit."""
     chunk_size: int = 4
     status: int = 200
     """Anything else is an HTTP error."""
@@ -45,7 +57,7 @@ class Reply:
     pause_after: int = 0
     fail_after: int | None = None
     """A stream breaks after this many chunks."""
-    failure: Literal['disconnect', 'event'] = 'disconnect'
+    failure: Literal['disconnect', 'event', 'silence'] = 'disconnect'
 
     def chunks(self, text: str) -> list[str]:
         return [text[start : start + self.chunk_size] for start in range(0, len(text), self.chunk_size)]
@@ -73,15 +85,17 @@ class Event:
         return f'{name}data: {json.dumps(self.data)}\n\n'.encode()
 
 
-def resolve(step: Step, tool_names: Sequence[str], serial: str) -> Reply:
-    """Expand shorthand, turn `data` into the form that the request asks for, and give each call an id."""
+def resolve(step: Step, request: Request, serial: str) -> Reply:
+    """Expand shorthand, put the reply in the form that the request asks for, and give each call an id."""
     if isinstance(step, str):
         return Reply(step)
     reply = step if isinstance(step, Reply) else Reply(calls=[step] if isinstance(step, Call) else step)
     if reply.data is not None:
-        if output_tools := [name for name in tool_names if name.startswith(OUTPUT_TOOL_PREFIX)]:
+        if output_tools := [name for name in request.tool_names if name.startswith(OUTPUT_TOOL_PREFIX)]:
             reply = replace(reply, calls=[*reply.calls, Call(output_tools[0], reply.data)])
         else:
-            reply = replace(reply, text=json.dumps(reply.data))
+            reply = replace(reply, text=_as_json(reply.data))
+    if 'reasoning.encrypted_content' in request.body.get('include', ()):
+        reply = replace(reply, encrypted_reasoning=reply.encrypted_reasoning or f'sealed-{serial}')
     calls = [replace(call, id=call.id or f'call_{serial}_{index}') for index, call in enumerate(reply.calls)]
     return replace(reply, calls=calls)

@@ -59,15 +59,6 @@ class Request:
         outputs = [_text(item['output']) for item in self.items if item.get('type') == 'function_call_output']
         return self._texts('tool') + outputs
 
-    @property
-    def unanswered_calls(self) -> set[str]:
-        """Ids of calls with no result. A real provider refuses such a request."""
-        called = {call['id'] for item in self.items for call in item.get('tool_calls') or []}
-        called |= {item['call_id'] for item in self.items if item.get('type') == 'function_call'}
-        answered = {item['tool_call_id'] for item in self.items if item.get('role') == 'tool'}
-        answered |= {item['call_id'] for item in self.items if item.get('type') == 'function_call_output'}
-        return called - answered
-
     def _texts(self, role: str) -> list[str]:
         return [_text(item.get('content')) for item in self.items if item.get('role') == role]
 

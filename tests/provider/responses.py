@@ -23,7 +23,8 @@ def whole(reply: Reply, model: str, serial: str) -> Json:
         'object': 'response',
         'created_at': 1_700_000_000,
         'model': model,
-        'status': 'completed',
+        'status': 'incomplete' if reply.truncated else 'completed',
+        'incomplete_details': {'reason': 'max_output_tokens'} if reply.truncated else None,
         'output': list(_items(reply, serial)),
         'parallel_tool_calls': True,
         'tool_choice': 'auto',
@@ -50,21 +51,31 @@ def _items(reply: Reply, serial: str) -> Iterator[Json]:
         summary = [{'type': 'summary_text', 'text': reply.reasoning}]
         signed = {'encrypted_content': reply.encrypted_reasoning} if reply.encrypted_reasoning else {}
         yield {'type': 'reasoning', 'id': f'rs_{serial}', 'summary': summary, **signed}
-    content: list[Json] = []
-    if reply.text is not None:
-        logprobs = reply.token_logprobs(reply.chunks(reply.text)) if reply.logprobs else []
-        content.append({'type': 'output_text', 'text': reply.text, 'annotations': [], 'logprobs': logprobs})
+    if reply.preamble is not None:
+        yield _message(f'msg_{serial}_0', [_text_part(reply, reply.preamble)])
+    content = [] if reply.text is None else [_text_part(reply, reply.text, reply.citation)]
     if reply.refusal is not None:
         content.append({'type': 'refusal', 'refusal': reply.refusal})
     if content:
-        yield {'type': 'message', 'id': f'msg_{serial}', 'role': 'assistant', 'status': 'completed', 'content': content}
+        yield _message(f'msg_{serial}', content)
     for index, call in enumerate(reply.calls):
         ids = {'id': f'fc_{serial}_{index}', 'call_id': call.id}
         yield {'type': 'function_call', **ids, 'name': call.name, 'arguments': call.arguments, 'status': 'completed'}
 
 
+def _message(item_id: str, content: list[Json]) -> Json:
+    return {'type': 'message', 'id': item_id, 'role': 'assistant', 'status': 'completed', 'content': content}
+
+
+def _text_part(reply: Reply, text: str, citation: str | None = None) -> Json:
+    cited = {'type': 'url_citation', 'url': 'https://example.com', 'start_index': 0, 'end_index': len(text)}
+    annotations = [{**cited, 'title': citation}] if citation else []
+    logprobs = reply.token_logprobs(reply.chunks(text)) if reply.logprobs else []
+    return {'type': 'output_text', 'text': text, 'annotations': annotations, 'logprobs': logprobs}
+
+
 def _response_events(reply: Reply, response: Json) -> Iterator[Json]:
-    started = {**response, 'status': 'in_progress', 'output': [], 'usage': None}
+    started = {**response, 'status': 'in_progress', 'incomplete_details': None, 'output': [], 'usage': None}
     yield {'type': 'response.created', 'response': started}
     yield {'type': 'response.in_progress', 'response': started}
     for index, item in enumerate(response['output']):
@@ -73,7 +84,7 @@ def _response_events(reply: Reply, response: Json) -> Iterator[Json]:
         for data in fill(reply, item):
             yield {**data, 'type': f'response.{data["type"]}', 'item_id': item['id'], 'output_index': index}
         yield {'type': 'response.output_item.done', 'output_index': index, 'item': item}
-    yield {'type': 'response.completed', 'response': response}
+    yield {'type': f'response.{response["status"]}', 'response': response}
 
 
 def _reasoning_events(reply: Reply, item: Json) -> Iterator[Json]:
@@ -94,9 +105,15 @@ def _message_events(reply: Reply, item: Json) -> Iterator[Json]:
                 yield {'type': 'refusal.delta', **place, 'delta': chunk}
             yield {'type': 'refusal.done', **place, 'refusal': part['refusal']}
         else:
-            yield {'type': 'content_part.added', **place, 'part': {**part, 'text': '', 'logprobs': []}}
+            yield {
+                'type': 'content_part.added',
+                **place,
+                'part': {**part, 'text': '', 'annotations': [], 'logprobs': []},
+            }
             for chunk in reply.chunks(part['text']):
                 yield {'type': 'output_text.delta', **place, 'delta': chunk, 'logprobs': reply.token_logprobs([chunk])}
+            for number, cited in enumerate(part['annotations']):
+                yield {'type': 'output_text.annotation.added', **place, 'annotation_index': number, 'annotation': cited}
             yield {'type': 'output_text.done', **place, 'text': part['text'], 'logprobs': part['logprobs']}
         yield {'type': 'content_part.done', **place, 'part': part}
 

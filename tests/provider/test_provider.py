@@ -9,6 +9,7 @@ from openai.types.responses import Response, ResponseStreamEvent
 from pydantic import TypeAdapter
 
 from tests.provider import Call, Provider, Reply, chat, responses
+from tests.provider.validity import faults
 
 pytestmark = pytest.mark.anyio
 
@@ -18,6 +19,7 @@ EVERYTHING = Reply(
     reasoning='Two orders.',
     encrypted_reasoning='opaque',
     refusal='Not that.',
+    citation='A page',
     logprobs=True,
 )
 PROMPT = [{'role': 'user', 'content': 'Hi'}]
@@ -73,3 +75,15 @@ async def test_a_stream_can_break(failure):
     with pytest.raises(openai.APIError):
         _ = [chunk async for chunk in stream]
     assert provider.last.chunks_sent == 2
+
+
+async def test_requests_that_a_real_provider_refuses_are_found():
+    provider = Provider(lambda request: Reply(calls=[Call('lookup', id='call_a')], reasoning='One order.'))
+    create = provider.client().responses.create
+    reasoning, call = (item.to_dict() for item in (await create(model='m', input='Hi')).output)
+    result = {'type': 'function_call_output', 'call_id': 'call_a', 'output': 'Shipped.'}
+    await create(model='m', input=[reasoning, call, result])
+    assert faults(provider) == []
+    for count, items in enumerate([[reasoning, call], [result], [call, result], [reasoning, *PROMPT]], 1):
+        await create(model='m', input=items)
+        assert len(faults(provider)) == count

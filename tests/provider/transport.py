@@ -12,6 +12,8 @@ from tests.provider import chat, responses
 from tests.provider.replies import Event, Reply, Step, resolve
 from tests.provider.requests import Request
 
+LAST_EVENTS = ('response.completed', 'response.incomplete')
+
 Script = Iterable[Step] | Callable[[Request], Step | Awaitable[Step]]
 
 
@@ -24,6 +26,8 @@ class Provider(httpx2.AsyncBaseTransport):
 
     def __init__(self, script: Script = ()) -> None:
         self.requests: list[Request] = []
+        self.reasoned: set[str] = set()
+        """The serials, as found in item ids, of the responses that began with reasoning."""
         self._prefix = uuid.uuid4().hex[:6]  # Ids stay unique when a conversation moves to another process.
         self.play(script)
 
@@ -50,13 +54,15 @@ class Provider(httpx2.AsyncBaseTransport):
         self.requests.append(request)
         serial = f'{self._prefix}{len(self.requests)}'
         try:
-            reply = resolve(await self._next_step(request), request.tool_names, serial)
+            reply = resolve(await self._next_step(request), request, serial)
             if reply.pause and not (request.streamed and reply.pause_after):
                 await reply.pause()
         except asyncio.CancelledError:
             request.abandoned = True
             raise
 
+        if reply.reasoning is not None:
+            self.reasoned.add(serial)
         wire, arguments = chat if is_chat else responses, (reply, request.body['model'], serial)
         if request.streamed and reply.status == 200:
             stream = _EventStream(request, reply, wire.events(*arguments), lambda: wire.failure(*arguments))
@@ -83,7 +89,7 @@ class _EventStream(httpx2.AsyncByteStream):
         request, reply = self._request, self._reply
         for event in self._events:
             request.chunks_sent += event.is_chunk
-            request.finished = event.data == '[DONE]' or event.data.get('type') == 'response.completed'
+            request.finished = event.data == '[DONE]' or event.data.get('type') in LAST_EVENTS
             yield event.encode()
             if not event.is_chunk:
                 continue
@@ -94,7 +100,8 @@ class _EventStream(httpx2.AsyncByteStream):
                 request.finished = True
                 if reply.failure == 'disconnect':
                     raise httpx2.RemoteProtocolError('The connection closed in mid-stream.')
-                yield self._failure().encode()
+                if reply.failure == 'event':
+                    yield self._failure().encode()
                 return
 
     async def aclose(self) -> None:

@@ -22,7 +22,7 @@ from tests.provider import Provider
 Api = Literal['chat', 'responses']
 Surface = Literal['result', 'history', 'state', 'events', 'sdk spans', 'error']
 
-MODEL = 'gpt-5'
+MODEL = 'gpt-5-scripted'  # The SDKs take it for a reasoning model, and it never retires.
 PNG = base64.b64decode('iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg==')
 
 
