@@ -277,6 +277,9 @@ SETTINGS = [
     ('cloudflare_token', 'CF_API_KEY: <>', '{hex:37}'),
     ('datadog_key', 'DD_API_KEY=<>', '{hex:32}'),
     ('datadog_key', "curl -H 'DD-APPLICATION-KEY: <>'", '{hex:40}'),
+    ('github_token', 'git clone https://<>@github.com/acme/app.git', '{hex:40}'),
+    ('sentry_dsn', 'https://<>@o4501.ingest.us.sentry.io/45012', '{hex:32}'),
+    ('twilio_key', 'login AC' + '0' * 32 + ':<>', '{hex:32}'),
     ('heroku_key', 'export HEROKU_API_KEY="<>"', '{uuid}'),
     ('twilio_key', 'TWILIO_AUTH_TOKEN=<>', '{hex:32}'),
 ]

@@ -32,19 +32,21 @@ def _national_id(name: str, module: str, *, printed: str = '', digits: int = 0, 
     if printed:
         yield _rule(name, rf'(?<!\d[.-]){printed}(?![.-]\d)', _Stdnum(module))
     if label:
-        yield _rule(name, rf'\d(?:[ .-]?\d){{{digits - 1}}}', _Stdnum(module), label)
+        yield _rule(name, rf'\d(?:[ .-]?\d){{{digits - 1}}}', _Stdnum(module), f'(?:{label})(?-i:(?![a-z]))')
 
 
 _OCTET = r'(?:25[0-5]|2[0-4]\d|[01]?\d?\d)'
 _IPV4 = rf'{_OCTET}(?:\.{_OCTET}){{3}}'
 _HEXTET = '[0-9A-Fa-f]{1,4}'
 _PAIR = '[0-9A-Fa-f]{2}'
-_VERSION_CUE = re.compile(r'(?i)(?:version\W{0,4}|[=~<>]=\s?|§\s?|section )$')
+_VERSION_CUE = re.compile(r'(?i)(?:version\W{0,4}|[=~<>]=|[<>]= |(?:chrome|edg|opr)/|§ ?|section )$')
+_SUBSCRIPT = re.compile(r'(?:[\w)\]]\[|[:.], ?)-?$')
 
 
 def _ipv4_unless_version(match: re.Match[str]) -> Iterator[Span]:
-    if not _VERSION_CUE.search(match.string, max(match.start() - 12, 0), match.start()):
-        yield match.span()
+    start, end = match.span('shape')
+    if not _VERSION_CUE.search(match.string, max(start - 12, 0), start):
+        yield start, end
 
 
 def _is_ipv6(value: str) -> bool:
@@ -57,12 +59,10 @@ def _is_ipv6(value: str) -> bool:
 
 def _ipv6_unless_code(match: re.Match[str]) -> Iterator[Span]:
     """`a[1::2]` is a slice and `Face::add` is a scoped name, though both parse."""
-    value, (start, end) = match.group(), match.span()
-    is_slice = re.fullmatch(r'\d*::\d*', value) and re.search(
-        r'(?:[\w)\]]\[|, ?)-?$', match.string[max(start - 3, 0) : start]
-    )
+    value, (start, end) = match['shape'], match.span('shape')
+    is_slice = re.fullmatch(r'\d*::\d*', value) and _SUBSCRIPT.search(match.string, max(start - 4, 0), start)
     is_name = value.count(':') == 2 and not re.search(r'\d', value)
-    if is_slice or is_name:
+    if is_slice or is_name or not value.strip(':'):
         return
     if _is_ipv6(value):
         yield start, end
@@ -75,10 +75,13 @@ _NETWORK = (
     Rule(
         'ip_address',
         'personal',
-        rf'(?<!::)(?:{_HEXTET}:|::)(?::?{_HEXTET}:){{0,7}}(?::?(?:{_IPV4}|{_HEXTET})|:)(?!::|:{_HEXTET})',
+        rf'(?<![:\d]:)(?:{_HEXTET}|(?<![\w:]))(?::(?:{_IPV4}|{_HEXTET}(?![A-Za-z0-9]))?){{2,}}+(?!(?<=::)\w)',
+        exhaustive=True,
         locate=_ipv6_unless_code,
         default=False,
     ),
+    # tcpdump and netstat join the port with a dot.
+    _rule('ip_address', rf'(?<!\d\.)(?=[1-9]\d)(?P<value>{_IPV4})\.\d{{2,5}}(?!\.\d)'),
     # A longer run of pairs is a fingerprint or a dump.
     _rule('mac_address', rf'(?<!\b{_PAIR}[:-]){_PAIR}(?:(?::{_PAIR}){{5}}|(?:-{_PAIR}){{5}})(?![:-]{_PAIR}\b)'),
     _rule('mac_address', r'(?<!\.)(?=[\d.]{0,13}[A-Fa-f])[0-9A-Fa-f]{4}(?:\.[0-9A-Fa-f]{4}){2}(?!\.\w)'),

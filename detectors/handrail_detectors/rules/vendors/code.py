@@ -7,7 +7,6 @@ from handrail_detectors.rules.vendors.parts import (
     DOTTED,
     HEX,
     LOWER,
-    NOT_IN_BASE64,
     PAD,
     URL64,
     UUID,
@@ -26,6 +25,7 @@ RULES = (
         r'github_pat_\w{22,}',
         check=not_a_phrase,
     ),
+    secret('github_token', rf'(?<=://)(?P<value>{HEX}{{40}})(?::x-oauth-basic)?@github\.com'),
     # A routable token ends in a version, a length and a checksum, set off by dots.
     secret(
         'gitlab_token',
@@ -40,9 +40,9 @@ RULES = (
     secret('buildkite_token', f'bk(?:ua|aa|aj|ar|ct|pt|pat|ps)_{URL64}{{40,}}{DOTTED}', check=not_a_phrase),
     secret('circleci_token', r'CCIP(?:AT|RJ)_\w{50,}', check=not_a_phrase),
     secret('clojars_token', f'CLOJARS_{ALNUM}{{60,}}'),
-    secret('crates_token', f'{NOT_IN_BASE64}cio{ALNUM}{{32}}(?![-_+/=])', check=not_a_name),
+    secret('crates_token', f'cio{ALNUM}{{32}}', check=not_a_name),
     secret('harness_token', rf'[ps]at\.{URL64}{{22}}\.{HEX}{{24}}\.{ALNUM}{{20,}}'),
-    secret('jfrog_token', f'{NOT_IN_BASE64}AKCp{ALNUM}{{69,}}(?![+/])', f'cmVmdGtuOj{BASE64}{{50,}}{PAD}'),
+    secret('jfrog_token', f'AKCp{ALNUM}{{69,}}', f'cmVmdGtuOj{BASE64}{{50,}}{PAD}'),
     secret('nuget_key', f'oy2{LOWER}{{43}}'),
     secret('readme_key', f'rdme_{ALNUM}{{60,}}'),
     secret('sonar_token', f'sq[upa]_{ALNUM}{{40,}}'),

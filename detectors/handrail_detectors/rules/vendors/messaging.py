@@ -1,5 +1,6 @@
 """Chat, mail and social services. A webhook's address is its credential, so the whole address is the finding."""
 
+from handrail_detectors.rules.record import Rule
 from handrail_detectors.rules.vendors.parts import (
     ALNUM,
     ALONE,
@@ -37,10 +38,11 @@ RULES = (
     # In the Bot API's addresses the token follows the word `bot` directly.
     secret(
         'telegram_token',
-        rf'(?:bot)?(?P<value>\d{{6,12}}:(?:AA{URL64}{{30,}}|{URL64}{{35}}(?![-_])))',
+        rf'(?:bot)?(?P<value>\d{{6,12}}:(?:AA{URL64}{{30,}}|(?=[a-z0-9_-]{{0,34}}[A-Z]){URL64}{{35}}(?![-_])))',
         check=not_a_phrase,
     ),
     secret('twilio_key', f'SK{HEX}{{32}}'),
+    secret('twilio_key', f'(?:AC|SK){HEX}{{32}}:(?P<value>{ALNUM}{{32}})'),
     secret('twilio_key', f'{ALNUM}{{32}}', setting=r'twilio[\w -]{0,12}(?:token|secret)'),
     secret('sendgrid_key', rf'SG\.{URL64}{{16,32}}\.{URL64}{{30,}}', check=not_a_phrase),
     secret('mailchimp_key', rf'{HEX}{{32}}-us\d\d?'),
@@ -52,7 +54,7 @@ RULES = (
     secret('feishu_webhook', rf'{HTTPS}open\.(?:feishu\.cn|larksuite\.com)/open-apis/bot/v2/hook/{UUID}'),
     secret(
         'google_chat_webhook',
-        rf'{HTTPS}chat\.googleapis\.com/v1/spaces/{URL64}{{6,20}}/messages\?key={URL64}{{39}}&token=[\w%=-]{{30,}}',
+        rf'{HTTPS}chat\.googleapis\.com/v1/spaces/{URL64}{{6,20}}/messages\?key={URL64}{{39}}&(?:amp;)?token=[\w%=-]{{30,}}',
     ),
     secret('mailersend_token', rf'mlsn\.{ALNUM}{{60,}}'),
     secret('matrix_token', f'syt_{URL64}{{2,200}}_{ALNUM}{{20}}_{ALNUM}{{6}}'),
@@ -63,7 +65,13 @@ RULES = (
         rf'{HTTPS}(?:[a-z0-9-]{{1,63}}\.webhook|outlook)\.office(?:365)?\.com/webhook(?:b2)?/{UUID}@[\w/-]{{60,}}',
     ),
     secret('telnyx_key', f'KEY{HEX}{{32}}_{ALNUM}{{20,}}'),
-    secret('twitter_bearer_token', f'A{{21,25}}[B-Za-z0-9]{_PERCENT_BASE64}{{20,70}}(?:%3D|=){ALNUM}{{40,}}'),
+    # Encoded zero bytes are a run of A too, so the trigger waits for the run to end.
+    Rule(
+        'twitter_bearer_token',
+        'secret',
+        f'A{{21,24}}[B-Za-z0-9]{_PERCENT_BASE64}{{20,70}}(?:%3D|=){ALNUM}{{40,}}',
+        trigger='A{21,24}[B-Za-z0-9]',
+    ),
     secret('wecom_webhook', rf'{HTTPS}qyapi\.weixin\.qq\.com/cgi-bin/webhook/send\?key={UUID}'),
     secret('zapier_webhook', rf'{HTTPS}hooks\.zapier\.com/hooks/catch/\d{{3,12}}/{ALNUM}{{5,}}'),
 )

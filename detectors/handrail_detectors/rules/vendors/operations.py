@@ -27,6 +27,7 @@ RULES = (
     secret('onepassword_secret_key', f'A3-{UPPER}{{6}}-{UPPER}{{6}}-?{UPPER}{{5}}(?:-{UPPER}{{5}}){{3}}'),
     secret('grafana_token', rf'glsa_{ALNUM}{{32}}\w*', f'(?:glc_|eyJrIjoi){BASE64}{{32,}}{PAD}', check=not_a_name),
     secret('sentry_token', f'sntry[uai]_{ALNUM}{{32,}}', r'sntrys_[\w+/=]{40,}'),
+    secret('sentry_dsn', rf'(?<=://)(?P<value>{HEX}{{32}})@(?:o\d{{1,20}}\.ingest\.(?:[a-z]{{2}}\.)?)?sentry\.io'),
     secret('new_relic_key', f'NR(?:AK|AA|II|IQ|RA)-{URL64}{{24,}}', check=not_a_phrase),
     secret('new_relic_key', f'{ALNUM}{{36}}NRAL'),
     secret('age_key', f'AGE-SECRET-KEY-(?:PQ-)?1{ALNUM}{{50,}}'),

@@ -18,7 +18,7 @@ HTTPS = '(?:https?://)?'
 
 DOTTED = r'(?:\.[\w-]{8,})*'
 """Further parts of a token, but not a full stop or a file extension."""
-ALONE = '(?<![-_.])'
+ALONE = '(?<![a-z0-9][-_.])'
 """Not the tail of a longer name, such as `cache-key-` and a hash."""
 NOT_IN_BASE64 = '(?<![+/])'
 
@@ -26,7 +26,8 @@ _SEPARATORS = re.compile(r'[-_./:]+')
 _WORD = re.compile(r'\d{0,4}(?:[a-z]{0,16}|[A-Z]{1,16}|[A-Z][a-z]{2,15})(?:\d{1,5}[a-z]?)?')
 _HUMP = re.compile(r'(?:^|[A-Z])[a-z]+')
 _SPEAKABLE = re.compile(r'(?:[^aeiouy]{0,3}[aeiouy]{1,3}+){1,6}[^aeiouy]{0,4}')
-_LONGEST_NAME = 120
+_JUMBLE = re.compile(r'\d[A-Za-z]++\d++[A-Za-z]|[A-Z][a-z][A-Z][a-z]?[A-Z\d][A-Za-z]?[A-Z\d]')
+_LONGEST_NAME = 100
 
 
 def secret(name: str, *shapes: str, setting: str | None = None, check: Callable[[str], bool] | None = None) -> Rule:
@@ -35,24 +36,26 @@ def secret(name: str, *shapes: str, setting: str | None = None, check: Callable[
 
 
 def not_a_phrase(value: str) -> bool:
-    """False for words joined by hyphens or underscores. One piece over and over is a dull token, not a phrase."""
-    if len(value) > _LONGEST_NAME:
-        return True
-    pieces = _SEPARATORS.split(value)
-    if len(pieces) < 3 or len(set(pieces)) * 2 <= len(pieces):
-        return True
-    return not all(_WORD.fullmatch(piece) or _is_camel_case(piece) for piece in pieces)
+    """False for words joined by hyphens or underscores."""
+    return len(value) > _LONGEST_NAME or bool(_JUMBLE.search(value)) or not _is_phrase(value)
 
 
 def not_a_name(value: str) -> bool:
     """False for a phrase, and for a prefix followed by words in camel case."""
-    return not_a_phrase(value) and not _is_camel_case(_SEPARATORS.split(value, 1)[-1])
+    if len(value) > _LONGEST_NAME or _JUMBLE.search(value):
+        return True
+    return not (_is_phrase(value) or _is_camel_case(_SEPARATORS.split(value, 1)[-1]))
+
+
+def _is_phrase(text: str) -> bool:
+    pieces = _SEPARATORS.split(text)
+    if len(pieces) < 3 or len(set(pieces)) * 2 <= len(pieces):  # One piece over and over is only a dull token.
+        return False
+    return all(_WORD.fullmatch(piece) or _is_camel_case(piece) for piece in pieces)
 
 
 def _is_camel_case(text: str) -> bool:
     """Strict, since a random token that passes is a leak: nearly all of it must be words that can be said aloud."""
-    if len(text) > _LONGEST_NAME:
-        return False
     words = [hump.lower() for hump in _HUMP.findall(text) if _SPEAKABLE.fullmatch(hump.lower())]
     letters = ''.join(words)
     return (

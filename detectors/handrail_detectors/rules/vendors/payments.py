@@ -27,7 +27,7 @@ RULES = (
     secret('flutterwave_key', f'FLWSECK(?:_TEST)?-{ALNUM}{{12}}{URL64}*'),
     secret('mercado_pago_token', rf'APP_USR-\d{{8,20}}-\d{{6}}-{HEX}{{32}}-\d+'),
     secret('paddle_key', r'pdl_(?:live|sdbx)_apikey_\w{40,}'),
-    secret('paypal_token', f'{NOT_IN_BASE64}A21AA{URL64}{{80,}}'),
+    secret('paypal_token', f'A21AA{URL64}{{80,}}'),
     secret('plaid_token', f'access-(?:sandbox|development|production)-{UUID}'),
     secret('polar_token', f'polar_[op]at_{ALNUM}{{40,}}'),
     secret('shippo_token', f'shippo_(?:live|test)_{ALNUM}{{40,}}'),

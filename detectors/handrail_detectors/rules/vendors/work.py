@@ -2,7 +2,6 @@
 
 from handrail_detectors.rules.vendors.parts import (
     ALNUM,
-    ALONE,
     BASE64,
     HEX,
     PAD,
@@ -25,7 +24,7 @@ RULES = (
     secret('asana_token', rf'[12]/\d{{13,19}}(?:/\d{{13,19}})?:{HEX}{{32}}'),
     secret('clickup_token', rf'pk_\d{{4,10}}_{UPPER}{{32,}}'),
     secret('contentful_token', f'CFPAT-{URL64}{{40,}}', check=not_a_phrase),
-    secret('dropbox_token', rf'{ALONE}sl\.(?:u\.)?{URL64}{{120,}}'),
+    secret('dropbox_token', rf'sl\.(?:u\.)?{URL64}{{120,}}'),
     secret('frameio_token', r'fio-u-[\w=-]{60,}'),
     secret('hubspot_token', rf'pat-[a-z]{{2}}\d-{UUID}'),
     secret('intercom_token', f'dG9rO{BASE64}{{50,}}{PAD}'),
