@@ -89,6 +89,10 @@ def prose(size: int) -> str:
     return _fill(size, cycle(' '.join(each.split()) + '\n\n' for each in paragraphs if '**' not in each))
 
 
+def plain_prose(size: int) -> str:
+    return prose(2 * size).encode('ascii', 'ignore')[:size].decode()
+
+
 def code(size: int) -> str:
     files = sorted(Path(sysconfig.get_path('stdlib')).glob('*.py'))[::5]
     return _fill(size, cycle(file.read_text(encoding='utf-8') for file in files))

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import hyperscan
 
-_HITS_BETWEEN_CHECKS = 8
-_PATIENCE = 0.008
+_HITS_BETWEEN_CHECKS = 16
+_PATIENCE = 0.012
 _SECONDS_PER_BYTE = 2e-8
 
 

@@ -19,8 +19,8 @@ _KINDS_OF_KEY = (
 _TELLING = '|'.join(
     (
         *(word for word in _WORDS.split('|') if word not in ('token', 'pass', 'auth', 'key', '_pat', '키', 'キー')),
-        'token[^si]|tokens=',
-        rf'(?:{_KINDS_OF_KEY})[_ .-]?key|[?&]key|(?-i:_KEY|_PAT[^A-Z])|[_ ."-]pass|[_"]auth|(?:api|인증|비밀|액세스) ?키|apiキー',
+        rf'(?:{_KINDS_OF_KEY})[_ .-]?key|[?&]key|(?-i:_KEY|_PAT[^A-Z])|(?:_key|(?-i:[a-z]Key))["\' ]?[=:]',
+        'token[^si]|tokens=|[_.-]pass|pass["\']?[=:]|[_"]auth|(?:api|인증|비밀|액세스) ?키|apiキー',
     )
 )
 
@@ -44,6 +44,8 @@ _NOT_SECRET = re.compile(
     r'|(?-i:Client))[_. -]?\Z',
     re.IGNORECASE,
 )
+_SECRET_KEY = re.compile(rf'(?:(?:{_KINDS_OF_KEY})[_ .-]?|[?&])\Z', re.IGNORECASE)
+_GENERATED_KEY = re.compile(r'(?=.*[a-z])(?=.*[A-Z])[\w+=-]{20,}')
 _IN_AN_ARN = re.compile(r'\d:\Z')
 _PLAIN_JOINT = re.compile(r'[=:>은는は是为為]|value|\b(?:is|was)\b')
 _SCHEME = re.compile(r'(?i:token|apikey|api-key|key|bot|ssws) +')
@@ -64,8 +66,8 @@ def _quoted(name: str, opening: str, others: str) -> str:
 _VALUE = '|'.join(
     (
         _quoted('field', r'\x02', r"""[ "'`\\]"""),
-        _quoted('double', '"', r"[ '`]|\\[^nrt\n\x00]"),
-        _quoted('single', "'", r'[ "`\\]'),
+        _quoted('double', '[bru]?"', r"[ '`]|\\[^nrt\n\x00]"),
+        _quoted('single', "[bru]?'", r'[ "`\\]'),
         _quoted('escaped', r'\\{1,3}"', "[ '`]"),
         rf'(?=\S{{6}})(?![a-z]*+[_.][a-z_.]*+[\s,()\[])(?P<bare>(?:[{GRAPHIC}/:@?#<>\[]++|[&;,](?![\w.-]{{1,32}}=))++)',
     )
@@ -79,36 +81,40 @@ def _word_start(text: str, end: int) -> int:
 
 def _assigned_value(match: re.Match[str]) -> Iterable[Span]:
     form = next(form for form in ('bare', 'double', 'field', 'single', 'escaped') if match.start(form) >= 0)
-    value = match[form]
-    if len(value) < 6:
-        return ()
     text, name_start = match.string, match.start('whole')
-    name = _NAME.match(text, name_start)
-    before = text[max(0, name_start - 16) : name_start]
-    if name is None or _IN_AN_ARN.search(before):
+    name = _NAME.match(text, name_start) if len(match[form]) >= 6 else None
+    if name is None:
         return ()
-    if name[0].lower().startswith(('key', 'token')) and _NOT_SECRET.search(before):
-        return ()
-    start, value = match.start(form), _without_punctuation(value) if form == 'bare' else value.rstrip()
+    start, value = match.start(form), _without_punctuation(match[form]) if form == 'bare' else match[form].rstrip()
     if scheme := _SCHEME.match(value):
         start, value = start + scheme.end(), value[scheme.end() :]
-    joint = text[name.end() : match.start('shape')]
-    is_password = re.match(_PASSWORD_WORDS, name[0].lower()) is not None
-    if form == 'bare' and not is_password and ' ' in joint and _NAME_IN_CODE.fullmatch(value):
-        return ()
-    if not _PLAIN_JOINT.search(joint) or (form == 'bare' and joint.rstrip(' \t').endswith(('\n', r'\n'))):
-        is_argument = before.endswith('--') or (name[0].isupper() and (form != 'bare' or before.endswith('_')))
-        is_secret = is_random(value, shortest=16) and (form != 'bare' or _ONE_TOKEN.fullmatch(value) is not None)
-        is_secret = is_secret or (is_password and is_argument and is_chosen_password(value))
-    elif is_password:
-        is_code = form == 'bare' and joint.endswith(' = ') and _VARIABLE.fullmatch(value)
-        is_secret = is_random(value, shortest=8) or (not is_code and is_chosen_password(value))
-    else:
-        is_secret = is_random(value, shortest=10)
-    if not is_secret:
-        value = value.partition(' ')[0]
-        is_secret = form != 'bare' and is_random(value, shortest=16)
-    return ((start, start + len(value)),) if is_secret else ()
+    before, joint = text[max(0, name_start - 16) : name_start], text[name.end() : match.start('shape')]
+    for candidate in dict.fromkeys((value, value.partition(' ')[0])):
+        if _is_secret(before, name[0], joint, candidate, is_quoted=form != 'bare'):
+            return ((start, start + len(candidate)),)
+    return ()
+
+
+def _is_secret(before: str, name: str, joint: str, value: str, *, is_quoted: bool) -> bool:
+    """The less surely the name and the joint announce a secret, the more the value must look like one."""
+    word = name.lower()
+    is_assigned = _PLAIN_JOINT.search(joint) and (is_quoted or not joint.rstrip(' \t').endswith(('\n', r'\n')))
+    if not (is_assigned or is_quoted or _ONE_TOKEN.fullmatch(value) or before.endswith(('--', '_'))):
+        return False
+    if re.match(_PASSWORD_WORDS, word) and (word != 'pass' or before.endswith(('_', '.', '-', '"'))):
+        is_argument = before.endswith('--') or (name.isupper() and (is_quoted or before.endswith('_')))
+        is_code = not is_quoted and joint.endswith(' = ') and _VARIABLE.fullmatch(value)
+        if is_assigned or is_argument:
+            return is_random(value, shortest=8) or (not is_code and is_chosen_password(value))
+        return is_random(value, shortest=10)
+    if not is_random(value, shortest=10 if is_assigned else 16) or _IN_AN_ARN.search(before):
+        return False
+    if not is_quoted and ' ' in joint and _NAME_IN_CODE.fullmatch(value):
+        return False
+    if word.startswith(('key', 'token')) and _NOT_SECRET.search(before):
+        return False
+    is_any_key = word.startswith('key') and not name.isupper() and not _SECRET_KEY.search(before)
+    return not is_any_key or _GENERATED_KEY.fullmatch(value) is not None
 
 
 def _without_punctuation(value: str) -> str:

@@ -42,6 +42,8 @@ def _local_start(text: str, trigger_end: int) -> int:
 
 def _unusual_start(text: str, at: int) -> int:
     """Where a local part starts that is long, or follows an escape or punctuation. `at` itself if there is none."""
+    if text[at - 1 : at] in ' \n@':  # A decorator or a mention.
+        return at
     reach = 128
     while (run := _LOCAL_REVERSED.match(text[max(0, at - reach) : at][::-1])) and run.end() == reach:
         reach *= 4
@@ -58,7 +60,7 @@ RULES = (
         'personal',
         rf'(?!{_GIT_REMOTE}){_LOCAL}++@(?!{_VERSION_OR_CODE})(?>{_DOMAIN})(?!{_REMOTE_PATH}){_NOT_A_FILE}'
         rf'(?={_LOGIN}|)',
-        trigger=f'{_LOCAL}@',
+        trigger='@',  # With more, Hyperscan stops skipping over plain words and runs at a third of the speed.
         rewind=_local_start,
     ),
 )

@@ -66,6 +66,13 @@ RULES = (
         rf'eyJ(?:(?![-_]eyJ){_PART}){{7,}}+\.(?:{_PART}*+\.{_PART}++(?:\.{_PART}{{8,}}+\.{_PART}{{16,}}+|\.{_PART}{{16,}}+)?'
         rf'|eyJ{_PART}{{4,}}+(?:\.(?![ \w]))?)',  # Unsigned, or cut short.
     ),
-    Rule('private_key', 'secret', _BLOCK, locate=_private_key, is_block=True),
+    Rule(
+        'private_key',
+        'secret',
+        _BLOCK,
+        trigger=f'{_DASHES}BEGIN [A-Z0-9 ]{{0,24}}PRIVATE KEY|PuTTY-User-Key',
+        locate=_private_key,
+        is_block=True,
+    ),
     Rule('private_key', 'secret', rf'(?:{_ENCODED_FILES})[A-Za-z0-9+/]{{64,}}={{0,2}}', check=_encodes_private_key),
 )

@@ -28,9 +28,9 @@ _BLANKS = r'[ \t]{0,32}+'
 _OPERATORS = (
     rf'{_BLANKS}(?:: ?[A-Za-z]{{3,9}} = |=>|[:?]?=|:)(?:\*\*)?{_BLANKS}',
     r'(?:(?<=\[password)|(?<=\[token)|(?<=\[secret)|(?<=\[api_key))\]=|>',  # user[password]=, <password>
-    rf'(?:(?<=["\']),{LINE_BREAK}?|{LINE_BREAK}){_BLANKS}{QUOTE}?[Vv]alue{QUOTE}? ?[:=] ?',  # name: X, value: Y
+    rf'(?:(?<=["\']),?{LINE_BREAK}?|{LINE_BREAK}){_BLANKS}{QUOTE}?[Vv]alue{QUOTE}? ?[:=] ?',  # name: X, value: Y
     rf':(?: [|>]-?)?{LINE_BREAK}[ \t]{{1,32}}',
-    rf'\((?={QUOTE})| {{1,32}}\| {{1,8}}',  # setToken('...'), a row of a table
+    rf'(?:\(|\)? (?:\|\||\?\?|or) )(?={QUOTE})| {{1,32}}\| {{1,8}}',  # setToken('...'), a fallback, a row of a table
     r' (?:is|was)(?: now)?:? | ?[은는이가は是为為]:? ?',
     r'(?:(?<=["\']),)? {1,8}|\t',
 )

@@ -66,7 +66,7 @@ RULES = (
         'secret',
         rf'://{_USER}{{0,128}}:(?!\d{{1,5}}[/#])(?P<value>{_WITH_SLASH})@[\w\[]\w*+',
         trigger=rf'://{_USER}{{0,128}}:{_WITH_SLASH}@',
-        check=lambda value: is_random(value, shortest=8),
+        check=_is_typed_password,
         generic=True,
     ),
     Rule(
@@ -89,7 +89,8 @@ RULES = (
     Rule(
         'assigned_secret',
         'secret',
-        rf'(?:(?:mysql|mysqldump|sshpass|docker login){_OPTIONS} -p ?|(?i:identified by) (?=\')){QUOTE}?(?P<value>{_TYPED})',
+        rf'(?:(?:mysql|mysqldump|sshpass|docker login){_OPTIONS} -p ?|(?i:identified by) (?=\'))'
+        rf'{QUOTE}?(?P<value>{_TYPED})',
         check=_is_typed_password,
         generic=True,
     ),

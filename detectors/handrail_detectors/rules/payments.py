@@ -7,10 +7,11 @@ from functools import cache
 from handrail_detectors.rules.record import Rule, Span
 
 _ISSUED = re.compile(
-    r'[46]\d{12,18}|5\d{12,18}|3[04-9]\d{11,17}|2(?:20[0-4]|22[1-9]|2[3-9]\d|[3-6]\d\d|7[01]\d|720)\d{12,15}'
-    r'|(?:1\d{3}|2131)\d{11}|(?:8[126]|9[4-8])\d{14}'
+    rb'[456]\d{12,18}|3[04-9]\d{11,17}|2(?:20[0-4]|22[1-9]|2[3-9]\d|[3-6]\d\d|7[01]\d|720)\d{12,15}'
+    rb'|(?:1\d{3}|2131)\d{11}|(?:8[126]|9[4-8])\d{14}'
 )
 _DOUBLED = bytes.maketrans(b'0123456789', b'0246813579')
+_ZERO = ord('0')
 _GAP = '(?:[ -]| - |  )'
 # Inside a longer run of numbers only the printed groupings count, or every table would hold a card.
 _PRINTED = re.compile(
@@ -22,17 +23,15 @@ _FRACTION = re.compile(r'(?<=\d\.)|(?<=\d[eE][-+])')
 
 
 def _is_card(number: str) -> bool:
-    digits = number.replace(' ', '').replace('-', '').replace('.', '')
-    if not _ISSUED.fullmatch(digits):
-        return False
-    data = digits.encode()
-    return (sum(data[::-2]) + sum(data[-2::-2].translate(_DOUBLED)) - ord('0') * len(data)) % 10 == 0
+    digits = number.encode().translate(None, b' -.')
+    luhn = sum(digits[::-2] + digits[-2::-2].translate(_DOUBLED)) - _ZERO * len(digits)
+    return luhn % 10 == 0 and _ISSUED.fullmatch(digits) is not None
 
 
 def _cards(match: re.Match[str]) -> Iterable[Span]:
+    if number := match['simple']:  # The usual case, decided without a search.
+        return (match.span('shape'),) if _is_card(number) else ()
     run, start = match['shape'], match.start('shape')
-    if match['simple'] and match.string[start - 1 : start] not in ('.', '-', '+'):
-        return (match.span('shape'),) if _is_card(run) else ()
     is_fraction = _FRACTION.match(match.string, start) is not None
     spans = _printed_cards(run, is_fraction=is_fraction, has_fraction=bool(match['fraction']))
     return [(start + low, start + high) for low, high in spans]
@@ -98,8 +97,8 @@ RULES = (
     Rule(
         'credit_card',
         'personal',
-        rf'(?P<simple>(?:\d{{16}}|\d{{4}}[ -]\d{{4}}[ -]\d{{4}}[ -]\d{{4}})(?![ .-]{{0,3}}\d))'
-        rf'|\d(?:{_GAP}?\d){{12,}}(?=(?P<fraction>\.\d)|)',
+        rf'(?<![.+-])(?P<simple>(?:\d{{16}}|\d{{4}}[ -]\d{{4}}[ -]\d{{4}}[ -]\d{{4}})(?![ .-]{{0,3}}\d))'
+        rf'|(?=\d[\d -]{{12}})\d++(?:{_GAP}\d++(?![A-Za-z]))*+(?=(?P<fraction>\.\d)|)',
         trigger=r'\d{4}(?:\d{9}|[ -]{1,3}\d{4}(?:[ -]{1,3}\d{4}[ -]{1,3}\d|\d\d[ -]{1,3}\d{4}))',
         locate=_cards,
         exhaustive=True,

@@ -28,7 +28,8 @@ _KOREAN = (
 
 _VERBS = 'call|text|ring', 'reach', 'contact'
 _RARE_WORDS = (
-    'telephone|telefon|teléfono|téléphone|cellphone|phone|mobile|fax|whatsapp|sms|hotline|msisdn|연락처|휴대폰|핸드폰'
+    'telephone|telefon|teléfono|téléphone|cellphone|phone|mobile|fax|whatsapp|sms|hotline|msisdn|my number'
+    '|연락처|휴대폰|핸드폰'
 )
 _COMMON_WORDS = 'tel|tél', 'cell|dial', '전화|팩스|电话|電話|手机|手機|携帯'
 _WORDS = (
@@ -43,7 +44,7 @@ _TRIGGER = '|'.join(
         *(f'(?:{verbs}) (?:(?:me|us|at|on)[ :]|him|her)' for verbs in _VERBS),
     )
 )
-_FILLER = r'(?:[ _-]?(?:number|num|no|nr|is|was|at|on|번호|号码|番号|[은는は是为])){0,3}'
+_FILLER = r'(?:[ _-]?(?:number|num|no|nr|is|was|at|on|번호|号码|番号|[은는は是为号])){0,3}'
 _JOINT = rf'(?i:[seo]?{_FILLER})(?:{QUOTE}\]?)?[ .#*:=>\t-]{{0,6}}(?:{LINE_BREAK}[ \t]{{0,8}})?(?:{QUOTE}|\x02)?'
 
 

@@ -6,7 +6,8 @@ from operator import add
 _PLACEHOLDER = re.compile(
     r'[$#]\{\w\w|\$\([a-z_]{3}|\{\{(?: |[\w.]{3})|<%[= ]|%\(\w+\)s|\*{3}|\.{3}|…|•'
     r'|^(?:\$[A-Z_]+\d{0,2}[A-Z_]*|\$[a-z_]+|\$env:\w+|%\w+%|%[sdrv]|<.*>|\{[\w.\[\]!:]*\}|\+.*\+)$'
-    r'|redacted|x{5}|your[_ -]|[_ -]here$|(?:change|replace)[_ -]?(?:me|this|with)|placeholder',
+    r'|\[\^?(?:a-[fz]|0-9|A-[FZ])|redacted'
+    r'|x{5}|your[_ -]|[_ -]here$|(?:change|replace)[_ -]?(?:me|this|with)|placeholder',
     re.IGNORECASE,
 )
 # URLs, paths, addresses, dates, versions and file names.
@@ -19,6 +20,7 @@ _CALL = re.compile(r'[!&*@$(\[]*+((?:[A-Za-z_]\w*+(?:\??\.|->|::))*+[A-Za-z_]\w{
 _NAMED_PASSWORD = re.compile(r'(?i)[a-z_.]{0,32}(?:pass(?:word|wd)?|pwd?|secret)[a-z_.]{0,32}\d?')
 _MIXED = re.compile(
     r'[A-Za-z][-_.!@#$%^&*]{0,3}\d|\d[-_.!@#$%^&*]?[A-Za-z]|[A-Za-z][!@#$^&*]{1,3}[A-Za-z]|^[A-Z][A-Za-z]+[!@#$]+$|^\d+$'
+    r'|^[a-z]{4}(?: [a-z]{4}){3}$'  # Google's app passwords.
 )
 
 # The letters that commonly follow each letter in English words and in names in code.

@@ -16,7 +16,8 @@ from handrail_detectors.scanning.graph import ACCEPT, Graph, Positions, fits_any
 from handrail_detectors.scanning.syntax import Tree
 
 _NONE: Positions = frozenset()
-_MOST_TRANSITIONS = 100_000
+_MOST_STATES = 12_000
+_MOST_TRANSITIONS = 200_000
 
 
 class State(dict[str, 'State']):
@@ -54,7 +55,7 @@ class Automaton:
 
     def step(self, state: State, character: str) -> State:
         self._transitions += 1
-        if self._transitions > _MOST_TRANSITIONS:
+        if self._transitions > _MOST_TRANSITIONS or len(self._states) > _MOST_STATES:
             self._forget()
         plain = self._advance(state.plain, self._fits(character))
         accepts = not self._accepting.isdisjoint(plain)

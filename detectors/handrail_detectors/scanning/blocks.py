@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 
 from handrail_detectors.scanning.automaton import Automaton
 from handrail_detectors.scanning.matcher import Found
@@ -18,7 +19,7 @@ _OUTSIDE_ESCAPES = re.compile(r'(?=[\s"\',(){}<>=:])|[^%\\\x1b％＼]{40}')
 def find_in_blocks(search: Search, text: str) -> list[Found]:
     if len(text) <= LONG_TEXT:
         return search.find(text)
-    return [each for _, found in settled_blocks(search, text, 0, is_whole=True) for each in found]
+    return list(chain.from_iterable(found for _, found in settled_blocks(search, text, 0, is_whole=True)))
 
 
 def settled_blocks(search: Search, text: str, start: int, *, is_whole: bool) -> Iterator[tuple[int, list[Found]]]:

@@ -4,13 +4,13 @@ from codecs import utf_8_decode
 from functools import cached_property, lru_cache
 from itertools import chain
 
-from handrail_detectors.folding import fold_in_place
+from handrail_detectors import folding
 from handrail_detectors.prefilter import Hits, Prefilter
 from handrail_detectors.rules.record import Rule
 from handrail_detectors.scanning import escapes
 from handrail_detectors.scanning.matcher import Found, Matcher
 
-_ESCAPE = -1  # Stands among the rules that fire.
+_ESCAPE, _ODD = -1, -2  # These stand among the rules that fire.
 
 
 class Scanner:
@@ -18,19 +18,24 @@ class Scanner:
         self._matchers = [Matcher(rule) for rule in rules]
         forms = [(*form, index) for index, matcher in enumerate(self._matchers) for form in matcher.trigger.forms]
         self._patterns = [pattern for pattern, _, _ in forms]
-        self._owners = [(index, back) for _, back, index in forms] + [(_ESCAPE, 0)] * len(escapes.SIGNS)
-        self._scan = Prefilter(self._patterns, once=escapes.SIGNS).scan
+        self._signs = [*folding.signs(), *escapes.SIGNS]
+        self._odd_signs = frozenset(range(len(forms), len(forms) + len(folding.signs())))
+        self._owners = [(index, back) for _, back, index in forms]
+        self._owners += [(_ODD, 0)] * len(self._odd_signs) + [(_ESCAPE, 0)] * len(escapes.SIGNS)
+        self._scan = Prefilter(self._patterns, once=self._signs).scan
         self.blocks = frozenset(index for index, rule in enumerate(rules) if rule.is_block)
 
     def find(self, text: str, fired: set[int] | None = None) -> list[Found]:
         """Findings in no order, which may overlap. The rules that had a candidate are added to `fired`."""
-        if text.isascii():
-            data, has_invisible = text.encode(), False
-        else:
-            text, data, has_invisible = fold_in_place(text)
+        data = text.encode('utf-8', 'replace')
         hits = self._scan(data)
-        if hits is not None and not hits and not has_invisible:
+        if hits is not None and not hits:
             return []
+        has_invisible = False
+        if not text.isascii() and (hits is None or not self._odd_signs.isdisjoint(hits)):
+            text, has_invisible = folding.fold_in_place(text, data)
+            data = text.encode('utf-8', 'replace')
+            hits = self._scan(data)
         fired = set() if fired is None else fired
         found = self._confirm(text, data, hits, fired)
         if has_invisible or (_ESCAPE in fired and self._escapes_may_matter(data)):
@@ -56,7 +61,7 @@ class Scanner:
         if hits is None:
             for index in {self._owners[form][0] for form in self._which_fire.matching(data)}:
                 fired.add(index)
-                if index != _ESCAPE:
+                if index >= 0:
                     self._matchers[index].confirm(text, self._matchers[index].sweep(text), index, found)
             return found
         in_characters = None if len(data) == len(text) else _character_offsets(hits, data).__getitem__
@@ -64,7 +69,7 @@ class Scanner:
         for form, ends in hits.items():
             index, back = self._owners[form]
             fired.add(index)
-            if index != _ESCAPE:
+            if index >= 0:
                 offsets = map(in_characters, ends) if in_characters else ends
                 candidates.setdefault(index, []).extend([end - back for end in offsets] if back else offsets)
         for index, starts in candidates.items():
@@ -74,7 +79,7 @@ class Scanner:
 
     @cached_property
     def _which_fire(self) -> Prefilter:
-        return Prefilter(once=[*self._patterns, *escapes.SIGNS])
+        return Prefilter(once=[*self._patterns, *self._signs])
 
 
 def _character_offsets(hits: Hits, data: bytes) -> dict[int, int]:

@@ -35,7 +35,7 @@ def trigger_of(rule: Rule) -> Trigger:
     else:
         skipped, tree = _rarest_stretch(parse(f'(?i:{words})' if words else rule.shape))
     if rule.rewind:
-        return Trigger(tree, 0, ((_bytes_source(tree, is_first=True, is_last=True).encode(), 0),), 0)
+        return Trigger(tree, 0, ((_bytes_source(tree, is_last=True).encode(), 0),), 0)
     # Alternatives are told apart, so that each hit leaves few starts to try.
     options = tree[0].options if words and len(tree) == 1 and isinstance(tree[0], Choice) else (tree,)
     edge = '' if skipped or words else _left_edge(tree)
@@ -108,14 +108,13 @@ def _left_edge(tree: Tree) -> str:
     return _NOT_AFTER_DIGIT if members.isdigit() else _NOT_INSIDE_WORD if members.isalnum() else ''
 
 
-def _bytes_source(tree: Tree, *, is_first: bool = False, is_last: bool = False) -> str:
+def _bytes_source(tree: Tree, *, is_last: bool = False) -> str:
     """A Hyperscan pattern over UTF-8 that accepts at least what the tree does."""
     parts = []
     for count, node in enumerate(tree, 1):
         ends = is_last and count == len(tree)
-        if isinstance(node, Char):  # At either end of a trigger, one byte of a character is enough.
-            is_edge = ends or (is_first and count == 1)
-            parts.append(_char_source(node).removesuffix(_REST_OF_CHARACTER if is_edge else ''))
+        if isinstance(node, Char):  # At the end of a trigger, one byte of a character is enough.
+            parts.append(_char_source(node).removesuffix(_REST_OF_CHARACTER if ends else ''))
         elif isinstance(node, Choice):
             parts.append(f'(?:{"|".join(_bytes_source(option, is_last=ends) for option in node.options)})')
         elif isinstance(node, Behind) and node.is_start:

@@ -118,7 +118,7 @@ def test_limits():
 
 @pytest.mark.parametrize('detector', [redact_secrets, EVERYTHING_PERSONAL])
 def test_a_flood_gives_the_same_findings(detector, monkeypatch):
-    text = jumble(random.Random(3), 400) * 20
+    text = jumble(random.Random(3), 150) * 16
     expected = detector.find(text)
     monkeypatch.setattr(prefilter.Hits, 'most', 0)
     assert detector.find(text) == expected

@@ -10,7 +10,7 @@ from benchmarks import corpora
 from handrail import OutputBlocked
 from handrail_detectors import personal_data, redact_personal_data, redact_secrets, secret_data
 from handrail_detectors.rules import CATALOGUE
-from handrail_detectors.scanning import blocks, stream
+from handrail_detectors.scanning import automaton, blocks, stream
 from tests.detectors.scanning import test_personal, test_secrets
 from tests.detectors.scanning.samples import DEFAULTS, KEY, RANDOM, cut, redact, streamed, values
 from tests.detectors.scanning.test_forms import FORMS, SURROUNDINGS
@@ -147,6 +147,12 @@ def test_prose_is_held_back_by_about_a_word(corpus):
 def test_a_mention_of_a_key_block_does_not_hold_the_rest():
     text = f'It starts with {test_secrets.BEGIN} and then {"goes on and on " * 30}'
     assert ''.join(map(redact_secrets.stream().feed, cut(text, 4))) == text
+
+
+def test_a_stream_outlives_the_states_that_it_was_using(monkeypatch):
+    monkeypatch.setattr(automaton, '_MOST_STATES', 5)
+    text = jumble(random.Random(4), 20)
+    assert streamed(cut(text, 4)) == redact(text)
 
 
 def test_an_endless_token_is_blocked_at_the_limit(monkeypatch):
