@@ -15,7 +15,7 @@ def _texts(error: BaseException | None, seen: set[int]) -> Iterator[str]:
     seen.add(id(error))
     yield str(error)
     for held in (*error.args, *vars(error).values(), *getattr(error, '__notes__', ())):
-        if isinstance(held, str | bytes | dict):
+        if not (held is None or isinstance(held, int | float)):
             yield held if isinstance(held, str) else repr(held)
     members = error.exceptions if isinstance(error, BaseExceptionGroup) else ()
     for linked in (error.__cause__, error.__context__, *members):
