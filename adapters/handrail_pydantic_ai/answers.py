@@ -6,7 +6,6 @@ from pydantic import ValidationError
 from pydantic_ai import RunContext
 from pydantic_ai.capabilities import WrapOutputProcessHandler, WrapOutputValidateHandler
 from pydantic_ai.messages import (
-    ModelRequest,
     ModelResponse,
     RetryFeedbackPart,
     RetryInfo,
@@ -15,16 +14,22 @@ from pydantic_ai.messages import (
     ToolCallPart,
 )
 from pydantic_ai.output import OutputContext, PendingModelResponse
+from pydantic_ai.result import FinalResult
 from pydantic_core import InitErrorDetails, PydanticCustomError, to_json
 
 from handrail.verdicts import BLOCKED_ANSWER
 from handrail_pydantic_ai.forms import fit, form_of_type
+from handrail_pydantic_ai.history import start_of_turn
 from handrail_pydantic_ai.responses import reworded, withheld, without_echoes
-from handrail_pydantic_ai.review import Review
+from handrail_pydantic_ai.review import Review, key_of
 from handrail_pydantic_ai.state import RunState, Snapshot
 
 
 class Answers:
+    streamed: ModelResponse | None = None
+    """The latest response if it was streamed, and so may not be in the history yet."""
+    released: Any = None
+    """The latest output that `process` let through to the reader of a stream."""
     _review: Review | None = None
     _reviewed: list[Any] | None = None
     """What the reviewed response said."""
@@ -67,8 +72,8 @@ class Answers:
     def is_refused(self) -> bool:
         return self._state.failure is not None or self._retry is not None
 
-    async def guard_if_foreign(self, response: ModelResponse, is_streamed: bool) -> ModelResponse:
-        """Guard a response that another capability supplied or rewrote."""
+    async def guard_if_missed(self, response: ModelResponse, is_streamed: bool) -> ModelResponse:
+        """Guard a response that did not come through the model wrapper, or that another capability rewrote."""
         if self._state.refusal is not None or self.is_refused:
             return response
         if self._review is not None and (is_streamed or self._held or _said(response) == self._reviewed):
@@ -78,20 +83,25 @@ class Answers:
             raise self._state.failure  # The SDK is about to stream the placeholder as an answer.
         return response
 
-    def take_retry(self) -> ModelRequest | None:
-        """The request that asks again. The SDK's own retries would count against the agent's smaller budget."""
+    def take_feedback(self) -> RetryFeedbackPart | None:
+        """The part that asks again. The SDK's own retries would count against the agent's smaller budget."""
         instruction, self._retry = self._retry, None
-        if instruction is None:
-            return None
-        return ModelRequest([RetryFeedbackPart(instruction, retry=RetryInfo(cause='model_retry'))])
+        return None if instruction is None else RetryFeedbackPart(instruction, retry=RetryInfo(cause='model_retry'))
+
+    def empty_replacement(self) -> FinalResult[Any] | None:
+        """The SDK takes a response with no text for no answer, and would ask again."""
+        is_empty = self._review is not None and self._review.is_emptied
+        return FinalResult(self._passed[-1][1]) if is_empty else None
 
     # The output
 
     async def validate(self, context: OutputContext, output: Any, handler: WrapOutputValidateHandler) -> Any:
         """Have the SDK parse what the model wrote, where the response holds something else."""
-        key = context.tool_call and context.tool_call.tool_call_id
+        key = key_of(context.tool_call)
         if key not in self._held:
-            return await handler(self._review.originals.get(key, output) if self._review else output)
+            return await handler(
+                self._review.originals[key] if self._review and key in self._review.originals else output
+            )
         try:
             return await handler(self._held[key])
         except ValidationError as error:
@@ -108,18 +118,29 @@ class Answers:
             return state.refusal.message
         self._context = context
         is_text_function = context.has_function and context.object_def is None
-        output = await handler(self._held.get(None, output) if is_text_function else output)
-        if state.is_handling_response or not self._judges:
+        processed = await handler(self._held.get(None, output) if is_text_function else output)
+        if not state.is_handling_response:
+            self.released = await self.release(ctx, processed, output)
+            return self.released
+        if context.has_function and self._judges:  # Its span is about to record the result.
+            return await self._conclude(ctx, processed, can_retry=True)
+        return processed
+
+    async def release(self, ctx: RunContext[Any], output: Any, before: Any) -> Any:
+        """An output for the reader of a stream, who takes it as it is. `before` is what the hooks were given."""
+        if not self._judges or self._state.refusal is not None:
             return output
-        if not ctx.partial_output:  # The caller of a stream takes this value, and no later one.
+        if not ctx.partial_output:
             return await self._conclude(ctx, output, can_retry=False)
-        if state.run.gate().is_live or any(passed.matches(output) for passed, _ in self._passed):
+        if not self._state.policy.enforces('output') or any(passed.matches(output) for passed, _ in self._passed):
             return output
-        raise ValidationError.from_exception_data('a partial output that has no verdict yet', [])  # It is skipped.
+        if isinstance(output, str) and (gate := self._state.run.gate()).is_live:
+            return output if output is before else gate.feed(output)
+        raise skipped_partial()
 
     async def deliver(self, ctx: RunContext[Any], output: Any, can_retry: bool) -> Any:
         """The output as the caller gets it. Raises `OutputBlocked`; a retry is left for `take_retry`."""
-        if not (self._judges or self._state.policy.masks):
+        if not (self._judges or self._state.policy.masks) or self._retry is not None:
             return output
         if self._delivered is not None and self._delivered[0].matches(output):
             return output
@@ -158,15 +179,16 @@ class Answers:
             self._release(ctx)
         else:
             self._rewrite(ctx, *_written(decision.value, context))
-        if decision.action != 'retry':
-            self._passed.append((Snapshot(decision.value), decision.value))
+        if decision.action == 'retry':
+            return None
+        self._passed.append((Snapshot(decision.value), decision.value))
         return decision.value
 
     # History. It is edited in place, as a stream, its events and the run's messages share these parts.
 
     def _release(self, ctx: RunContext[Any]) -> None:
-        call = self._context and self._context.tool_call
-        if (answer := self._held.pop(call and call.tool_call_id, None)) is not None:
+        call = self._context.tool_call if self._context else None
+        if (answer := self._held.pop(key_of(call), None)) is not None:
             for part in self._latest(ctx).parts:
                 if call and isinstance(part, ToolCallPart) and part.tool_call_id == call.tool_call_id:
                     part.args = answer
@@ -175,7 +197,7 @@ class Answers:
 
     def _rewrite(self, ctx: RunContext[Any], text: str, args: str) -> None:
         self._held.clear()
-        response, call = self._latest(ctx), self._context and self._context.tool_call
+        response, call = self._latest(ctx), self._context.tool_call if self._context else None
         response.provider_details = without_echoes(response.provider_details)
         for part in response.parts:
             if isinstance(part, ToolCallPart):
@@ -189,11 +211,15 @@ class Answers:
     def _latest(self, ctx: RunContext[Any]) -> ModelResponse:
         if self.streamed is not None:
             return self.streamed
-        responses = (message for message in reversed(ctx.messages) if isinstance(message, ModelResponse))
-        return next((found for found in responses if found.run_id == ctx.run_id), ModelResponse([]))
+        turn = start_of_turn(ctx.messages)
+        response = ctx.messages[turn - 1] if turn else None
+        is_current = response is not None and (turn == len(ctx.messages) or response.run_id == ctx.run_id)
+        return response if is_current and isinstance(response, ModelResponse) else ModelResponse([])
 
-    streamed: ModelResponse | None = None
-    """The latest response if it was streamed, and so may not be in the history yet."""
+
+def skipped_partial() -> ValidationError:
+    """The SDK, and callers of `validate_response_output`, take this to mean that there is nothing to show yet."""
+    return ValidationError.from_exception_data('a partial output that cannot be shown', [])
 
 
 def _without_inputs(error: ValidationError) -> ValidationError:

@@ -4,7 +4,8 @@ import functools
 from inspect import isawaitable
 from typing import Any
 
-from pydantic_ai import ApprovalRequired, CallDeferred, ModelRetry, RunContext, ToolFailed, ToolsetTool
+from pydantic_ai import ApprovalRequired, CallDeferred, ModelRetry, RunContext, ToolDefinition, ToolFailed, ToolsetTool
+from pydantic_ai.capabilities import RawToolArgs, WrapToolValidateHandler
 from pydantic_ai.messages import ToolCallPart
 
 from handrail import Decision, ToolCallInfo
@@ -20,8 +21,25 @@ class Calls:
         self._state = state
         self._policy = state.policy
         self._admitted: dict[str | None, Snapshot] = {}
+        self.valid: dict[str, dict[str, Any]] = {}
+        """By call id, the arguments of calls that have passed validation and have yet to be judged."""
         self.replaced: dict[str, dict[str, Any]] = {}
         """By call id, the arguments that differ from the model's own."""
+
+    async def validate(
+        self, ctx: RunContext[Any], tool: ToolDefinition, raw: RawToolArgs, handler: WrapToolValidateHandler
+    ) -> dict[str, Any]:
+        """Judge a call once every other hook of its validation has run."""
+        call_id, is_external = ctx.tool_call_id or '', tool.kind == 'external'
+        try:
+            args = await handler(raw)
+        except Exception as error:
+            if _is_deferral(error) and call_id in self.valid:  # Valid arguments, on their way to a person or a client.
+                await self.admit(ctx, tool.name, self.valid[call_id], is_external=is_external)
+            raise
+        finally:
+            self.valid.pop(call_id, None)
+        return await self.admit(ctx, tool.name, args, is_external=is_external)
 
     async def admit(
         self, ctx: RunContext[Any], name: str, args: dict[str, Any], *, is_external: bool = False
@@ -32,13 +50,14 @@ class Calls:
             return args
         call_id = ctx.tool_call_id or ''
         self.replaced.pop(call_id, None)
-        decision = await self._state.run.tool_call(
-            ToolCallInfo(name, args, call_id),
-            validate=functools.partial(_validate, ctx, _tool(ctx, name)),
-            approved=ctx.tool_call_approved,
-            can_pause=not is_external,
-            native=ctx,
-        )
+        with self._state.ending_the_run():
+            decision = await self._state.run.tool_call(
+                ToolCallInfo(name, args, call_id),
+                validate=functools.partial(_validate, ctx, _tool(ctx, name)),
+                approved=ctx.tool_call_approved,
+                can_pause=not is_external,
+                native=ctx,
+            )
         args = _arguments(decision)
         if decision.replaced:
             self.replaced[call_id] = args
@@ -74,6 +93,12 @@ class Calls:
         except ValueError:
             raise error from None
         return args
+
+
+def _is_deferral(error: BaseException) -> bool:
+    while error.__cause__ is not None:
+        error = error.__cause__
+    return isinstance(error, ApprovalRequired | CallDeferred)
 
 
 def _arguments(decision: Decision) -> dict[str, Any]:

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from pydantic_ai import RunContext
+from pydantic_ai.agent import AbstractAgent
 from pydantic_ai.capabilities import AbstractCapability, CombinedCapability
 
 from handrail import Policy, PolicyError
 from handrail_pydantic_ai.hooks import GuardedRun
-from handrail_pydantic_ai.stand_ins import RealValues
+from handrail_pydantic_ai.neighbours import leaves, wraps_outputs
+from handrail_pydantic_ai.outermost import Outermost
 
 
 @dataclass(init=False)
@@ -35,9 +37,20 @@ class Guardrails(AbstractCapability[Any]):
     def durable_unsupported_reason(self, spec: object) -> str:
         return "Handrail keeps a run's verdicts in one process, where a durable engine's workers cannot see them."
 
+    def for_agent(self, agent: AbstractAgent[Any, Any]) -> 'Guardrails':
+        for group in leaves(agent.root_capability):
+            if group.defer_loading and any(member is self for member in leaves(group)):
+                raise PolicyError(
+                    'Guardrails is inside a capability with defer_loading=True, so it would guard nothing until the '
+                    "model chose to load it. List it directly in the agent's capabilities."
+                )
+        return self
+
     async def for_run(self, ctx: RunContext[Any]) -> AbstractCapability[Any]:
         policy = self.policy
         if ctx.realtime and (policy.enforces('input') or policy.enforces('output')):
             raise PolicyError('A realtime session has no hook for input or output. Give it tool guardrails only.')
         guarded = GuardedRun(policy, ctx)
-        return CombinedCapability([RealValues(guarded), guarded]) if policy.masks else guarded
+        if policy.masks or (policy.enforces('output') and wraps_outputs(ctx.agent)):
+            return CombinedCapability([Outermost(guarded), guarded])
+        return guarded

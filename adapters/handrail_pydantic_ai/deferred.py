@@ -18,6 +18,7 @@ from pydantic_ai.messages import (
     AgentStreamEvent,
     DeferredToolRequestsEvent,
     DeferredToolResultsEvent,
+    FunctionToolResultEvent,
     ModelResponse,
     RetryPromptPart,
     ToolCallPart,
@@ -28,7 +29,7 @@ from pydantic_core import to_jsonable_python
 
 from handrail import ToolBlocked, ToolCallInfo, ToolResultInfo
 from handrail_pydantic_ai.calls import Calls
-from handrail_pydantic_ai.history import args_of, is_output_call, start_of_turn
+from handrail_pydantic_ai.history import args_of, is_output_call, parts_of, start_of_turn
 from handrail_pydantic_ai.results import Results, as_reply
 from handrail_pydantic_ai.state import RunState
 
@@ -49,6 +50,8 @@ class Deferred:
                 await self.present(ctx, event.requests)
             elif isinstance(event, DeferredToolResultsEvent):
                 await self._judge_handled(ctx, event.results)
+            elif isinstance(event, FunctionToolResultEvent) and event.part.outcome == 'success':
+                await self._judge_part(ctx, event.part)  # In case another capability answered from a cache.
             yield event
 
     # Going out
@@ -99,10 +102,9 @@ class Deferred:
                 results[call.tool_call_id] = await self._judge_supplied(ctx, call, result)
 
     async def _judge_handled(self, ctx: RunContext[Any], handled: DeferredToolResults) -> None:
-        response = next(message for message in reversed(ctx.messages) if isinstance(message, ModelResponse))
         supplied = handled.to_tool_call_results()
         handled.calls, handled.approvals = dict(handled.calls), dict(handled.approvals)
-        for call in response.tool_calls:
+        for call in _latest_calls(ctx):
             if (result := supplied.get(call.tool_call_id)) is not None:
                 answers: dict[str, Any] = handled.calls if call.tool_call_id in handled.calls else handled.approvals
                 if (judged := await self._judge_supplied(ctx, call, result)) is not result:
@@ -133,29 +135,30 @@ class Deferred:
 
     async def judge_trailing_results(self, ctx: RunContext[Any]) -> None:
         """Results at the end of a supplied history are as new to the model as any: a UI's tools answer that way."""
-        if self._has_started:
-            return
-        self._has_started = True
-        if self._is_resumed or not (turn := start_of_turn(ctx.messages)):
-            return
-        calls = {part.tool_call_id: part for part in ctx.messages[turn - 1].parts if isinstance(part, ToolCallPart)}
-        for part in [part for message in ctx.messages[turn:] for part in message.parts]:
-            if isinstance(part, ToolReturnPart) and self._is_unjudged(part):
-                call = calls.get(part.tool_call_id) or ToolCallPart(part.tool_name, None, part.tool_call_id)
-                if is_output_call(call, part.content):
-                    continue
-                decision = await self._results.judge(ctx, self._info(call), part.content)
-                part.content = decision.message if decision.refused else decision.value
-                if decision.refused:
-                    part.outcome, part.retry = 'failed', None
+        is_first_request, self._has_started = not self._has_started, True
+        if is_first_request and not self._is_resumed and self._state.policy.covers('tool_result'):
+            for part in parts_of(ctx.messages[start_of_turn(ctx.messages) :]):
+                if isinstance(part, ToolReturnPart) and part.outcome not in ('denied', 'skipped'):
+                    await self._judge_part(ctx, part)
 
-    def _is_unjudged(self, part: ToolReturnPart) -> bool:
-        covered = self._state.policy.covers('tool_result', part.tool_name)
-        return covered and part.outcome not in ('denied', 'skipped') and not self._results.was_judged(part.tool_call_id)
+    async def _judge_part(self, ctx: RunContext[Any], part: ToolReturnPart) -> None:
+        if self._results.was_judged(part.tool_call_id) or not self._state.policy.covers('tool_result', part.tool_name):
+            return
+        calls = (call for call in _latest_calls(ctx) if call.tool_call_id == part.tool_call_id)
+        call = next(calls, ToolCallPart(part.tool_name, None, part.tool_call_id))
+        if not is_output_call(call, part.content):
+            decision = await self._results.judge(ctx, self._info(call), part.content)
+            part.content = decision.message if decision.refused else decision.value
+            if decision.refused:
+                part.outcome, part.retry = 'failed', None
 
     def _info(self, call: ToolCallPart) -> ToolCallInfo:
         args = self._calls.replaced.get(call.tool_call_id) or args_of(call)
         return ToolCallInfo(call.tool_name, args, call.tool_call_id)
+
+
+def _latest_calls(ctx: RunContext[Any]) -> list[ToolCallPart]:
+    return next((message.tool_calls for message in reversed(ctx.messages) if isinstance(message, ModelResponse)), [])
 
 
 def _with_args(requests: DeferredToolRequests, call: ToolCallPart, args: dict[str, Any]) -> ToolCallPart:

@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from inspect import isroutine
-from types import UnionType
+from types import NoneType, UnionType
 from typing import Any, Union, get_args, get_origin
 
 from pydantic import BaseModel, PydanticUserError, TypeAdapter
@@ -38,7 +38,14 @@ def _as_text(value: object) -> str:
     return value
 
 
+def _as_nothing(value: object) -> str:
+    if value is not None:
+        raise ValueError
+    return ''
+
+
 PLAIN_TEXT = Form(None, str, _as_text)
+_NO_TEXT = Form(None, lambda text: None, _as_nothing)
 
 
 def takes_plain_text(ctx: RunContext[Any], parameters: ModelRequestParameters) -> bool:
@@ -52,6 +59,8 @@ def takes_plain_text(ctx: RunContext[Any], parameters: ModelRequestParameters) -
 def forms_of(ctx: RunContext[Any], parameters: ModelRequestParameters) -> list[Form]:
     """Every form that is known. An output function has none: its result is the output, and it has yet to run."""
     forms = [PLAIN_TEXT] if takes_plain_text(ctx, parameters) else []
+    if forms and any(item is None or item is NoneType for item in _declared(ctx)):
+        forms.append(_NO_TEXT)
     members: list[tuple[str | None, Callable[[str], Any], str | None]] = []
     tools = (ctx.tool_manager.tools if ctx.tool_manager else None) or {}
     for definition in parameters.output_tools:

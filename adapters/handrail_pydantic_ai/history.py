@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
-from datetime import timedelta
 from typing import Any
 
 from pydantic_ai.messages import (
@@ -10,11 +9,9 @@ from pydantic_ai.messages import (
     BaseToolReturnPart,
     CapabilityPart,
     ModelMessage,
-    ModelRequestPart,
     RetryFeedbackPart,
     RetryPromptPart,
     TextPart,
-    ToolReturnPart,
     UserPromptPart,
     UserSource,
 )
@@ -22,32 +19,11 @@ from pydantic_ai.messages import (
 from handrail import HistoryItem, ModelText, ToolCallInfo, ToolResultInfo, UserText
 from handrail.history import HistoryCache
 from handrail.values import TextRuns
+from handrail_pydantic_ai import attached
 from handrail_pydantic_ai.shapes import CONTENT
 
 OUTPUT_ACCEPTED = 'Final result processed.'
 _OUTPUT_TOOL = 'final_result'
-
-# A tool's attached content is stored as a user prompt. Dating it just before the tool's result, which no real prompt
-# in that request can be, tells them apart through JSON and merged requests, and changes nothing that the model gets.
-_ATTACHED = timedelta(microseconds=1)
-
-
-def mark_attached_content(request: ModelMessage, prompt: object) -> list[UserPromptPart]:
-    """Mark and return the parts that tools attached to `request`, which this run has just made."""
-    attached = [part for part in request.parts if isinstance(part, UserPromptPart) and part.content is not prompt]
-    result = next((part for part in request.parts if isinstance(part, ToolReturnPart)), None)
-    if result is None:
-        return []
-    for part in attached:
-        part.timestamp = result.timestamp - _ATTACHED
-    return attached
-
-
-def is_attached_content(part: object, request: ModelMessage) -> bool:
-    """Anyone who supplies a history can forge the mark: it never excuses the last message from the input guards."""
-    return isinstance(part, UserPromptPart) and any(
-        isinstance(other, ToolReturnPart) and other.timestamp == part.timestamp + _ATTACHED for other in request.parts
-    )
 
 
 def is_prompt(part: object) -> bool:
@@ -68,12 +44,11 @@ def texts_of(part: Any) -> list[str]:
     return [part.model_response()] if is_feedback(part) else _runs(part).texts
 
 
-def with_texts(part: Any, texts: Sequence[str]) -> ModelRequestPart:
-    is_one_text = isinstance(part.content, str) or is_feedback(part)
-    changed: ModelRequestPart = dataclasses.replace(
-        part, content=texts[0] if is_one_text else _runs(part).rebuild(texts)
-    )
-    return changed
+def with_texts(part: Any, texts: Sequence[str]) -> Any:
+    if isinstance(part.content, str) or is_feedback(part):
+        return dataclasses.replace(part, content=texts[0])
+    runs = _runs(part)
+    return dataclasses.replace(part, content=runs.rebuild(texts) if runs.texts else [*texts, *part.content])
 
 
 def _runs(part: Any) -> TextRuns:
@@ -87,6 +62,10 @@ def is_output_call(call: BaseToolCallPart, result: object) -> bool:
 
 def args_of(call: BaseToolCallPart | None) -> dict[str, Any]:
     return {} if call is None else call.args_as_dict()
+
+
+def parts_of(messages: Sequence[ModelMessage]) -> list[Any]:
+    return [part for message in messages for part in message.parts]
 
 
 def start_of_turn(messages: Sequence[ModelMessage]) -> int:
@@ -118,5 +97,5 @@ class Transcript:
                 if not part.tool_name.startswith(_OUTPUT_TOOL):
                     args = self._args.get(part.tool_call_id, {})
                     yield ToolResultInfo(part.tool_name, args, part.tool_call_id, result=part.content)
-            elif is_prompt(part) and not is_attached_content(part, message):
+            elif is_prompt(part) and not attached.is_marked(part, message):
                 yield UserText('\n'.join(texts_of(part)))

@@ -8,9 +8,8 @@ hooks of all others, which gives it the last word on the output too.
 from __future__ import annotations
 
 import dataclasses
-from abc import ABCMeta
 from collections.abc import AsyncIterable
-from typing import Any, cast
+from typing import Any
 
 from pydantic_ai import (
     AbstractToolset,
@@ -23,20 +22,22 @@ from pydantic_ai import (
     UserPromptNode,
 )
 from pydantic_ai.capabilities import (
-    AbstractCapability,
     AgentNode,
     CapabilityOrdering,
     NodeResult,
     RawOutput,
+    RawToolArgs,
     WrapModelRequestHandler,
     WrapOutputProcessHandler,
     WrapOutputValidateHandler,
     WrapRunHandler,
     WrapToolExecuteHandler,
+    WrapToolValidateHandler,
 )
 from pydantic_ai.exceptions import SkipModelRequest
-from pydantic_ai.messages import AgentStreamEvent, ModelResponse, ToolCallPart
+from pydantic_ai.messages import AgentStreamEvent, ModelRequest, ModelResponse, ToolCallPart
 from pydantic_ai.models import Model, ModelRequestContext
+from pydantic_ai.models.instrumented import InstrumentedModel
 from pydantic_ai.output import OutputContext
 from pydantic_graph import End
 
@@ -44,28 +45,21 @@ from handrail import InputBlocked, Policy
 from handrail_pydantic_ai.answers import Answers
 from handrail_pydantic_ai.calls import Calls
 from handrail_pydantic_ai.deferred import Deferred
-from handrail_pydantic_ai.history import mark_attached_content
-from handrail_pydantic_ai.model import GuardedModel, refuse_inner_tracing
+from handrail_pydantic_ai.model import GuardedModel
+from handrail_pydantic_ai.neighbours import ALL_OTHERS, OwnCapability, is_watched, refuse_inner_tracing
 from handrail_pydantic_ai.offering import offer
 from handrail_pydantic_ai.prompts import Prompts
 from handrail_pydantic_ai.results import GuardedToolset, Results
 from handrail_pydantic_ai.state import RunState
 
-
-class _AnyOther(metaclass=ABCMeta):  # noqa: B024
-    """Matches every other capability, so that this one also follows those that ask to be innermost."""
-
-    @classmethod
-    def __subclasshook__(cls, other: type) -> bool:
-        return not issubclass(other, GuardedRun)
+_LAST = CapabilityOrdering(position='innermost', wrapped_by=ALL_OTHERS)
 
 
-_LAST = CapabilityOrdering(position='innermost', wrapped_by=[cast(Any, _AnyOther)])
-
-
-class GuardedRun(AbstractCapability[Any]):
+class GuardedRun(OwnCapability):
     swapped_output: tuple[Any, Any] | None = None
-    """The output with stand-ins, for the run's span, and the real one, which `RealValues` then puts back."""
+    """The output with stand-ins, for the run's span, and the real one, which `Outermost` then puts back."""
+    _is_exposed = True
+    """Whether anything could keep a response before `wrap_model_request` gets it. Only then is the model wrapped."""
 
     def __init__(self, policy: Policy, ctx: RunContext[Any]) -> None:
         self.policy = policy
@@ -89,7 +83,11 @@ class GuardedRun(AbstractCapability[Any]):
             await self.prompts.adopt(ctx)
 
     async def wrap_run(self, ctx: RunContext[Any], *, handler: WrapRunHandler) -> AgentRunResult[Any]:
-        result = await handler()
+        try:
+            result = await handler()
+        except BaseException:
+            self.prompts.abandon(ctx, self.state.ctx)
+            raise
         if isinstance(real := result.output, DeferredToolRequests):
             traced = self.deferred.with_stand_ins(real)
         else:
@@ -100,31 +98,40 @@ class GuardedRun(AbstractCapability[Any]):
         self.state.run.finish()
         return result
 
+    async def before_node_run(self, ctx: RunContext[Any], *, node: AgentNode[Any]) -> AgentNode[Any]:
+        self.state.ctx = ctx
+        return node
+
     async def after_node_run(
         self, ctx: RunContext[Any], *, node: AgentNode[Any], result: NodeResult[Any]
     ) -> NodeResult[Any]:
         state = self.state
         state.ctx = ctx
         if isinstance(node, UserPromptNode):
+            self.prompts.quotes.fixed_system_prompts = node.system_prompts
             if isinstance(result, CallToolsNode) and result.tool_call_results is not None:
-                self.prompts.resume(ctx)
                 await self.deferred.resume(ctx, result)
         elif isinstance(node, CallToolsNode):
-            request = result.request if isinstance(result, ModelRequestNode) else ctx.messages[-1]
-            self.prompts.trust(mark_attached_content(request, node.user_prompt))
+            results = result.request if isinstance(result, ModelRequestNode) else ctx.messages[-1]
+            self.prompts.note_results(results, node.user_prompt, pauses=isinstance(result, End))
         if isinstance(node, ModelRequestNode) or isinstance(result, End):
             await self.prompts.catch_up(ctx)
         if state.failure is not None:
             raise state.failure
 
+        if isinstance(result, CallToolsNode) and (empty := self.answers.empty_replacement()) is not None:
+            result = End(empty)
         if isinstance(result, End):
             output = result.data.output
             if isinstance(output, DeferredToolRequests):
                 await self.deferred.present(ctx, output)
             elif (delivered := await self.answers.deliver(ctx, output, isinstance(node, CallToolsNode))) is not output:
                 result = End(dataclasses.replace(result.data, output=delivered))
-        if (request := self.answers.take_retry()) is not None:
-            result = ModelRequestNode(request)
+        if (feedback := self.answers.take_feedback()) is not None:
+            if isinstance(result, ModelRequestNode):
+                result.request.parts = [*result.request.parts, feedback]
+            else:
+                result = ModelRequestNode(ModelRequest([feedback]))
         state.is_handling_response = isinstance(result, CallToolsNode)
         return result
 
@@ -150,20 +157,23 @@ class GuardedRun(AbstractCapability[Any]):
     ) -> ModelResponse:
         self.state.prepare(ctx, request_context)
         self.answers.expect()
+        self._is_exposed = self._guards_responses and (request_context.streaming or is_watched(ctx, self))
         try:
             response = await handler(request_context)
         except SkipModelRequest as skip:
             response = skip.response
         if self._guards_responses:
-            return await self.answers.guard_if_foreign(response, request_context.streaming)
+            return await self.answers.guard_if_missed(response, request_context.streaming)
         return response
 
     def get_wrapper_model(self, model: Model) -> Model | None:
+        # The SDK turns an `InstrumentedModel` into its capability, but puts the model back after a `for_run`.
+        inner = model.wrapped if isinstance(model, InstrumentedModel) and self.state.run.tracer else model
         if self._guards_responses:
-            refuse_inner_tracing(model)
-        elif not (self.policy.masks or self.state.run.is_undecided):
-            return None
-        return GuardedModel(model, self.state, self.prompts, self.answers)
+            refuse_inner_tracing(inner)
+        if self._is_exposed or self.policy.masks or self.state.run.is_undecided:
+            return GuardedModel(inner, self.state, self.prompts, self.answers)
+        return None if inner is model else inner
 
     # Tools
 
@@ -183,7 +193,19 @@ class GuardedRun(AbstractCapability[Any]):
     async def after_tool_validate(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: dict[str, Any]
     ) -> dict[str, Any]:
-        return await self.calls.admit(ctx, call.tool_name, args, is_external=tool_def.kind == 'external')
+        self.calls.valid[call.tool_call_id] = args
+        return args
+
+    async def wrap_tool_validate(
+        self,
+        ctx: RunContext[Any],
+        *,
+        call: ToolCallPart,
+        tool_def: ToolDefinition,
+        args: RawToolArgs,
+        handler: WrapToolValidateHandler,
+    ) -> dict[str, Any]:
+        return await self.calls.validate(ctx, tool_def, args, handler)
 
     async def before_tool_execute(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: dict[str, Any]
@@ -206,10 +228,6 @@ class GuardedRun(AbstractCapability[Any]):
 
     async def handle_deferred_tool_calls(self, ctx: RunContext[Any], *, requests: DeferredToolRequests) -> None:
         """With no capability defining this hook, `run_stream()` hands over deferred calls without validating them."""
-
-    @property
-    def has_wrap_run_event_stream(self) -> bool:
-        return False  # True would make `run()` stream its model requests.
 
     def wrap_run_event_stream(
         self, ctx: RunContext[Any], *, stream: AsyncIterable[AgentStreamEvent]

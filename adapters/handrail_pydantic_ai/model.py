@@ -7,12 +7,10 @@ from typing import Any, TypeVar
 from pydantic_ai import RunContext
 from pydantic_ai.messages import ModelMessage, ModelResponse
 from pydantic_ai.models import CompletedStreamedResponse, Model, ModelRequestParameters, StreamedResponse
-from pydantic_ai.models.fallback import FallbackModel
-from pydantic_ai.models.instrumented import InstrumentedModel
 from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.settings import ModelSettings
 
-from handrail import InputBlocked, PolicyError
+from handrail import InputBlocked
 from handrail_pydantic_ai.answers import Answers
 from handrail_pydantic_ai.prompts import Prompts
 from handrail_pydantic_ai.responses import withheld
@@ -88,16 +86,3 @@ class GuardedModel(WrapperModel):
     def _refusal(self) -> ModelResponse:
         state = self._run_state
         return withheld(ModelResponse([])) if state.refusal is None else state.refuse(state.refusal)
-
-
-def refuse_inner_tracing(model: Model) -> None:
-    if isinstance(model, InstrumentedModel) and model.instrumentation_settings.include_content:
-        raise PolicyError(
-            'An InstrumentedModel inside another model would trace answers before the output guards see them. '
-            'Remove it, and add the Instrumentation capability to the agent.'
-        )
-    if isinstance(model, WrapperModel):
-        refuse_inner_tracing(model.wrapped)
-    elif isinstance(model, FallbackModel):
-        for inner in model.models:
-            refuse_inner_tracing(inner)

@@ -6,41 +6,37 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from pydantic_ai import RunContext
-from pydantic_ai.messages import CompactionPart, ModelMessage, ModelRequest, ToolReturnPart, UserPromptPart
+from pydantic_ai.messages import CompactionPart, ModelMessage, ModelRequest, UserPromptPart
 from pydantic_ai.models import ModelRequestContext
 
 from handrail.verdicts import BLOCKED_PROMPT
+from handrail_pydantic_ai import attached
 from handrail_pydantic_ai.earlier import scrub
-from handrail_pydantic_ai.history import (
-    is_attached_content,
-    is_feedback,
-    is_prompt,
-    start_of_turn,
-    texts_of,
-    with_texts,
-)
+from handrail_pydantic_ai.history import is_feedback, is_prompt, parts_of, start_of_turn, texts_of, with_texts
 from handrail_pydantic_ai.quotes import Quotes
 from handrail_pydantic_ai.responses import without_echoes
 from handrail_pydantic_ai.state import RunState
+
+Changes = dict[int, Any]
+"""New parts, by the `id` of those that they replace."""
 
 
 class Prompts:
     """Parts are known by identity, as other capabilities may copy, reorder or add messages on every step."""
 
+    _is_screened = False
+
     def __init__(self, state: RunState) -> None:
         self._state = state
         self._judges = state.policy.covers('input')
         self._scrubs = state.policy.scrubs
-        self._is_screened = False
         self._settled: dict[int, Any] = {}
         """Parts that need nothing more. Holding each keeps its `id` from being reused."""
-        self._supplied: dict[int, Any] = {}
-        """Unjudged text at the end of the caller's history, whatever kind of part holds it."""
         self._guarded: dict[str, str] = {}
         """Each text that has been judged, and what it became."""
-        self._latest: list[Any] = []
-        """The prompts that the model has not answered yet."""
-        self._quotes = Quotes(state.run)
+        self._unanswered: list[Any] = []
+        """The prompts of this step, which a parallel guard may yet block."""
+        self.quotes = Quotes(state.run)
 
     async def adopt(self, ctx: RunContext[Any]) -> None:
         """Scrub the caller's history before anything else reads it. The caller's own objects stay as they are."""
@@ -49,52 +45,50 @@ class Prompts:
         for position in range(max(turn - 1, 0), len(messages)):  # Later stages edit these in place.
             message = messages[position] = copy.copy(messages[position])
             message.parts = list(map(copy.copy, message.parts))  # type: ignore[assignment]
-        parts = [part for message in messages for part in message.parts]
-        if any(isinstance(part, CompactionPart) for part in parts):
+        parts = parts_of(messages[:turn])
+        for message in messages[turn:]:
+            parts += [part for part in message.parts if not self._is_new_prompt(part, message)]
+        if self._state.policy.reads_history and any(isinstance(part, CompactionPart) for part in parts):
             self._state.run.history_is_complete = False
-        if self._judges:
-            last = (part for message in messages[turn:] for part in message.parts)
-            self._supplied = {id(part): part for part in last if is_prompt(part) or is_feedback(part)}
-        if self._judges or self._scrubs:
-            cleaned = await self._scrub(ctx, [part for part in parts if id(part) not in self._supplied])
-            messages[:] = [_copy_with(message, cleaned) for message in messages] if cleaned else messages
+        if cleaned := await self._scrub(ctx, parts):
+            messages[:] = [_copy_with(message, cleaned) for message in messages]
 
-    def resume(self, ctx: RunContext[Any]) -> None:
-        """A paused step goes on, so what its finished tools attached is earlier history and not a new prompt."""
-        for message in ctx.messages[start_of_turn(ctx.messages) :]:
-            for part in message.parts:
-                if is_attached_content(part, message):
-                    self._supplied.pop(id(part), None)
-                    self._resumed = (*self._resumed, part)
+    def _is_new_prompt(self, part: Any, request: ModelMessage) -> bool:
+        if not self._judges:
+            return False
+        if self._is_screened:
+            return is_prompt(part) and not attached.is_marked(part, request)
+        # So far, the caller may have supplied it, dressed as anything that the model reads as the user's.
+        return (is_prompt(part) or is_feedback(part)) and not attached.is_sealed(texts_of(part), request)
 
-    _resumed: tuple[Any, ...] = ()
-
-    def trust(self, parts: Iterable[Any]) -> None:
-        self._settled.update((id(part), part) for part in parts)
+    def note_results(self, request: ModelMessage, prompt: object, *, pauses: bool) -> None:
+        """Set apart what tools attached to the request that holds their results."""
+        if parts := attached.mark(request, prompt):
+            self._settle(parts)
+            if pauses and self._judges:
+                attached.seal(request, list(map(texts_of, parts)))
 
     async def screen(self, ctx: RunContext[Any], request: ModelRequestContext | None) -> None:
         """Make a request, and the history, fit to send. Raises `InputBlocked`."""
-        state = self._state
         if not (self._judges or self._scrubs):
             return
-        outgoing = ctx.messages if request is None else request.messages
-        prompts, earlier = self._unsettled(ctx, outgoing)
-        # What the history holds in place of a prompt that another capability reworded for this request only.
-        originals = [] if request is None else self._originals(ctx, prompts, earlier)
+        prompts, earlier = self._unsettled(ctx, ctx.messages if request is None else request.messages)
+        originals = self._originals(ctx, prompts) if prompts else []
+        self._unanswered += [*prompts, *originals]
         try:
             changes = await self._scrub(ctx, earlier) if earlier else {}
             if prompts or earlier or not self._is_screened:
                 self._is_screened = True
                 changes |= await self._judge(ctx, prompts, originals)
-            if state.refusal is not None:
-                raise state.refusal
+            if self._state.refusal is not None:
+                raise self._state.refusal
         except BaseException:  # A prompt that got no verdict must not be stored either.
-            self._latest += [*prompts, *originals]
             self.withdraw(ctx, request)
             raise
         if changes:
+            self._unanswered = [changes.get(id(part), part) for part in self._unanswered]
             _apply(ctx, request, changes)
-        await self._quotes.correct(ctx, request)
+        await self.quotes.correct(ctx, request)
 
     async def catch_up(self, ctx: RunContext[Any]) -> None:
         """Judge the prompt now if another capability answered in the model's place. Raises `InputBlocked`."""
@@ -102,20 +96,28 @@ class Prompts:
             if not self._is_screened:
                 await self.screen(ctx, None)
             if self._state.run.is_undecided:
-                try:
-                    await self._state.run.decide(native=ctx)
-                except BaseException:
-                    self.withdraw(ctx)
-                    raise
-        self._latest = []
+                await self._state.run.decide(native=ctx)
+        self._unanswered = []
+
+    def abandon(self, *contexts: RunContext[Any]) -> None:
+        """The run has failed. Keep no prompt that is still without a verdict."""
+        if self._state.policy.enforces('input') and (not self._is_screened or self._state.run.is_undecided):
+            unanswered = self._unanswered
+            for ctx in contexts:
+                self._unanswered = unanswered + self._unsettled(ctx, ctx.messages)[0]
+                self.withdraw(ctx)
 
     def withdraw(self, ctx: RunContext[Any], request: ModelRequestContext | None = None) -> None:
         """Swap the unanswered prompts, attachments included, for the placeholder."""
-        latest, self._latest = self._latest, []
-        placeholders = {id(part): UserPromptPart(BLOCKED_PROMPT, timestamp=part.timestamp) for part in latest}
-        self.trust(placeholders.values())
-        _apply(ctx, request, placeholders)
-        self._quotes.withdraw(ctx, request, [text for part in latest for text in texts_of(part)])
+        prompts, self._unanswered = self._unanswered, []
+        if self._state.policy.enforces('input'):
+            placeholders = {id(part): UserPromptPart(BLOCKED_PROMPT, timestamp=part.timestamp) for part in prompts}
+            self._settle(placeholders.values())
+            _apply(ctx, request, placeholders)
+            self.quotes.withdraw(ctx, request, [text for part in prompts for text in texts_of(part)])
+
+    def _settle(self, parts: Iterable[Any]) -> None:
+        self._settled.update({id(part): part for part in parts})
 
     def _unsettled(self, ctx: RunContext[Any], messages: Sequence[ModelMessage]) -> tuple[list[Any], list[Any]]:
         """The new prompts, and the parts to treat as earlier history."""
@@ -126,25 +128,24 @@ class Prompts:
             for part in message.parts:
                 if id(part) in settled:
                     continue
-                is_new = position >= turn or message.run_id == ctx.run_id
-                if any(part is attached for attached in self._resumed):
+                if position < turn and message.run_id != ctx.run_id:
                     earlier.append(part)
-                elif id(part) in self._supplied or (is_new and self._judges and is_prompt(part)):
+                elif self._is_new_prompt(part, message):
                     prompts.append(part)
-                elif not is_new:
-                    earlier.append(part)
-                elif not isinstance(part, ToolReturnPart) or message.run_id == ctx.run_id:
+                    if position >= turn:  # Not a copy of an answered prompt, whatever its text.
+                        for text in texts_of(part) or ['']:
+                            self._guarded.pop(text, None)
+                else:
                     settled[id(part)] = part  # The run's own: the other stages have seen to it.
         return prompts, earlier
 
-    def _originals(self, ctx: RunContext[Any], prompts: Sequence[Any], earlier: Sequence[Any]) -> list[Any]:
-        if not prompts:
-            return []
-        sent = {*map(id, prompts), *map(id, earlier)}
-        stored = (part for message in ctx.messages[start_of_turn(ctx.messages) :] for part in message.parts)
+    def _originals(self, ctx: RunContext[Any], prompts: Sequence[Any]) -> list[Any]:
+        """What the history holds in place of prompts that another capability reworded for one request."""
+        sent = {*map(id, prompts)}
+        stored = parts_of(ctx.messages[start_of_turn(ctx.messages) :])
         return [part for part in stored if is_prompt(part) and id(part) not in sent and id(part) not in self._settled]
 
-    async def _judge(self, ctx: RunContext[Any], prompts: Sequence[Any], originals: Sequence[Any]) -> dict[int, Any]:
+    async def _judge(self, ctx: RunContext[Any], prompts: Sequence[Any], originals: Sequence[Any]) -> Changes:
         state, guarded = self._state, self._guarded
         texts = [texts_of(part) or [''] for part in prompts]
         fresh = [text for some in texts for text in some if text not in guarded]
@@ -154,51 +155,42 @@ class Prompts:
         finally:
             state.transcript_end = None
 
-        changes: dict[int, Any] = {}
+        changes: Changes = {}
         for part, old in zip(prompts, texts, strict=True):
             new = [guarded[text] for text in old]
             if new != old:
-                self._quotes.note(old, new)
-                guarded.update((text, text) for text in new if text not in guarded)
-                changes[id(part)] = with_texts(part, new) if texts_of(part) else _with_caption(part, new[0])
+                self.quotes.note(old, new)
+                guarded.update({text: text for text in new if text not in guarded})
+                changes[id(part)] = with_texts(part, new)
         sent = [changes.get(id(part), part) for part in prompts]
-        self.trust(sent)
-        self._latest += [*sent, *originals]
-        if originals:
-            changes |= await self._store(ctx, originals, sent, changed=bool(changes))
+        self._settle(sent)
+        return changes | await self._keepable(ctx, originals, sent[-1]) if originals else changes
+
+    async def _keepable(self, ctx: RunContext[Any], originals: Sequence[Any], sent: Any) -> Changes:
+        """Originals stay unsettled, to be judged if they are ever sent. Until then they lose what a guard removed."""
+        changes = await scrub(self._state.run, ctx, originals) if self._scrubs else {}
+        for part in originals:
+            if any(map(self.quotes.has_removed_words, texts_of(changes.get(id(part), part)))):
+                changes[id(part)] = sent
         return changes
 
-    async def _store(
-        self, ctx: RunContext[Any], originals: Sequence[Any], sent: Sequence[Any], *, changed: bool
-    ) -> dict[int, Any]:
-        """What history keeps of reworded prompts. Those that stay unsettled are judged if they are ever sent."""
-        if changed and len(originals) == len(sent):
-            stored = dict(zip(map(id, originals), sent, strict=True))
-        else:
-            stored = await scrub(self._state.run, ctx, originals) if self._scrubs else {}
-        self._latest += stored.values()
-        return stored
-
-    async def _scrub(self, ctx: RunContext[Any], parts: Sequence[Any]) -> dict[int, Any]:
+    async def _scrub(self, ctx: RunContext[Any], parts: Sequence[Any]) -> Changes:
         cleaned = await scrub(self._state.run, ctx, parts) if self._scrubs else {}
-        self.trust(cleaned.get(id(part), part) for part in parts)
+        if self._judges or self._scrubs:
+            self._settle([cleaned.get(id(part), part) for part in parts] if cleaned else parts)
         return cleaned
 
 
-def _with_caption(part: Any, text: str) -> Any:
-    return dataclasses.replace(part, content=[text, *part.content])
-
-
-def _copy_with(message: ModelMessage, changes: dict[int, Any]) -> ModelMessage:
+def _copy_with(message: ModelMessage, changes: Changes) -> ModelMessage:
     if changes.keys().isdisjoint(map(id, message.parts)):
         return message
-    changed = dataclasses.replace(message, parts=[changes.get(id(part), part) for part in message.parts])
-    if not isinstance(changed, ModelRequest):
-        changed.provider_details = without_echoes(changed.provider_details)
-    return changed
+    parts: list[Any] = [changes.get(id(part), part) for part in message.parts]
+    if isinstance(message, ModelRequest):
+        return dataclasses.replace(message, parts=parts)
+    return dataclasses.replace(message, parts=parts, provider_details=without_echoes(message.provider_details))
 
 
-def _apply(ctx: RunContext[Any], request: ModelRequestContext | None, changes: dict[int, Any]) -> None:
+def _apply(ctx: RunContext[Any], request: ModelRequestContext | None, changes: Changes) -> None:
     """The run's own requests change in place, as events, nodes and spans hold them too. Any other may be shared."""
     turn = start_of_turn(ctx.messages)
     for position, message in enumerate(ctx.messages):

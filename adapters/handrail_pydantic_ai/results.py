@@ -25,7 +25,8 @@ class Results:
     async def judge(self, ctx: RunContext[Any], call: ToolCallInfo, result: Any) -> Decision:
         self._judged.add(call.tool_call_id)
         info = ToolResultInfo(call.name, call.args, call.tool_call_id, result=result)
-        return await self._state.run.tool_result(info, native=ctx)
+        with self._state.ending_the_run():
+            return await self._state.run.tool_result(info, native=ctx)
 
     def was_judged(self, call_id: str) -> bool:
         return call_id in self._judged
@@ -88,7 +89,8 @@ class Results:
         if isinstance(error, ModelRetry | ToolFailed):  # Always a new one: spans would record the causes of this one.
             kind = ModelRetry if isinstance(error, ModelRetry) else ToolFailed
             return as_reply(kind, await self.judge(ctx, call, error.message))
-        return await self._state.run.tool_error(call, error, native=ctx)
+        with self._state.ending_the_run():
+            return await self._state.run.tool_error(call, error, native=ctx)
 
 
 def as_reply(kind: type[ModelRetry | ToolFailed], decision: Decision) -> ModelRetry | ToolFailed:

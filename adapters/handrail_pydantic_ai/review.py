@@ -19,9 +19,16 @@ from handrail_pydantic_ai.responses import (
 from handrail_pydantic_ai.state import RunState, Snapshot
 
 
+def key_of(call: ToolCallPart | None) -> str | None:
+    """What tells apart the answers of one response: the output call's id, or `None` for its text."""
+    return None if call is None else call.tool_call_id
+
+
 class Review:
     retry: str | None = None
     """The instruction, if the answer is sent back."""
+    is_emptied = False
+    """Whether a guard replaced the answer with one that has no text."""
     _spoils_asides = False
 
     def __init__(self, state: RunState) -> None:
@@ -35,7 +42,7 @@ class Review:
         self.passed: list[tuple[Snapshot, Any]] = []
         """Each output as the SDK will read it, and as the caller is to get it."""
         self.held: dict[str | None, str] = {}
-        """Answers that cannot be parsed yet, by output call id or `None` for text. The response has a placeholder."""
+        """Answers that cannot be parsed yet, by `key_of`. The response has a placeholder."""
         self.originals: dict[str | None, str] = {}
         """Likewise, answers with more in them than their type reads. The response has only what the guards saw."""
         self.groups: list[Group] = []
@@ -92,15 +99,16 @@ class Review:
         run, first = self._state.run, self.groups[positions[0]][0]
         call = first if isinstance(first, ToolCallPart) else None
         text = call.args_as_json_str() if call else ''.join([text_of(self.groups[position]) for position in positions])
-        form, value = self._read(call and call.tool_name, text)
+        form, value = self._read(call.tool_name if call else None, text)
         if form is None:
             await self._hold(positions, call, text)
             return
 
+        forms = [form, *self._forms]
         rewritten: list[tuple[Form, str, Any]] = []
 
         def validate(replacement: Any) -> Any:
-            rewritten.append(fit(replacement, [form, *self._forms]))
+            rewritten.append(fit(replacement, forms))
             parsed = rewritten[0][2]
             return replacement if type(replacement) is type(parsed) else parsed  # JSON hides a `SecretStr`.
 
@@ -110,10 +118,11 @@ class Review:
             return
         if rewritten:
             form, text, value = rewritten[0]
+            self.is_emptied = not text and call is None
             self._spoils_asides |= run.spoils_asides(decision)
             self._write(positions, call, form.tool, text)
         elif form is not PLAIN_TEXT and (seen := without_extras(form, value, text)) != text:
-            self.originals[call and call.tool_call_id] = text
+            self.originals[key_of(call)] = text
             self._write(positions, call, form.tool, seen)
         self.passed.append((Snapshot(value), decision.value))
 
@@ -132,10 +141,10 @@ class Review:
         cleaned = await run.aside(text, typed=True, native=self._state.ctx)
         if cleaned is None or not run.gate().is_live:
             # When a text guard refuses, the whole chain gives the verdict on the parsed answer.
-            self.held[call and call.tool_call_id] = text if cleaned is None else cleaned
+            self.held[key_of(call)] = text if cleaned is None else cleaned
             cleaned = '{}' if call else BLOCKED_ANSWER
         if cleaned != text:
-            self._write(positions, call, call and call.tool_name, cleaned)
+            self._write(positions, call, call.tool_name if call else None, cleaned)
 
     def _write(self, positions: list[int], call: ToolCallPart | None, tool: str | None, text: str) -> None:
         first, *others = positions

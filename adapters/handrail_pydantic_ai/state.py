@@ -1,6 +1,7 @@
 """What the stages of one run share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from opentelemetry.trace import NoOpTracer
@@ -44,6 +45,15 @@ class RunState:
             # With 'auto', the id comes from the history, which the caller therefore holds.
             held = any(settings.get(name) not in (None, 'auto') for name in _SERVER_HELD)
             self.run.history_is_complete &= not held
+
+    @contextmanager
+    def ending_the_run(self) -> Iterator[None]:
+        """An error raised inside ends the run, even if a tool error handler recovers from it."""
+        try:
+            yield
+        except Exception as error:
+            self.failure = self.failure or error
+            raise
 
     @property
     def answers_in_text(self) -> bool:

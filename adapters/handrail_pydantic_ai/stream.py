@@ -189,19 +189,22 @@ class GatedStream(StreamedResponse):
             response = await self._answers.guard(self._review, response, can_retry=not has_answered)
         if lane is not None and lane.gate.blocked:
             state.failure, response = state.failure or lane.gate.blocked, withheld(response)
-        self._final = self._answers.streamed = response
+        self._answers.streamed = response
+        if not self._answers.is_refused:
+            return self._rest(response)
+        self._final = response
         if state.failure is not None and has_answered:
             raise state.failure  # The reader takes the end of this stream for the end of the answer.
         # With no events, even `run_stream()` goes on to the end of the step, where the refusal is carried out.
-        if self._answers.is_refused:
-            return iter(())
-        return self._rest(self._review.groups if self._is_guarded else groups_of(response.parts))
+        return iter(())
 
-    def _rest(self, groups: list[Group]) -> Events:
+    def _rest(self, response: ModelResponse) -> Events:
+        groups = self._review.groups if self._is_guarded else groups_of(response.parts)
         if 0 < self._groups <= len(groups):
             yield from self._close_lane(groups[self._groups - 1])
         for group in groups[self._groups :]:
             yield from self._replay(group)
+        self._final = response  # Not earlier: `stream_text()` shows what `get()` has, and then the events.
 
     def _replay(self, group: Group) -> Events:
         for part in group:

@@ -1,4 +1,8 @@
-"""Real values for the caller. This capability stands outside `Instrumentation`, so spans keep the stand-ins."""
+"""A second, outermost capability, for the runs that need one.
+
+It gives the caller real values for stand-ins, outside `Instrumentation`, and it sees the output after the `wrap_*`
+hooks of other capabilities.
+"""
 
 from __future__ import annotations
 
@@ -6,11 +10,9 @@ import dataclasses
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterator
 from typing import Any
 
-from pydantic_ai import AgentRunResult, RunContext
+from pydantic_ai import AgentRunResult, DeferredToolRequests, RunContext
 from pydantic_ai.capabilities import (
-    AbstractCapability,
     CapabilityOrdering,
-    Instrumentation,
     WrapOutputProcessHandler,
     WrapRunHandler,
 )
@@ -27,39 +29,57 @@ from pydantic_ai.messages import (
 from pydantic_ai.output import OutputContext
 
 from handrail import TextStream
+from handrail.values import read_texts
+from handrail_pydantic_ai.answers import skipped_partial
 from handrail_pydantic_ai.hooks import GuardedRun
+from handrail_pydantic_ai.neighbours import ALL_OTHERS, OwnCapability
 
-_OUTSIDE_SPANS = CapabilityOrdering(position='outermost', wraps=[Instrumentation])
+_FIRST = CapabilityOrdering(position='outermost', wraps=ALL_OTHERS)
+_SHORTEST_CUT = 8
+"""So much text held back by a restorer is the start of a stand-in, and no ordinary word."""
 
 
-class RealValues(AbstractCapability[Any]):
+class Outermost(OwnCapability):
+    _restorer: Callable[[], TextStream] | None = None
+
     def __init__(self, guarded: GuardedRun) -> None:
         self._guarded = guarded
         self._run_state = guarded.state
 
     def get_ordering(self) -> CapabilityOrdering:
-        return _OUTSIDE_SPANS
+        return _FIRST
 
     async def wrap_run(self, ctx: RunContext[Any], *, handler: WrapRunHandler) -> AgentRunResult[Any]:
         result = await handler()
         if (swap := self._guarded.swapped_output) is not None and result.output is swap[0]:
             result.output = swap[1]
+        if not isinstance(result.output, DeferredToolRequests):
+            result.output, _ = await self._guarded.answers.last_word(result.output)
         return result
 
     async def wrap_output_process(
         self, ctx: RunContext[Any], *, output_context: OutputContext, output: Any, handler: WrapOutputProcessHandler
     ) -> Any:
-        output = await handler(output)
-        return output if self._run_state.is_handling_response else await self._guarded.answers.restore(output)
-
-    @property
-    def has_wrap_run_event_stream(self) -> bool:
-        return False  # True would make `run()` stream its model requests.
+        processed = await handler(output)
+        if self._run_state.is_handling_response:
+            return processed
+        answers = self._guarded.answers
+        if processed is not answers.released:
+            processed = await answers.release(ctx, processed, output)
+        if ctx.partial_output and self._restorer is not None:
+            if isinstance(processed, str):
+                return self._restorer().feed(processed)  # Holds back a stand-in that is still arriving.
+            for text in read_texts(processed).strings:
+                (stream := self._restorer()).feed(text)
+                if len(stream.finish()) >= _SHORTEST_CUT:
+                    raise skipped_partial()
+        return await answers.restore(processed)
 
     def wrap_run_event_stream(
         self, ctx: RunContext[Any], *, stream: AsyncIterable[AgentStreamEvent]
     ) -> AsyncIterable[AgentStreamEvent]:
-        return stream if self._run_state.is_handling_response else self._restored(stream)
+        state = self._run_state
+        return self._restored(stream) if state.policy.masks and not state.is_handling_response else stream
 
     async def _restored(self, events: AsyncIterable[AgentStreamEvent]) -> AsyncIterator[AgentStreamEvent]:
         restoring = None
@@ -68,9 +88,9 @@ class RealValues(AbstractCapability[Any]):
                 yield event
                 continue
             if restoring is None:
-                parameters, restorer = self._run_state.parameters, await self._run_state.run.restorer()
-                assert parameters is not None and restorer is not None
-                restoring = _Restoring(restorer, {tool.name for tool in parameters.output_tools})
+                parameters, self._restorer = self._run_state.parameters, await self._run_state.run.restorer()
+                assert parameters is not None and self._restorer is not None
+                restoring = _Restoring(self._restorer, {tool.name for tool in parameters.output_tools})
             for restored in restoring.feed(event):
                 yield restored
 

@@ -1,0 +1,94 @@
+import pickle
+import subprocess
+import sys
+
+import pytest
+from pydantic_ai import Agent, AgentSpec
+from pydantic_ai.capabilities import CombinedCapability, PrefixTools
+
+from handrail import InputGuardrail, Policy, PolicyError
+from handrail_detectors import judge, redact_personal_data
+from handrail_pydantic_ai import Guardrails, ask_with
+from tests.conformance.support import MARKER
+from tests.provider import Reply
+from tests.pydantic_ai_adapter.rig import CLEANED, TAINTED
+
+POLICY = Policy(InputGuardrail(redact_personal_data))
+
+
+@pytest.mark.parametrize(
+    'entry',
+    [
+        'Guardrails: policy.yaml',
+        'Guardrails: {policy: policy.yaml}',
+        'Guardrails: {policy: {input: [{guard: [redact_personal_data]}]}}',
+    ],
+)
+async def test_an_agent_spec(rig, tmp_path, monkeypatch, entry):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / 'policy.yaml').write_text('input:\n  - guard: [redact_personal_data]\n')
+    (tmp_path / 'agent.yaml').write_text(f'capabilities:\n  - {entry}\n')
+    rig.provider.play(['Done.'])
+    await Agent.from_file('agent.yaml', model=rig.model(), custom_capability_types=[Guardrails]).run(TAINTED)
+    assert rig.provider.last.user_texts == [CLEANED]
+
+
+def test_the_spec_schema_describes_the_entry():
+    assert 'Guardrails' in str(AgentSpec.model_json_schema_with_capabilities([Guardrails]))
+
+
+@pytest.mark.parametrize(
+    'wrap',
+    [lambda ours: CombinedCapability([ours]), lambda ours: PrefixTools(ours, 'shop'), lambda ours: lambda ctx: ours],
+    ids=['combined', 'wrapped', 'from a function'],
+)
+async def test_inside_another_capability(rig, wrap):
+    rig.provider.play(['Done.'])
+    await Agent(rig.model(), capabilities=[wrap(Guardrails(POLICY))]).run(TAINTED)
+    assert rig.provider.last.user_texts == [CLEANED]
+
+
+async def test_for_one_run(rig):
+    rig.provider.play(['Done.'])
+    await Agent(rig.model()).run(TAINTED, capabilities=[Guardrails(POLICY)])
+    assert rig.provider.last.user_texts == [CLEANED]
+
+
+async def test_loading_on_demand_is_refused(rig):
+    on_demand = CombinedCapability([Guardrails(POLICY)], id='safety', description='Guards.', defer_loading=True)
+    with pytest.raises(PolicyError, match='defer_loading'):
+        await Agent(rig.model(), capabilities=[on_demand]).run(TAINTED)
+    assert rig.provider.requests == []
+
+
+def test_run_sync(rig):
+    assert rig.agent(*POLICY.guardrails, script=['Done.']).run_sync(TAINTED).output == 'Done.'
+    assert rig.leaks() == {}
+
+
+def test_it_takes_a_policy():
+    with pytest.raises(PolicyError, match=r'Guardrails\(Policy'):
+        Guardrails(InputGuardrail(redact_personal_data))
+
+
+def test_it_pickles():
+    assert repr(pickle.loads(pickle.dumps(Guardrails(POLICY))).policy) == repr(POLICY)
+
+
+async def test_the_judge_is_not_traced_when_every_agent_is(rig):
+    rig.provider.play([Reply(data={'reasoning': 'It has an address.', 'answer': True})])
+    Agent.instrument_all(rig.tracing)
+    try:
+        guardrail = InputGuardrail(judge('Is there an address?', ask=ask_with(rig.model()), message='No.'))
+        result = await Agent(rig.model(), capabilities=[Guardrails(Policy(guardrail))]).run(TAINTED)
+    finally:
+        Agent.instrument_all(False)
+    assert result.output == 'No.'
+    assert MARKER in rig.provider.last
+    assert rig.leaks(result.all_messages()).keys() == {'requests'}
+
+
+def test_importing_without_the_sdk_names_the_extra():
+    code = "import sys; sys.modules['pydantic_ai'] = None; import handrail_pydantic_ai"
+    finished = subprocess.run([sys.executable, '-c', code], capture_output=True, text=True)
+    assert "'handrail[pydantic-ai]'" in finished.stderr
