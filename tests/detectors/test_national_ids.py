@@ -73,6 +73,11 @@ def test_a_label_inside_a_word_is_none():
     assert found('ru_inn', 'inner 123456789047') == []
 
 
+def test_a_short_commit_hash_is_no_dni():
+    assert found('es_dni', 'Merge: 10000008e') == []
+    assert found('es_dni', 'DNI 10000008E') == ['10000008E']
+
+
 def test_part_of_a_card_is_no_aadhaar():
     assert found('in_aadhaar', '2341 2341 2346 0000, 4000 2341 2341 2346') == []
 
@@ -93,6 +98,7 @@ def test_part_of_a_card_is_no_aadhaar():
         ('::ffff:192.0.2.1', ['::ffff:192.0.2.1']),
         ('256.1.1.1 1.2.3 1.2.3.4.5 v1.2.3.4', []),
         ('version 1.2.3.4, pkg==1.2.3.4, Chrome/120.0.0.0', []),
+        ('serial:AF:A2:8B:B9:33:AD:DA:AC', []),
         ('12:30:45 00:1A:2B:3C:4D:5E', []),
         ('rows[1::2] a[:, ::2] std::vector Face::add x :: Int', []),
     ],

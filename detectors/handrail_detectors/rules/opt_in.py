@@ -58,11 +58,12 @@ def _is_ipv6(value: str) -> bool:
 
 
 def _ipv6_unless_code(match: re.Match[str]) -> Iterator[Span]:
-    """`a[1::2]` is a slice and `Face::add` is a scoped name, though both parse."""
+    """`a[1::2]` is a slice, `Face::add` a scoped name and eight hex pairs a serial number, though all parse."""
     value, (start, end) = match['shape'], match.span('shape')
     is_slice = re.fullmatch(r'\d*::\d*', value) and _SUBSCRIPT.search(match.string, max(start - 4, 0), start)
     is_name = value.count(':') == 2 and not re.search(r'\d', value)
-    if is_slice or is_name or not value.strip(':'):
+    is_serial = re.fullmatch(f'{_PAIR}(?::{_PAIR})+', value)
+    if is_slice or is_name or is_serial or not value.strip(':'):
         return
     if _is_ipv6(value):
         yield start, end
@@ -104,7 +105,7 @@ _NATIONAL_IDS = (
         digits=11,
         label='steuer[ _-]?id|(?:steuer-?)?identifikationsnummer|idnr|tax[ _-]?id',
     ),
-    *_national_id('es_dni', 'es.dni', printed=r'\d\d\.?\d{3}\.?\d{3}-?[A-Za-z]'),
+    *_national_id('es_dni', 'es.dni', printed=r'\d\d\.?\d{3}\.?\d{3}(?:-[A-Za-z]|[A-Zg-z])'),
     *_national_id('es_nie', 'es.nie', printed=r'[XYZxyz]-?\d{7}-?[A-Za-z]'),
     *_national_id('fr_nir', 'fr.nir', printed=r'[12] ?\d\d ?[01]\d ?(?:\d\d|2[AB]) ?\d{3} ?\d{3} ?\d\d'),
     *_national_id('gb_nhs', 'gb.nhs', digits=10, label='nhs'),

@@ -23,7 +23,7 @@ _MACAROON = f'fm[12][ar]?_{ANY64}{{40,}}{PAD}'
 
 RULES = (
     secret('aws_access_key', f'AKIA{UPPER}{{16,}}', f'A(?:SI|BI|CC)A{UPPER}{{16}}'),
-    secret('aws_session_token', f'(?:IQoJb3JpZ2lu|F[Qw]o[DG][A-Za-z]XIvYXdz|FQoDYXdz){BASE64}{{60,}}{PAD}'),
+    secret('aws_session_token', f'(?:IQoJb3JpZ2lu|F[Qw]o[DG][A-Za-z]XIvYXdz|[AF]QoDYXdz){BASE64}{{60,}}{PAD}'),
     secret('aws_appsync_key', f'{ALONE}da2-{LOWER}{{26}}'),
     secret('amazon_mws_token', rf'amzn\.mws\.{UUID}'),
     secret('amazon_oauth_token', rf'Atz[ar]\|{URL64}{{60,}}', rf'amzn1\.oa2-cs\.v1\.{HEX}{{64,}}'),
@@ -68,7 +68,7 @@ RULES = (
     secret('confluent_secret', f'cflt{BASE64}{{60}}'),
     secret('deno_token', f'dd[po]_{ALNUM}{{36,}}', check=not_a_name),
     secret('mongodb_atlas_secret', f'mdb_sa_sk_{URL64}{{30,}}'),
-    secret('neon_key', f'napi_{LOWER}{{60,}}', f'{ALONE}npg_{ALNUM}{{12}}(?!_)', check=not_a_name),
+    secret('neon_key', f'napi_{LOWER}{{60,}}', f'{ALONE}npg_{ALNUM}{{12}}(?!_)'),
     secret('openshift_token', f'sha256~{URL64}{{43,}}'),
     secret('render_key', f'rnd_{ALNUM}{{28,}}', check=not_a_name),
     secret('tailscale_key', f'tskey-{URL64}{{20,}}', check=not_a_phrase),

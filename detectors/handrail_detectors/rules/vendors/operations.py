@@ -17,7 +17,7 @@ from handrail_detectors.rules.vendors.parts import (
 )
 
 RULES = (
-    secret('vault_token', rf'hv[sbr]\.{URL64}{{24,}}', check=not_a_name),
+    secret('vault_token', rf'hv[sbr]\.{URL64}{{24,}}', check=not_a_phrase),
     # Vault's first format reads like an attribute of `s`.
     secret('vault_token', rf'{ALONE}s\.{ALNUM}{{24}}(?![_(])', check=not_a_name),
     secret('terraform_token', rf'{ALNUM}{{14}}\.atlasv1\.[\w=-]{{40,}}'),

@@ -18,7 +18,7 @@ HTTPS = '(?:https?://)?'
 
 DOTTED = r'(?:\.[\w-]{8,})*'
 """Further parts of a token, but not a full stop or a file extension."""
-ALONE = '(?<![a-z0-9][-_.])'
+ALONE = '(?<![a-z0-9][-_])'
 """Not the tail of a longer name, such as `cache-key-` and a hash."""
 NOT_IN_BASE64 = '(?<![+/])'
 
