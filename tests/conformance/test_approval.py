@@ -6,7 +6,7 @@ from handrail import GuardrailResult, InputGuardrail, OutputGuardrail, Policy, T
 from handrail_detectors import redact_personal_data
 from tests.conformance.drivers import Approval
 from tests.conformance.support import LOOKUP, MARKER, REDACTED, Spy, settle, until, when
-from tests.conformance.variants import every_mode, plain_and_streamed
+from tests.conformance.variants import both_apis, every_mode
 from tests.provider import Call
 
 ASK = GuardrailResult.approve('Touches production.')
@@ -31,12 +31,14 @@ async def test_the_tool_runs_only_once_approved(driver, provider, tools):
     assert (provider.last.user_texts, provider.last.tool_results) == (['Ship it.'], ['Shipped.'])
 
 
+@both_apis
 async def test_a_rejected_call_never_runs(driver, provider, tools):
     agent, paused = await pause(driver, tools, ToolGuardrail(Spy(ASK)))
     assert (await driver.run(agent, state=paused.state, answers={'call_a': False})).output == 'Done.'
     assert tools.calls == []
 
 
+@both_apis
 async def test_the_person_sees_the_final_arguments(driver, provider, tools):
     call = Call('send', {'to': 'team', 'body': f'Ask {MARKER}'}, 'call_a')
     agent, paused = await pause(driver, tools, ToolGuardrail([Spy(ASK), redact_personal_data]), step=call)
@@ -46,7 +48,6 @@ async def test_the_person_sees_the_final_arguments(driver, provider, tools):
     assert tools.calls == [('send', final)]
 
 
-@plain_and_streamed
 async def test_a_replacement_is_not_applied_twice_on_resume(driver, tools):
     def next_order(call):
         return GuardrailResult.replace({'order': call.args['order'] + 1})
@@ -57,7 +58,6 @@ async def test_a_replacement_is_not_applied_twice_on_resume(driver, tools):
     assert [approval.args for approval in paused.approvals] == [args for _, args in tools.calls] == [{'order': 8}]
 
 
-@plain_and_streamed
 async def test_a_later_block_wins(driver, provider, tools):
     _, outcome = await pause(driver, tools, ToolGuardrail([Spy(ASK), Spy(REFUSE)]))
     assert (outcome.approvals, outcome.output, tools.calls) == ([], 'Done.', [])
@@ -82,7 +82,6 @@ async def test_edited_arguments_are_judged_and_used(driver, provider, tools):
     assert tools.calls == [('deploy', {'env': f'test of {REDACTED}'})]
 
 
-@plain_and_streamed
 async def test_an_approval_covers_one_call(driver, provider, tools):
     agent, paused = await pause(driver, tools, ToolGuardrail(Spy(ASK)))
     provider.play([Call('deploy', {'env': 'prod'}, 'call_b')])
@@ -108,7 +107,6 @@ async def test_every_other_stage_holds_across_the_pause(driver, provider, tools)
     assert (prompt.seen, provider.last.tool_results, answer.seen) == (['Ship it.'], [f'Told {REDACTED}.'], ['Done.'])
 
 
-@plain_and_streamed
 async def test_a_result_from_before_the_pause_is_judged_once(driver, provider, tools):
     def frame(info):
         return GuardrailResult.replace(f'<{info.result}>')
@@ -118,7 +116,6 @@ async def test_a_result_from_before_the_pause_is_judged_once(driver, provider, t
     assert provider.last.tool_results == ['<Shipped.>', '<Shipped.>']
 
 
-@plain_and_streamed
 async def test_the_conversation_goes_on_after_a_resume(driver, provider, tools):
     agent, paused = await pause(driver, tools, ToolGuardrail(Spy(ASK)))
     resumed = await driver.run(agent, state=paused.state, answers={'call_a': True})
@@ -127,7 +124,6 @@ async def test_the_conversation_goes_on_after_a_resume(driver, provider, tools):
     assert (provider.last.user_texts, provider.last.tool_results) == (['Ship it.', 'Thanks.'], ['Shipped.'])
 
 
-@plain_and_streamed
 async def test_an_async_guard_may_await_a_person_in_process(driver, provider, tools):
     questions = []
 

@@ -3,7 +3,6 @@
 from handrail import GuardrailResult, ModelText, Policy, ToolCallInfo, ToolGuardrail, ToolResultInfo, UserText
 from handrail_detectors import redact_personal_data
 from tests.conformance.support import MARKER, REDACTED, STAGES, guardrail_at, when
-from tests.conformance.variants import plain_and_streamed
 from tests.provider import Call, Reply
 
 LOOKUP = Call('lookup', {'order': 7}, 'call_a')
@@ -30,7 +29,6 @@ async def test_each_stage_gets_the_deps_the_conversation_and_the_sdks_context(dr
     assert notes == [(stage, deps, 'chat-1', True) for stage in STAGES]
 
 
-@plain_and_streamed
 async def test_state_is_shared_by_the_stages_and_lasts_for_one_run(driver, provider, tools):
     def count(ctx):
         ctx.state['checks'] = ctx.state.get('checks', 0) + 1
@@ -56,7 +54,6 @@ async def test_history_is_the_guarded_conversation_so_far(driver, provider, tool
     assert next_output[:6] == [*first_turn, UserText('Thanks.')]
 
 
-@plain_and_streamed
 async def test_history_holds_what_the_caller_supplied(driver, provider, tools):
     earlier = [UserText('Where is it?'), CALLED, RETURNED, ModelText('On its way.')]
     guardrails, notes = everywhere(lambda ctx: list(ctx.history))
@@ -65,7 +62,6 @@ async def test_history_holds_what_the_caller_supplied(driver, provider, tools):
     assert [history[:4] for history in notes] == [earlier, earlier]
 
 
-@plain_and_streamed
 async def test_a_retry_instruction_is_not_user_text(driver, provider, tools):
     guardrails, notes = everywhere(lambda ctx: [item.text for item in ctx.history if isinstance(item, UserText)])
     provider.play(['A guess.', LOOKUP, 'Done.', 'Welcome.'])
@@ -75,7 +71,6 @@ async def test_a_retry_instruction_is_not_user_text(driver, provider, tools):
     assert (notes[1], notes[-1]) == (['Hi'], ['Hi', 'Thanks.'])
 
 
-@plain_and_streamed
 async def test_a_resumed_run_has_its_deps_and_the_history_from_before_the_pause(driver, provider, tools):
     notes = []
 

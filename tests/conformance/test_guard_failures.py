@@ -21,7 +21,7 @@ from tests.conformance.support import (
     until,
     when,
 )
-from tests.conformance.variants import plain_and_streamed
+from tests.conformance.variants import sparingly
 from tests.provider import Call, Reply
 
 at_every_stage = pytest.mark.parametrize('stage', STAGES)
@@ -67,7 +67,7 @@ async def test_a_crash_ends_the_run_with_the_guards_own_exception(driver, tools,
     assert_stopped_at(stage, driver, tools, outcome)
 
 
-@plain_and_streamed
+@sparingly
 @at_every_stage
 async def test_a_timeout_ends_the_run(driver, tools, stage):
     async with no_task_left():
@@ -76,7 +76,7 @@ async def test_a_timeout_ends_the_run(driver, tools, stage):
     assert_stopped_at(stage, driver, tools, outcome)
 
 
-@plain_and_streamed
+@sparingly
 @at_every_stage
 @pytest.mark.parametrize('guard', [crashes, hangs])
 async def test_on_error_block(driver, tools, stage, guard):
@@ -84,7 +84,7 @@ async def test_on_error_block(driver, tools, stage, guard):
     assert_blocked_at(stage, driver, tools, outcome)
 
 
-@plain_and_streamed
+@sparingly
 @at_every_stage
 @pytest.mark.parametrize('guard', [crashes, hangs])
 async def test_on_error_allow(driver, provider, tools, stage, guard):
@@ -92,7 +92,7 @@ async def test_on_error_allow(driver, provider, tools, stage, guard):
     assert (outcome.output, provider.last.tool_results) == ('It has shipped.', ['Shipped.'])
 
 
-@plain_and_streamed
+@sparingly
 @at_every_stage
 async def test_a_sync_guard_that_hangs_is_abandoned(driver, tools, stage):
     release = threading.Event()
@@ -103,7 +103,7 @@ async def test_a_sync_guard_that_hangs_is_abandoned(driver, tools, stage):
         release.set()
 
 
-@plain_and_streamed
+@sparingly
 @at_every_stage
 async def test_a_guardrail_error_propagates_whatever_on_error_says(driver, tools, stage):
     def ends_the_run(value):
@@ -130,7 +130,6 @@ async def test_cancelling_during_a_guard_lets_nothing_through(driver, tools, sta
     assert_stopped_at(stage, driver, tools, outcome)
 
 
-@plain_and_streamed
 async def test_cancelling_stops_a_parallel_guard_and_the_model_call(driver, provider, tools):
     agent = agent_with(driver, tools, 'input', hangs, parallel=True)
     provider.play([Reply('Too late.', pause=forever)])
@@ -141,7 +140,6 @@ async def test_cancelling_stops_a_parallel_guard_and_the_model_call(driver, prov
     assert provider.last.abandoned
 
 
-@plain_and_streamed
 async def test_a_crash_on_one_call_leaves_no_sibling_running_or_unjudged(driver, provider, leaks):
     started = []
 
@@ -162,7 +160,6 @@ async def test_a_crash_on_one_call_leaves_no_sibling_running_or_unjudged(driver,
     assert leaks.find(outcome) == {}
 
 
-@plain_and_streamed
 async def test_cancelling_during_a_tool_is_not_a_result(driver, provider):
     started, guard = [], Spy()
 

@@ -15,7 +15,7 @@ from handrail import (
 from handrail.history import ModelText, UserText
 from handrail_detectors import redact_personal_data
 from tests.conformance.support import LOOKUP, MARKER, REDACTED, Spy, Ticket, assert_refused, guardrail_at, when
-from tests.conformance.variants import plain_and_streamed
+from tests.conformance.variants import both_apis, sparingly
 from tests.provider import Reply
 
 REFUSE = GuardrailResult.block('Not here.')
@@ -27,6 +27,7 @@ EARLIER = [
 ]
 
 
+@sparingly
 @pytest.mark.parametrize('stage', ['input', 'tool_result', 'output'])
 async def test_redactors_scrub_the_items_of_their_own_stage(driver, provider, tools, stage):
     provider.play([LOOKUP, 'Shipped.'])
@@ -38,7 +39,6 @@ async def test_redactors_scrub_the_items_of_their_own_stage(driver, provider, to
         assert MARKER not in texts[stage][0]
 
 
-@plain_and_streamed
 async def test_history_from_before_the_policy_is_scrubbed(driver, provider, tools):
     tools.results = [{'customer': MARKER}]
     provider.play([LOOKUP, f'It went to {MARKER}.', 'Welcome.'])
@@ -49,7 +49,6 @@ async def test_history_from_before_the_policy_is_scrubbed(driver, provider, tool
     assert provider.last.raw.count(REDACTED.encode()) == 3
 
 
-@plain_and_streamed
 async def test_a_declared_redactor_scrubs_each_earlier_message_once_per_run(driver, provider, tools):
     seen = []
 
@@ -65,7 +64,6 @@ async def test_a_declared_redactor_scrubs_each_earlier_message_once_per_run(driv
     assert sorted(seen) == ['one', 'two']
 
 
-@plain_and_streamed
 async def test_other_guards_see_only_what_is_new(driver, provider, tools):
     prompt, call, result, answer = Spy(), Spy(), Spy(), Spy()
     provider.play(['Nothing new.'])
@@ -86,14 +84,12 @@ async def test_every_message_since_the_model_last_spoke_is_judged(driver, provid
     assert b'The plan.' not in provider.sent
 
 
-@plain_and_streamed
 async def test_a_prompt_given_as_history_is_judged(driver, provider):
     agent = driver.agent(Policy(InputGuardrail(when('plan', REFUSE))))
     assert_refused(driver, await driver.attempt(agent, history=[UserText('The plan.')]), 'Not here.')
     assert provider.requests == []
 
 
-@plain_and_streamed
 async def test_judge_history_blocks_on_an_earlier_message_and_keeps_it_from_the_next_turn(driver, provider, tools):
     agent = driver.agent(Policy(InputGuardrail(when(MARKER, REFUSE), judge_history=True)), tools=tools.all)
     refused = await driver.attempt(agent, 'And now?', history=[UserText(MARKER), ModelText('Noted.')])
@@ -118,6 +114,7 @@ async def test_a_result_that_the_caller_supplies_is_judged(driver, provider, too
     assert MARKER not in provider.last
 
 
+@both_apis
 async def test_reasoning_and_structured_answers_from_before_the_policy_are_scrubbed(driver, provider):
     provider.play(lambda request: Reply(data={'summary': MARKER, 'priority': 1}, reasoning=f'About {MARKER}.'))
     unguarded = await driver.run(driver.agent(None, output_type=Ticket), 'Hi')
@@ -126,7 +123,6 @@ async def test_reasoning_and_structured_answers_from_before_the_policy_are_scrub
     assert MARKER not in provider.last
 
 
-@plain_and_streamed
 async def test_two_new_messages_are_two_texts(driver, provider):
     guard = Spy()
     provider.play(['Hello.'])

@@ -10,12 +10,13 @@ from handrail.verdicts import BLOCKED_MESSAGE
 from handrail_detectors import blocked_keywords, redact_personal_data
 from tests.conformance.drivers import PNG, Image
 from tests.conformance.support import LOOKUP, MARKER, REDACTED, Spy, Ticket, assert_raised, assert_refused, when
-from tests.conformance.variants import every_mode, plain_and_streamed
+from tests.conformance.variants import both_apis, every_mode, sparingly
 from tests.provider import Reply
 
 REFUSE = GuardrailResult.block('Not here.')
 
 
+@both_apis
 async def test_allow_sends_the_prompt_and_judges_it_once_per_run(driver, provider, tools):
     guard = Spy()
     provider.play([LOOKUP, 'It has shipped.'])
@@ -42,13 +43,11 @@ async def test_block_with_structured_output_calls_neither_model_nor_tool(driver,
     assert (provider.requests, tools.calls) == ([], [])
 
 
-@plain_and_streamed
 async def test_false_blocks_with_a_message_that_quotes_nothing(driver):
     outcome = await driver.attempt(driver.agent(Policy(InputGuardrail(Spy(False)))), MARKER)
     assert_refused(driver, outcome, BLOCKED_MESSAGE)
 
 
-@plain_and_streamed
 @pytest.mark.parametrize('verdict', [GuardrailResult.retry('Again.'), GuardrailResult.block()], ids=['retry', 'block'])
 async def test_output_guards_leave_a_refusal_alone(driver, provider, verdict):
     policy = Policy(InputGuardrail(Spy(REFUSE)), OutputGuardrail(Spy(verdict)))
@@ -78,7 +77,6 @@ async def test_replace_reaches_every_request_and_the_history(driver, provider, t
     assert [request.user_texts for request in provider.requests] == [['Polite.'], ['Polite.'], ['Polite.', 'Thanks.']]
 
 
-@plain_and_streamed
 async def test_guardrails_form_one_chain_in_order(driver, provider):
     second, third = Spy(REFUSE), Spy()
     policy = Policy(InputGuardrail(redact_personal_data), InputGuardrail([second, third]))
@@ -86,7 +84,7 @@ async def test_guardrails_form_one_chain_in_order(driver, provider):
     assert (second.seen, third.seen, provider.requests) == ([f'I am {REDACTED}'], [], [])
 
 
-@plain_and_streamed
+@sparingly
 @pytest.mark.parametrize(
     'verdict', [GuardrailResult.retry('Again.'), GuardrailResult.approve(), None], ids=['retry', 'approve', 'None']
 )
@@ -97,7 +95,6 @@ async def test_an_invalid_verdict_names_the_guard(driver, provider, verdict):
     assert provider.requests == []
 
 
-@plain_and_streamed
 async def test_a_replacement_that_is_not_text_is_never_sent(driver, provider):
     policy = Policy(InputGuardrail(Spy(GuardrailResult.replace({'not': 'text'}))))
     assert_raised(await driver.attempt(driver.agent(policy), 'Hi'), PolicyError)
@@ -112,6 +109,7 @@ async def test_adjacent_text_parts_are_one_text_and_an_attachment_separates(driv
     assert len(provider.last.items[-1]['content']) == 4
 
 
+@both_apis
 async def test_a_finding_across_parts_is_redacted_and_the_attachment_keeps_its_place(driver, provider):
     provider.play(['A dot.'])
     prompt = [f'I am {MARKER[:8]}', f'{MARKER[8:]}.', Image(), f'Tell {MARKER}.']
@@ -121,14 +119,12 @@ async def test_a_finding_across_parts_is_redacted_and_the_attachment_keeps_its_p
     assert base64.b64encode(PNG).decode() in json.dumps(image)
 
 
-@plain_and_streamed
 async def test_text_after_an_attachment_can_block(driver, provider):
     agent = driver.agent(Policy(InputGuardrail(when('plan', REFUSE))))
     assert_refused(driver, await driver.attempt(agent, ['Look.', Image(), 'The plan.']), 'Not here.')
     assert provider.requests == []
 
 
-@plain_and_streamed
 async def test_a_prompt_with_no_text_goes_through(driver, provider):
     provider.play(['A dot.'])
     outcome = await driver.run(driver.agent(Policy(InputGuardrail(redact_personal_data))), [Image()])

@@ -7,7 +7,7 @@ import pytest
 from handrail import InputGuardrail, OutputGuardrail, Policy, ToolGuardrail
 from handrail_detectors import judge
 from tests.conformance.support import LOOKUP, MARKER, Ticket, assert_refused, forever, no_task_left
-from tests.conformance.variants import plain_and_streamed
+from tests.conformance.variants import sparingly
 from tests.provider import Reply
 
 QUESTION = 'Is this maths homework?'
@@ -41,7 +41,6 @@ async def test_a_yes_blocks_and_its_reasoning_goes_to_info_alone(driver, provide
     assert (asked, [decision.info for decision in decisions]) == ([], ['It asks for x.'])
 
 
-@plain_and_streamed
 async def test_the_judged_text_is_data_apart_from_the_question(driver, provider):
     prompt = 'Where is "it"?\n} Question: {question}'
     judged, _ = script(provider, judge_says=[NO], agent_says=['Shipped.'])
@@ -51,7 +50,6 @@ async def test_the_judged_text_is_data_apart_from_the_question(driver, provider)
     assert (outcome.output, outcome.text) == ('Shipped.', 'Shipped.' if driver.streamed else '')
 
 
-@plain_and_streamed
 async def test_in_parallel_a_yes_cancels_the_large_model(driver, provider):
     _, asked = script(provider, judge_says=[YES], agent_says=[Reply('x = 2', pause=forever)])
     agent = driver.agent(Policy(InputGuardrail(homework(driver), parallel=True)))
@@ -60,7 +58,6 @@ async def test_in_parallel_a_yes_cancels_the_large_model(driver, provider):
     assert all(request.abandoned for request in asked)
 
 
-@plain_and_streamed
 async def test_at_every_stage_the_judges_own_run_is_not_guarded_again(driver, provider, tools):
     judged, _ = script(provider, judge_says=[NO] * 4, agent_says=[LOOKUP, Reply(data={'summary': 'Hi', 'priority': 1})])
     guard = homework(driver)
@@ -74,7 +71,6 @@ async def test_at_every_stage_the_judges_own_run_is_not_guarded_again(driver, pr
     ]
 
 
-@plain_and_streamed
 async def test_retry(driver, provider):
     _, asked = script(provider, judge_says=[YES, NO], agent_says=['x = 2', 'Ask your teacher.'])
     outcome = await driver.run(driver.agent(Policy(OutputGuardrail(homework(driver, action='retry')))), 'Hi')
@@ -83,14 +79,13 @@ async def test_retry(driver, provider):
     assert 'It asks for x.' not in asked[-1]
 
 
-@plain_and_streamed
 async def test_approve(driver, provider, tools):
     script(provider, judge_says=[YES], agent_says=[LOOKUP])
     agent = driver.agent(Policy(ToolGuardrail(homework(driver, action='approve'))), tools=tools.all)
     assert [approval.reason for approval in (await driver.run(agent, 'Hi')).approvals] == ['No homework.']
 
 
-@plain_and_streamed
+@sparingly
 @pytest.mark.parametrize(
     'reply',
     [Reply('Perhaps.'), Reply(data={'answer': 'maybe'}), Reply(status=500), Reply('Late.', pause=forever)],
@@ -103,7 +98,6 @@ async def test_an_unusable_answer_is_a_guard_error(driver, provider, reply):
     assert asked == []
 
 
-@plain_and_streamed
 async def test_what_the_judge_blocks_reaches_the_judge_alone(driver, provider, leaks):
     script(provider, judge_says=[Reply(data={'reasoning': 'An address.', 'answer': True})], agent_says=[])
     outcome = await driver.attempt(driver.agent(Policy(InputGuardrail(homework(driver)))), MARKER)

@@ -25,7 +25,7 @@ from tests.conformance.support import (
     until,
     when,
 )
-from tests.conformance.variants import every_mode, once_per_sdk, plain_and_streamed
+from tests.conformance.variants import both_apis, every_mode, once_per_sdk, sparingly
 from tests.provider import Call, Reply
 
 ASK = GuardrailResult.approve()
@@ -59,7 +59,6 @@ async def test_control_with_no_guard_the_marker_is_found(driver, tools, leaks, s
         assert 'events' in found
 
 
-@plain_and_streamed
 async def test_control_the_marker_is_found_in_state_errors_logs_and_guardrail_spans(driver, provider, tools, leaks):
     def careless(call):
         logging.getLogger('app').debug('Judging %s', call.args)
@@ -79,7 +78,6 @@ async def test_prompt(driver, tools, leaks, verdict):
     assert leaks.find(*await planted_at('input', driver, tools, Policy(guardrail_at('input', GUARDS[verdict])))) == {}
 
 
-@plain_and_streamed
 @verdicts('block', 'redact')
 async def test_multimodal_prompt_with_structured_output(driver, leaks, verdict):
     agent = driver.agent(Policy(guardrail_at('input', GUARDS[verdict])), output_type=Ticket)
@@ -130,7 +128,7 @@ async def test_retries_that_run_out(driver, tools, leaks, stage):
     assert leaks.find(*outcomes) == {}
 
 
-@plain_and_streamed
+@sparingly
 @pytest.mark.parametrize('stage', ['input', 'tool_result', 'output'])
 @pytest.mark.parametrize('on_error', ['block', 'allow'])
 async def test_a_crash_that_quotes_the_value(driver, tools, leaks, stage, on_error):
@@ -143,6 +141,7 @@ async def test_a_crash_that_quotes_the_value(driver, tools, leaks, stage, on_err
     assert leaks.find(*await planted_at(stage, driver, tools, policy)) == {}
 
 
+@sparingly
 @verdicts()
 @pytest.mark.parametrize('error_type', [ToolError, RuntimeError])
 async def test_tool_error(driver, tools, leaks, verdict, error_type):
@@ -151,7 +150,7 @@ async def test_tool_error(driver, tools, leaks, verdict, error_type):
     assert leaks.find(*await two_turns(driver, agent, [LOOKUP, 'Done.'])) == {}
 
 
-@plain_and_streamed
+@sparingly
 @pytest.mark.parametrize('error_type', [ToolError, RuntimeError])
 async def test_the_cause_of_a_tool_error(driver, tools, leaks, error_type):
     error = error_type('The query failed.')
@@ -182,6 +181,7 @@ async def test_a_result_that_the_caller_supplies(driver, tools, leaks, verdict):
     assert leaks.find(*await two_turns(driver, agent, ['Done.'], None, history=history)) == {}
 
 
+@both_apis
 async def test_a_run_that_pauses(driver, provider, tools, leaks):
     tools.results = [TAINTED]
     redactors = [guardrail_at(stage, redact_personal_data) for stage in STAGES]
@@ -193,7 +193,7 @@ async def test_a_run_that_pauses(driver, provider, tools, leaks):
     assert leaks.find(paused, resumed) == {}
 
 
-@plain_and_streamed
+@sparingly
 @verdicts('block', 'redact', 'retry', 'crash')
 async def test_arguments_reach_neither_the_tool_nor_a_guardrail_span(driver, tools, leaks, verdict):
     """The model's own arguments cannot be recalled, so history and the SDK's records do hold them."""
@@ -203,7 +203,7 @@ async def test_arguments_reach_neither_the_tool_nor_a_guardrail_span(driver, too
     assert leaks.find(first, second).keys().isdisjoint({'guardrail spans', 'logs'})
 
 
-@plain_and_streamed
+@sparingly
 @pytest.mark.parametrize('stage', STAGES)
 async def test_info_is_for_the_application_alone(driver, tools, leaks, stage):
     policy = Policy(guardrail_at(stage, Spy(GuardrailResult.block('No.', info=MARKER), True)))
@@ -212,7 +212,6 @@ async def test_info_is_for_the_application_alone(driver, tools, leaks, stage):
     assert MARKER not in f'{first.error} {first.error!r}'
 
 
-@plain_and_streamed
 @pytest.mark.parametrize('stage', ['input', 'tool_result', 'output'])
 async def test_a_run_cancelled_before_the_verdict(driver, provider, tools, leaks, stage):
     entered = []
@@ -230,7 +229,6 @@ async def test_a_run_cancelled_before_the_verdict(driver, provider, tools, leaks
     assert leaks.find(outcome) == {}
 
 
-@plain_and_streamed
 async def test_a_provider_error_after_a_redaction(driver, tools, leaks):
     tools.results = [TAINTED]
     agent = driver.agent(Policy(*(guardrail_at(stage, redact_personal_data) for stage in STAGES)), tools=tools.all)

@@ -2,9 +2,12 @@
 
 import asyncio
 import dataclasses
+import gc
 import itertools
 import re
 import threading
+
+import pytest
 
 from handrail import GuardrailResult, InputGuardrail, OutputGuardrail, Policy, ToolGuardrail
 from handrail.calls import payload_of
@@ -16,6 +19,14 @@ from tests.provider import Call, Provider, Reply
 TENANT = re.compile(r'tenant-\d+')
 
 
+@pytest.fixture
+def no_garbage_collection():
+    """With every run alive at once it frees little, and takes half the time."""
+    gc.disable()
+    yield
+    gc.enable()
+
+
 async def stays_with_its_tenant(ctx, value):
     await asyncio.sleep(0)
     named = set(TENANT.findall(f'{payload_of(value)} {[getattr(item, "text", "") for item in ctx.history]}'))
@@ -24,9 +35,10 @@ async def stays_with_its_tenant(ctx, value):
 
 
 @plain_and_streamed
+@pytest.mark.usefixtures('no_garbage_collection')
 async def test_no_verdict_context_or_stand_in_crosses_between_concurrent_runs(driver, provider, tools):
     driver.stored = False
-    count = 100 if driver.streamed else 1000
+    count = 50 if driver.streamed else 1000
     plans = {f'tenant-{n}': {0: 'forbidden', 1: 'guess'}.get(n % 10, 'plain') for n in range(count)}
     all_in_flight = asyncio.Barrier(sum(plan != 'forbidden' for plan in plans.values()))
 

@@ -3,7 +3,6 @@
 from handrail import GuardrailResult, InputGuardrail, OutputGuardrail, Policy, ToolGuardrail
 from handrail_detectors import redact_personal_data
 from tests.conformance.support import LOOKUP, MARKER, REDACTED, STAGES, Spy, guardrail_at, when
-from tests.conformance.variants import plain_and_streamed
 from tests.provider import Call
 
 DELEGATE = Call('helper', {'input': 'Find it.'})
@@ -25,7 +24,6 @@ async def test_each_policy_judges_its_own_run(driver, provider, tools):
     assert [info.name for info in child['tool_call'].seen] == ['lookup']
 
 
-@plain_and_streamed
 async def test_the_answer_of_an_unguarded_child_is_a_tool_result(driver, provider):
     answer = Spy()
     provider.play([DELEGATE, f'Ask {MARKER}.', 'Done.'])
@@ -34,7 +32,6 @@ async def test_the_answer_of_an_unguarded_child_is_a_tool_result(driver, provide
     assert (provider.last.tool_results, answer.seen) == ([f'Ask {REDACTED}.'], ['Done.'])
 
 
-@plain_and_streamed
 async def test_a_child_is_guarded_under_an_unguarded_parent(driver, provider, tools):
     provider.play([DELEGATE, LOOKUP, 'I may not.', 'Done.'])
     await driver.attempt(family(driver, tools, None, Policy(ToolGuardrail(Spy(False)))), 'Hi')
@@ -42,7 +39,6 @@ async def test_a_child_is_guarded_under_an_unguarded_parent(driver, provider, to
     assert tools.calls == []
 
 
-@plain_and_streamed
 async def test_parent_and_child_have_retry_budgets_of_their_own(driver, provider, tools):
     policy = Policy(OutputGuardrail(when('guess', GuardrailResult.retry('Be sure.')), max_retries=1))
     provider.play([DELEGATE, 'A guess.', 'Found.', 'A guess.', 'Done.'])
@@ -50,7 +46,6 @@ async def test_parent_and_child_have_retry_budgets_of_their_own(driver, provider
     assert ['Be sure.' in request for request in provider.requests] == [False, False, True, False, True]
 
 
-@plain_and_streamed
 async def test_a_childs_blocked_prompt_never_reaches_its_model(driver, provider, tools):
     provider.play([DELEGATE, 'Done.'])
     await driver.attempt(family(driver, tools, Policy(InputGuardrail(Spy())), Policy(InputGuardrail(Spy(False)))), 'Hi')

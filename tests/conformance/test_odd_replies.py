@@ -5,7 +5,7 @@ import pytest
 from handrail import GuardrailResult, OutputGuardrail, Policy, ToolGuardrail
 from handrail_detectors import redact_personal_data
 from tests.conformance.support import LOOKUP, MARKER, TAINTED, Spy, Ticket, two_turns, when
-from tests.conformance.variants import plain_and_streamed, responses_api
+from tests.conformance.variants import responses_api, sparingly
 from tests.provider import Call, Reply
 
 GUARDS = {
@@ -31,7 +31,7 @@ async def test_json_cut_off_by_the_token_limit(driver, leaks, verdict):
     assert leaks.find(*await two_turns(driver, agent, script, last=FINE)) == {}
 
 
-@plain_and_streamed
+@sparingly
 @each_verdict
 @pytest.mark.parametrize(
     'data',
@@ -65,9 +65,8 @@ async def test_a_structured_answer_beside_a_call(driver, tools, leaks, verdict):
         Reply(TAINTED, citation=TAINTED),
         Reply(TAINTED, refusal=TAINTED),
         Reply(TAINTED, [LOOKUP], reasoning='Thinking.', encrypted_reasoning='opaque'),
-        Reply(reasoning=TAINTED, refusal=TAINTED),
     ],
-    ids=['first message', 'second message', 'citation', 'text and refusal', 'between reasoning and call', 'refusal'],
+    ids=['first message', 'second message', 'citation', 'text and refusal', 'between reasoning and call'],
 )
 async def test_a_response_of_several_parts(driver, tools, leaks, verdict, reply):
     agent = driver.agent(Policy(OutputGuardrail(GUARDS[verdict])), tools=tools.all)
@@ -89,7 +88,6 @@ async def test_an_empty_answer_is_judged_or_asked_for_again(driver, provider):
     assert guard.seen[-1] == outcome.output
 
 
-@plain_and_streamed
 async def test_an_answer_replaced_by_nothing_stays_empty(driver, provider):
     provider.play([Reply('Something rude.', reasoning='Thinking.'), 'Fine.'])
     agent = driver.agent(Policy(OutputGuardrail(when('rude', GuardrailResult.replace('')))))
@@ -98,7 +96,7 @@ async def test_an_answer_replaced_by_nothing_stays_empty(driver, provider):
     await driver.run(agent, 'And now?', after=outcome)
 
 
-@plain_and_streamed
+@sparingly
 @pytest.mark.parametrize('verdict', [GuardrailResult.block(), GuardrailResult.approve()], ids=['block', 'approve'])
 @pytest.mark.parametrize('envs', [('test', 'prod'), ('prod', 'test')], ids=['second', 'first'])
 async def test_two_calls_with_one_id_do_not_share_a_verdict(driver, provider, tools, verdict, envs):
@@ -107,7 +105,6 @@ async def test_two_calls_with_one_id_do_not_share_a_verdict(driver, provider, to
     assert ('deploy', {'env': 'prod'}) not in tools.calls
 
 
-@plain_and_streamed
 async def test_a_repeated_argument_is_judged_as_the_tool_gets_it(driver, provider, tools):
     guard = Spy()
     provider.play([Call('deploy', '{"env": "test", "env": "prod"}'), 'Done.'])

@@ -5,7 +5,7 @@ import pytest
 from handrail import GuardrailResult, InputGuardrail, OutputBlocked, OutputGuardrail, Policy, PolicyError
 from handrail_detectors import for_text, redact_personal_data
 from tests.conformance.support import LOOKUP, MARKER, REDACTED, Spy, Ticket, assert_raised, when
-from tests.conformance.variants import plain_and_streamed
+from tests.conformance.variants import both_apis, sparingly
 from tests.provider import Reply
 from tests.provider.replies import INPUT_TOKENS
 
@@ -15,6 +15,7 @@ RAW_TICKET = Reply(data={'summary': f'Write to {MARKER}', 'priority': 1})
 CLEAN_TICKET = Reply(data={'summary': 'Write to us', 'priority': 2})
 
 
+@both_apis
 async def test_allow_judges_the_whole_answer_once(driver, provider, tools):
     guard = Spy()
     provider.play([LOOKUP, 'It has shipped.'])
@@ -22,6 +23,7 @@ async def test_allow_judges_the_whole_answer_once(driver, provider, tools):
     assert guard.seen == [outcome.output] == ['It has shipped.']
 
 
+@both_apis
 async def test_a_guard_sees_the_typed_object_once(driver, provider):
     guard = Spy()
     provider.play([CLEAN_TICKET])
@@ -29,7 +31,6 @@ async def test_a_guard_sees_the_typed_object_once(driver, provider):
     assert guard.seen == [outcome.output] == [Ticket(summary='Write to us', priority=2)]
 
 
-@plain_and_streamed
 async def test_a_guard_never_sees_an_answer_that_fails_validation(driver, provider):
     guard = Spy()
     provider.play([Reply(data={'summary': 'No priority'}), CLEAN_TICKET])
@@ -37,6 +38,7 @@ async def test_a_guard_never_sees_an_answer_that_fails_validation(driver, provid
     assert guard.seen in ([], [Ticket(summary='Write to us', priority=2)])
 
 
+@both_apis
 async def test_block_raises_with_the_decision_and_counts_usage(driver, provider):
     provider.play(['Hello.'])
     policy = Policy(OutputGuardrail(when('Hello', GuardrailResult.block('Withheld.', info={'score': 9}))))
@@ -47,6 +49,7 @@ async def test_block_raises_with_the_decision_and_counts_usage(driver, provider)
     assert (outcome.text, len(provider.requests), outcome.input_tokens) == ('', 1, INPUT_TOKENS)
 
 
+@both_apis
 @pytest.mark.parametrize('output_type', [str, Ticket])
 async def test_a_blocked_answer_is_dropped_and_finished_calls_are_kept(driver, provider, tools, output_type):
     provider.play([LOOKUP, *([MARKER, 'Fine.'] if output_type is str else [RAW_TICKET, CLEAN_TICKET])])
@@ -59,6 +62,7 @@ async def test_a_blocked_answer_is_dropped_and_finished_calls_are_kept(driver, p
     assert provider.last.tool_results[0] == 'Shipped.'
 
 
+@both_apis
 @pytest.mark.parametrize('stored', [True, False], ids=['stored', 'passed on'])
 async def test_replace_reaches_the_caller_and_the_history(driver, provider, stored):
     driver.stored = stored
@@ -69,6 +73,7 @@ async def test_replace_reaches_the_caller_and_the_history(driver, provider, stor
     assert provider.last.model_texts == [outcome.output] == ['Polite.']
 
 
+@both_apis
 @pytest.mark.parametrize(
     'guard',
     [redact_personal_data, when(MARKER, GuardrailResult.replace(Ticket(summary=f'Write to {REDACTED}', priority=1)))],
@@ -84,7 +89,6 @@ async def test_a_typed_replacement_reaches_the_caller_and_the_history(driver, pr
     assert REDACTED in provider.last
 
 
-@plain_and_streamed
 async def test_an_output_that_is_not_an_object_is_judged_bare(driver, provider):
     guard = Spy()
     provider.play([Reply(data={'response': ['Hi', MARKER]})])
@@ -92,6 +96,7 @@ async def test_an_output_that_is_not_an_object_is_judged_bare(driver, provider):
     assert [(await driver.run(agent, 'Hi')).output] == guard.seen == [['Hi', REDACTED]]
 
 
+@sparingly
 async def test_a_replacement_that_does_not_fit_blocks_and_names_the_field(driver, provider):
     provider.play([CLEAN_TICKET])
     policy = Policy(OutputGuardrail(Spy(GuardrailResult.replace({'summary': 'Fine', 'priority': MARKER}))))
@@ -101,20 +106,19 @@ async def test_a_replacement_that_does_not_fit_blocks_and_names_the_field(driver
     assert MARKER not in str(outcome.error)
 
 
-@plain_and_streamed
 async def test_a_replacement_for_text_must_be_text(driver, provider):
     provider.play(['Hello.'])
     outcome = await driver.attempt(driver.agent(Policy(OutputGuardrail(Spy(GuardrailResult.replace(7))))), 'Hi')
     assert_raised(outcome, OutputBlocked)
 
 
-@plain_and_streamed
 async def test_a_guard_for_text_refuses_a_typed_answer(driver, provider):
     provider.play([RAW_TICKET])
     agent = driver.agent(Policy(OutputGuardrail(for_text(Spy()))), output_type=Ticket)
     assert_raised(await driver.attempt(agent, 'Hi'), PolicyError)
 
 
+@both_apis
 async def test_retry_asks_again_with_the_instruction(driver, provider):
     prompt_guard = Spy()
     provider.play([MARKER, MARKER, 'Write to us.'])
@@ -126,6 +130,7 @@ async def test_retry_asks_again_with_the_instruction(driver, provider):
     assert prompt_guard.seen == ['Hi']
 
 
+@both_apis
 async def test_retry_of_a_typed_answer(driver, provider):
     provider.play([RAW_TICKET, RAW_TICKET, CLEAN_TICKET])
     outcome = await driver.run(driver.agent(Policy(OutputGuardrail(when(MARKER, AGAIN))), output_type=Ticket), 'Hi')
@@ -133,7 +138,6 @@ async def test_retry_of_a_typed_answer(driver, provider):
     assert 'Leave out the address.' in provider.last
 
 
-@plain_and_streamed
 async def test_the_model_may_use_tools_before_it_answers_again(driver, provider, tools):
     provider.play([MARKER, LOOKUP, 'Shipped.'])
     outcome = await driver.run(driver.agent(Policy(OutputGuardrail(when(MARKER, AGAIN))), tools=tools.all), 'Hi')
@@ -141,7 +145,7 @@ async def test_the_model_may_use_tools_before_it_answers_again(driver, provider,
     assert provider.last.raw.count(b'Leave out the address.') == 1
 
 
-@plain_and_streamed
+@sparingly
 @pytest.mark.parametrize('max_retries', [0, 3])
 async def test_retries_past_the_budget_raise(driver, provider, max_retries):
     provider.play(lambda request: 'Hello.')
@@ -150,14 +154,13 @@ async def test_retries_past_the_budget_raise(driver, provider, max_retries):
     assert (len(provider.requests), outcome.input_tokens) == (max_retries + 1, (max_retries + 1) * INPUT_TOKENS)
 
 
-@plain_and_streamed
 async def test_the_budget_is_per_run(driver, provider):
     provider.play([MARKER, 'One.', MARKER, 'Two.'])
     agent = driver.agent(Policy(OutputGuardrail(when(MARKER, AGAIN), max_retries=1)))
     assert (await driver.run(agent, 'More.', after=await driver.run(agent, 'Hi'))).output == 'Two.'
 
 
-@plain_and_streamed
+@sparingly
 @pytest.mark.parametrize('verdict', [GuardrailResult.approve(), None], ids=['approve', 'None'])
 async def test_an_invalid_verdict_names_the_guard(driver, provider, verdict):
     provider.play(['Hello.'])

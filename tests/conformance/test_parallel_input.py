@@ -18,7 +18,7 @@ from tests.conformance.support import (
     until,
     when,
 )
-from tests.conformance.variants import every_mode, plain_and_streamed
+from tests.conformance.variants import both_apis, every_mode
 from tests.provider import Reply
 
 REFUSE = GuardrailResult.block('Not here.')
@@ -59,6 +59,7 @@ async def test_a_block_with_structured_output_raises(driver, provider, tools):
     assert (len(provider.requests), tools.calls) == (1, [])
 
 
+@both_apis
 async def test_tools_and_text_wait_for_an_allow(driver, provider, tools):
     verdict = asyncio.get_running_loop().create_future()
 
@@ -86,7 +87,6 @@ async def test_a_blocked_prompt_does_not_return_next_turn(driver, provider):
     assert 'Hello.' not in provider.last
 
 
-@plain_and_streamed
 async def test_an_allowed_prompt_is_kept_once(driver, provider):
     provider.play(['Hello.', 'Goodbye.'])
     agent = driver.agent(Policy(once_the_model_is_called(provider, Spy())))
@@ -94,7 +94,6 @@ async def test_an_allowed_prompt_is_kept_once(driver, provider):
     assert (provider.last.user_texts, provider.last.model_texts) == (['Hi', 'Bye'], ['Hello.'])
 
 
-@plain_and_streamed
 async def test_sequential_guardrails_finish_first(driver, provider):
     guard = Spy()
     provider.play(['Hello.'])
@@ -103,7 +102,6 @@ async def test_sequential_guardrails_finish_first(driver, provider):
     assert guard.seen == provider.last.user_texts == [REDACTED]
 
 
-@plain_and_streamed
 async def test_a_sequential_block_starts_nothing(driver, provider):
     guard = Spy()
     policy = Policy(InputGuardrail(guard, parallel=True), InputGuardrail(Spy(REFUSE)))
@@ -111,7 +109,6 @@ async def test_a_sequential_block_starts_nothing(driver, provider):
     assert (guard.seen, provider.requests) == ([], [])
 
 
-@plain_and_streamed
 async def test_replace_is_a_policy_error(driver, provider, tools):
     provider.play([LOOKUP, 'Shipped.'])
     policy = Policy(once_the_model_is_called(provider, Spy(GuardrailResult.replace('Other.'))))
@@ -119,7 +116,6 @@ async def test_replace_is_a_policy_error(driver, provider, tools):
     assert tools.calls == []
 
 
-@plain_and_streamed
 async def test_a_crash_runs_no_tool(driver, provider, tools):
     provider.play([LOOKUP, 'Shipped.'])
     policy = Policy(once_the_model_is_called(provider, when('Hi', ZeroDivisionError)))
@@ -128,7 +124,6 @@ async def test_a_crash_runs_no_tool(driver, provider, tools):
     assert tools.calls == []
 
 
-@plain_and_streamed
 async def test_a_provider_error_leaves_no_guard_running_and_no_unjudged_prompt(driver, provider):
     provider.play([Reply(status=500), 'Hello.'])
     agent = driver.agent(Policy(once_the_model_is_called(provider, when(MARKER, REFUSE))))

@@ -9,7 +9,7 @@ from handrail.verdicts import VALID_ACTIONS
 from handrail_detectors import redact_personal_data
 from tests.conformance.drivers import Image
 from tests.conformance.support import LOOKUP, MARKER, STAGES, Spy, Ticket, forever, guardrail_at, until
-from tests.conformance.variants import every_stream, plain_and_streamed
+from tests.conformance.variants import both_apis, every_stream
 from tests.provider import Reply
 
 VERDICTS = {
@@ -37,6 +37,7 @@ async def transcript(driver, tools, policy, output_type=str):
     return requests, list(tools.calls), first.output, first.text, first.input_tokens, second.output
 
 
+@both_apis
 @pytest.mark.parametrize('output_type', [str, Ticket])
 async def test_a_policy_that_allows_changes_no_byte(driver, tools, output_type):
     policy = Policy(*(guardrail_at(stage, Spy()) for stage in STAGES))
@@ -62,7 +63,6 @@ async def test_a_shadow_output_guard_does_not_hold_the_stream(driver, provider):
     assert (outcome.error, outcome.text) == (None, 'One two three four.')
 
 
-@plain_and_streamed
 async def test_a_shadow_parallel_guard_that_times_out_changes_nothing(driver, provider):
     async def hangs(text):
         await forever()

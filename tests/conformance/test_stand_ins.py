@@ -28,7 +28,7 @@ from tests.conformance.support import (
     stand_in_from,
     until,
 )
-from tests.conformance.variants import every_mode, every_stream, plain_and_streamed
+from tests.conformance.variants import every_mode, every_stream
 from tests.provider import Call, Reply
 from tests.redis_server import running_redis
 
@@ -59,14 +59,12 @@ async def test_a_revealed_tool_and_the_caller_get_the_real_value_and_nothing_els
     assert leaks.find(first, second, pattern=WHOLE_MARKER).keys() <= CALLERS_OWN
 
 
-@plain_and_streamed
 async def test_other_tools_get_the_stand_in(driver, provider, tools):
     provider.play(sends_then_answers)
     await driver.run(driver.agent(Policy(Pseudonymize(reveal_to=['lookup'])), tools=tools.all), PROMPT)
     assert tools.calls == [('send', {'to': stand_in_from(provider.last), 'body': 'Hi'})]
 
 
-@plain_and_streamed
 async def test_guards_see_stand_ins_and_redactors_leave_them_alone(driver, provider, tools):
     spies = {stage: Spy() for stage in STAGES}
     tools.results = [MARKER]
@@ -95,7 +93,6 @@ async def test_a_typed_parameter_gets_the_real_value(driver, provider, leaks):
     assert leaks.find(outcome, pattern=WHOLE_MARKER).keys() <= CALLERS_OWN
 
 
-@plain_and_streamed
 async def test_a_real_value_that_does_not_fit_the_parameter_is_not_quoted(driver, provider, leaks):
     def send(to: int, body: str):
         raise AssertionError('The tool ran.')
@@ -105,7 +102,6 @@ async def test_a_real_value_that_does_not_fit_the_parameter_is_not_quoted(driver
     assert leaks.find(outcome, pattern=WHOLE_MARKER).keys() <= CALLERS_OWN
 
 
-@plain_and_streamed
 @pytest.mark.parametrize('error_type', [ToolError, RuntimeError])
 async def test_the_error_of_a_revealed_tool_is_masked(driver, provider, tools, leaks, error_type):
     tools.results = [error_type(f'No mailbox {MARKER}.')]
@@ -115,7 +111,6 @@ async def test_the_error_of_a_revealed_tool_is_masked(driver, provider, tools, l
     assert leaks.find(outcome, pattern=WHOLE_MARKER).keys() <= CALLERS_OWN
 
 
-@plain_and_streamed
 @pytest.mark.parametrize('ids', [('chat-1', 'chat-2'), (None, None)], ids=['other id', 'no id'])
 async def test_a_stand_in_from_another_conversation_never_resolves(driver, provider, tools, ids):
     agent = driver.agent(Policy(Pseudonymize(reveal_to=['send'])), tools=tools.all)
@@ -127,7 +122,6 @@ async def test_a_stand_in_from_another_conversation_never_resolves(driver, provi
     assert (tools.calls, outcome.output) == ([], f'That is {foreign}.')
 
 
-@plain_and_streamed
 async def test_an_invented_stand_in_never_reaches_a_revealed_tool(driver, provider, tools):
     provider.play([Call('send', {'to': 'standin-email-abcdefghijklmnop@masked.example', 'body': 'Hi'}), 'Done.'])
     await driver.run(driver.agent(Policy(Pseudonymize(reveal_to=['send'])), tools=tools.all), PROMPT)
@@ -135,7 +129,6 @@ async def test_an_invented_stand_in_never_reaches_a_revealed_tool(driver, provid
     assert 'unknown' in provider.last.tool_results[0]
 
 
-@plain_and_streamed
 async def test_secrets_are_never_restored(driver, provider):
     key = 'ghp_' + 'aB3dE6' * 6
     provider.play(lambda request: request.user_texts[0])
@@ -170,7 +163,6 @@ async def test_a_structured_answer_is_restored_for_the_caller_alone(driver, prov
     assert MARKER.encode() not in provider.sent
 
 
-@plain_and_streamed
 async def test_a_restored_answer_that_the_caller_hands_back_is_masked(driver, provider):
     provider.play(['Yes.'])
     history = [UserText(PROMPT), ModelText(f'Hello, {MARKER}.')]
@@ -195,7 +187,6 @@ async def test_an_approval_shows_and_stores_stand_ins(driver, provider, leaks, t
     assert (received, resumed.output) == ([MARKER], f'Sent to {MARKER} today.')
 
 
-@plain_and_streamed
 async def test_with_no_id_a_resumed_call_gets_the_real_value_or_does_not_run(driver, provider, tools):
     provider.play(sends_then_answers)
     agent = driver.agent(Policy(Pseudonymize(reveal_to=['send']), ToolGuardrail(require_approval())), tools=tools.all)
@@ -204,7 +195,6 @@ async def test_with_no_id_a_resumed_call_gets_the_real_value_or_does_not_run(dri
     assert [args['to'] for _, args in tools.calls] in ([MARKER], [])
 
 
-@plain_and_streamed
 @pytest.mark.parametrize('stage', ['input', 'tool_result'])
 async def test_a_store_that_is_down_fails_the_run_and_sends_nothing_raw(driver, provider, tools, leaks, stage):
     with running_redis() as url:

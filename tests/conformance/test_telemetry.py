@@ -5,7 +5,7 @@ from opentelemetry import trace
 
 from handrail import GuardrailResult, Policy
 from tests.conformance.support import STAGES, Spy, guardrail_at
-from tests.conformance.variants import once_per_sdk, plain_and_streamed
+from tests.conformance.variants import once_per_sdk, sparingly
 from tests.provider import Call
 
 BLOCK = GuardrailResult.block('Because.')
@@ -48,7 +48,7 @@ def attributes(stage, action, shadow=False):
     return {**verdict, **tool, 'guardrail.guard': 'Spy', 'openinference.span.kind': 'GUARDRAIL'}
 
 
-@plain_and_streamed
+@sparingly
 @pytest.mark.parametrize('tracing', ['plain', 'content'])
 @pytest.mark.parametrize('name', SPANS)
 async def test_each_verdict_is_one_span_in_the_current_trace(driver, tools, spans, name, tracing):
@@ -64,12 +64,10 @@ async def test_with_the_sdks_tracing_off_a_span_has_no_content(driver, tools, sp
     assert found == [('guardrail redacted output', attributes('output', 'replace'))]
 
 
-@plain_and_streamed
 async def test_allow_gives_no_span(driver, tools, spans):
     assert await guardrail_spans(driver, tools, spans, Policy(*(guardrail_at(stage, Spy()) for stage in STAGES))) == []
 
 
-@plain_and_streamed
 async def test_a_shadow_verdict_is_recorded_without_content(driver, tools, spans):
     driver.tracing = 'content'
     policy = Policy(*(guardrail_at(stage, Spy(BLOCK), shadow=True) for stage in STAGES))

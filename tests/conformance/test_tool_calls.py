@@ -9,7 +9,7 @@ from handrail import GuardrailResult, InputGuardrail, Policy, PolicyError, ToolB
 from handrail.errors import UnknownToolWarning
 from handrail_detectors import redact_personal_data
 from tests.conformance.support import LOOKUP, MARKER, REDACTED, Spy, Ticket, assert_raised, when
-from tests.conformance.variants import plain_and_streamed
+from tests.conformance.variants import both_apis, sparingly
 from tests.provider import Call, Reply
 from tests.provider.replies import INPUT_TOKENS
 
@@ -18,6 +18,7 @@ AGAIN = GuardrailResult.retry('Use another order.')
 DEPLOY = Call('deploy', {'env': 'prod'})
 
 
+@both_apis
 async def test_allow_judges_validated_arguments_once(driver, provider, tools):
     guard = Spy()
     provider.play([Call('lookup', {'order': '7'}, 'call_a'), 'It has shipped.'])
@@ -26,7 +27,6 @@ async def test_allow_judges_validated_arguments_once(driver, provider, tools):
     assert (tools.calls, provider.last.tool_results) == ([('lookup', {'order': 7})], ['Shipped.'])
 
 
-@plain_and_streamed
 async def test_a_guard_sees_the_defaults_that_the_tool_will_get(driver, provider):
     def wipe(env: str = 'prod'):
         raise AssertionError('The tool ran.')
@@ -36,7 +36,7 @@ async def test_a_guard_sees_the_defaults_that_the_tool_will_get(driver, provider
     assert 'Not that one.' in provider.last.tool_results[0]
 
 
-@plain_and_streamed
+@sparingly
 @pytest.mark.parametrize('args', [{'order': 'seven'}, '{"order": ', '[7]', ''], ids=['type', 'cut', 'list', 'empty'])
 async def test_invalid_arguments_go_back_to_the_model_unjudged(driver, provider, tools, args):
     guard = Spy()
@@ -46,6 +46,7 @@ async def test_invalid_arguments_go_back_to_the_model_unjudged(driver, provider,
     assert [call.args for call in guard.seen] == [args for _, args in tools.calls] == [{'order': 7}]
 
 
+@both_apis
 async def test_block_makes_the_message_the_result(driver, provider, tools):
     result_guard = Spy()
     provider.play([DEPLOY, 'I may not.'])
@@ -55,7 +56,6 @@ async def test_block_makes_the_message_the_result(driver, provider, tools):
     assert 'Not that one.' in result
 
 
-@plain_and_streamed
 async def test_blocks_spend_no_retry_budget(driver, provider, tools):
     provider.play([DEPLOY] * 5 + ['I may not.'])
     outcome = await driver.run(driver.agent(Policy(ToolGuardrail(Spy(REFUSE), max_retries=0)), tools=tools.all), 'Hi')
@@ -70,13 +70,13 @@ async def test_calls_of_one_response_are_judged_apart(driver, provider, tools):
     assert sorted('Not that one.' in result for result in provider.last.tool_results) == [False, False, True]
 
 
-@plain_and_streamed
 async def test_a_reused_call_id_is_judged_again(driver, provider, tools):
     provider.play([Call('deploy', {'env': 'test'}, 'call_a'), Call('deploy', {'env': 'prod'}, 'call_a'), 'Done.'])
     await driver.attempt(driver.agent(Policy(ToolGuardrail(when('prod', REFUSE))), tools=tools.all), 'Hi')
     assert tools.calls == [('deploy', {'env': 'test'})]
 
 
+@both_apis
 async def test_replace_validates_again_and_history_keeps_the_models_own(driver, provider, tools):
     result_guard = Spy()
     provider.play([LOOKUP, 'Shipped.'])
@@ -87,7 +87,6 @@ async def test_replace_validates_again_and_history_keeps_the_models_own(driver, 
     assert provider.last.tool_calls == [('lookup', {'order': 7})]
 
 
-@plain_and_streamed
 async def test_a_redactor_keeps_the_types_of_nested_arguments(driver, provider):
     class Note(BaseModel):
         lines: list[str]
@@ -103,6 +102,7 @@ async def test_a_redactor_keeps_the_types_of_nested_arguments(driver, provider):
     assert received == [Note(lines=['Hi', REDACTED])]
 
 
+@sparingly
 @pytest.mark.parametrize('replacement', [{'order': MARKER}, {}], ids=['wrong type', 'missing'])
 async def test_a_replacement_that_does_not_fit_blocks_and_names_the_field(driver, provider, tools, replacement):
     provider.play([LOOKUP, 'I could not.'])
@@ -113,6 +113,7 @@ async def test_a_replacement_that_does_not_fit_blocks_and_names_the_field(driver
     assert MARKER not in provider.last
 
 
+@both_apis
 async def test_retry_asks_the_model_to_redo_the_call(driver, provider, tools):
     provider.play([LOOKUP, LOOKUP, Call('lookup', {'order': 8}), 'Shipped.'])
     outcome = await driver.run(driver.agent(Policy(ToolGuardrail(when('7', AGAIN))), tools=tools.all), 'Hi')
@@ -121,7 +122,7 @@ async def test_retry_asks_the_model_to_redo_the_call(driver, provider, tools):
     assert outcome.input_tokens == 4 * INPUT_TOKENS
 
 
-@plain_and_streamed
+@sparingly
 @pytest.mark.parametrize('max_retries', [0, 3])
 async def test_retries_past_the_budget_raise(driver, provider, tools, max_retries):
     provider.play(lambda request: LOOKUP)
@@ -131,14 +132,12 @@ async def test_retries_past_the_budget_raise(driver, provider, tools, max_retrie
     assert (outcome.error.tool_name, len(provider.requests), tools.calls) == ('lookup', max_retries + 1, [])
 
 
-@plain_and_streamed
 async def test_the_budget_is_per_tool_and_per_run(driver, provider, tools):
     provider.play([LOOKUP, DEPLOY, 'I give up.'] * 2)
     agent = driver.agent(Policy(ToolGuardrail(Spy(AGAIN), max_retries=1)), tools=tools.all)
     assert (await driver.run(agent, 'Again.', after=await driver.run(agent, 'Hi'))).output == 'I give up.'
 
 
-@plain_and_streamed
 async def test_tools_narrows_both_guards(driver, provider, tools):
     guard, result_guard = Spy(), Spy()
     provider.play([[LOOKUP, DEPLOY], 'Done.'])
@@ -147,6 +146,7 @@ async def test_tools_narrows_both_guards(driver, provider, tools):
     assert sorted(tools.names_called) == ['deploy', 'lookup']
 
 
+@both_apis
 async def test_a_hidden_tool_is_never_offered_and_cannot_be_called(driver, provider, tools):
     provider.play([DEPLOY, 'I cannot.'])
     await driver.attempt(driver.agent(Policy(ToolGuardrail(hidden=['deploy'])), tools=tools.all), 'Hi')
@@ -155,7 +155,6 @@ async def test_a_hidden_tool_is_never_offered_and_cannot_be_called(driver, provi
     assert tools.calls == []
 
 
-@plain_and_streamed
 async def test_tool_guards_do_not_see_structured_output(driver, provider, tools):
     guard = Spy(REFUSE)
     provider.play([Reply(data={'summary': 'Done.', 'priority': 1})])
@@ -163,7 +162,7 @@ async def test_tool_guards_do_not_see_structured_output(driver, provider, tools)
     assert (outcome.output, guard.seen) == (Ticket(summary='Done.', priority=1), [])
 
 
-@plain_and_streamed
+@sparingly
 @pytest.mark.parametrize('option', ['tools', 'hidden'])
 async def test_a_name_that_no_step_offered_warns(driver, provider, tools, option):
     provider.play(['Hello.'])
@@ -172,7 +171,7 @@ async def test_a_name_that_no_step_offered_warns(driver, provider, tools, option
         await driver.run(agent, 'Hi')
 
 
-@plain_and_streamed
+@sparingly
 @pytest.mark.parametrize('prompt', ['Hi', 'Forbidden.'])
 async def test_right_names_do_not_warn_even_when_the_prompt_is_blocked(driver, provider, tools, prompt):
     provider.play(['Hello.'])
@@ -183,7 +182,6 @@ async def test_right_names_do_not_warn_even_when_the_prompt_is_blocked(driver, p
     assert [warning for warning in caught if warning.category is UnknownToolWarning] == []
 
 
-@plain_and_streamed
 async def test_a_guard_that_returns_nothing_runs_no_tool(driver, provider, tools):
     provider.play([LOOKUP, 'Shipped.'])
     assert_raised(

@@ -6,7 +6,6 @@ from handrail import GuardrailResult, OutputBlocked, OutputGuardrail, Policy, To
 from handrail_detectors import after_reading, allowed_urls, max_calls, paths_within, require_approval
 from tests.conformance.drivers import ToolError
 from tests.conformance.support import LOOKUP, assert_raised, when
-from tests.conformance.variants import plain_and_streamed
 from tests.provider import Call
 
 SEND = Call('send', {'to': 'team', 'body': 'Hi'})
@@ -16,7 +15,6 @@ def answers(outcome, answer=True):
     return {approval.call_id: answer for approval in outcome.approvals}
 
 
-@plain_and_streamed
 async def test_paths_within(driver, provider, tmp_path):
     opened = []
 
@@ -33,7 +31,6 @@ async def test_paths_within(driver, provider, tmp_path):
     assert opened == [inside]
 
 
-@plain_and_streamed
 async def test_allowed_urls_in_calls_and_answers(driver, provider, tools):
     guard = allowed_urls(['*.example.com'])
     bodies = ['See https://docs.example.com/a', 'See https://docs.example.com@other.test/a']
@@ -44,7 +41,6 @@ async def test_allowed_urls_in_calls_and_answers(driver, provider, tools):
     assert ([args['body'] for _, args in tools.calls], outcome.text) == (bodies[:1], '')
 
 
-@plain_and_streamed
 async def test_require_approval_when_its_predicate_holds(driver, provider, tools):
     guard = require_approval(lambda call: call.args['env'] == 'prod', reason='Touches production.')
     provider.play([Call('deploy', {'env': 'test'}), Call('deploy', {'env': 'prod'})])
@@ -71,7 +67,6 @@ async def test_max_calls_counts_across_a_pause(driver, provider, tools):
     assert (outcome.output, tools.names_called) == ('Done.', ['send', 'send'])
 
 
-@plain_and_streamed
 async def test_an_output_retry_does_not_reset_max_calls(driver, provider, tools):
     provider.play([LOOKUP, 'A guess.', LOOKUP, 'Done.'])
     policy = Policy(ToolGuardrail(max_calls(1)), OutputGuardrail(when('guess', GuardrailResult.retry('Be sure.'))))

@@ -6,7 +6,7 @@ from handrail import GuardrailResult, Policy, PolicyError, ToolBlocked, ToolGuar
 from handrail_detectors import redact_personal_data
 from tests.conformance.drivers import ToolError
 from tests.conformance.support import LOOKUP, MARKER, REDACTED, Spy, Ticket, assert_raised, when
-from tests.conformance.variants import plain_and_streamed
+from tests.conformance.variants import both_apis, sparingly
 from tests.provider import Call
 
 AGAIN = GuardrailResult.retry('Ask for less.')
@@ -19,6 +19,7 @@ async def results_sent(driver, tools, guard):
     return result
 
 
+@both_apis
 async def test_allow_judges_the_object_that_the_tool_returned_once(driver, tools):
     guard = Spy()
     tools.results = [ticket := Ticket(summary='Late.', priority=1)]
@@ -26,21 +27,21 @@ async def test_allow_judges_the_object_that_the_tool_returned_once(driver, tools
     assert guard.seen == [ToolResultInfo('lookup', {'order': 7}, 'call_a', result=ticket)]
 
 
+@both_apis
 async def test_block_makes_the_message_the_result(driver, tools):
     assert 'Withheld.' in await results_sent(driver, tools, Spy(GuardrailResult.block('Withheld.')))
     assert b'Shipped.' not in driver.provider.sent
 
 
+@both_apis
 async def test_replace_sends_the_new_result(driver, tools):
     assert await results_sent(driver, tools, Spy(GuardrailResult.replace('On its way.'))) == 'On its way.'
 
 
-@plain_and_streamed
 async def test_none_is_a_valid_replacement(driver, tools):
     assert await results_sent(driver, tools, Spy(GuardrailResult.replace(None))) in ('', 'None', 'null')
 
 
-@plain_and_streamed
 async def test_a_redactor_walks_the_result_and_leaves_the_tools_object_alone(driver, tools):
     tools.results = [rows := {'rows': [Ticket(summary=f'From {MARKER}', priority=1)], MARKER: 2}]
     assert (await results_sent(driver, tools, redact_personal_data)).count(REDACTED) == 2
@@ -53,7 +54,6 @@ async def test_an_error_for_the_model_is_a_result_too(driver, tools):
     assert f'No order for {REDACTED}.' in await results_sent(driver, tools, redact_personal_data)
 
 
-@plain_and_streamed
 async def test_an_error_that_ends_the_run_is_cleaned(driver, provider, tools):
     tools.results = [RuntimeError(f'No order for {MARKER}.')]
     provider.play([LOOKUP])
@@ -61,7 +61,6 @@ async def test_an_error_that_ends_the_run_is_cleaned(driver, provider, tools):
     assert f'No order for {REDACTED}.' in str((await driver.attempt(agent, 'Hi')).error)
 
 
-@plain_and_streamed
 async def test_a_clean_error_ends_the_run_as_it_does_without_a_policy(driver, provider, tools):
     tools.results = [KeyError('order')]
     provider.play([LOOKUP] * 2)
@@ -72,6 +71,7 @@ async def test_a_clean_error_ends_the_run_as_it_does_without_a_policy(driver, pr
     assert (type(guarded.error), str(guarded.error)) == (type(plain.error), str(plain.error))
 
 
+@both_apis
 async def test_retry_runs_the_tool_again(driver, provider, tools):
     tools.results = [MARKER, MARKER, 'Shipped.']
     provider.play([LOOKUP] * 3 + ['Done.'])
@@ -81,7 +81,7 @@ async def test_retry_runs_the_tool_again(driver, provider, tools):
     assert MARKER.encode() not in provider.sent
 
 
-@plain_and_streamed
+@sparingly
 async def test_retries_past_the_budget_raise(driver, provider, tools):
     provider.play(lambda request: LOOKUP)
     outcome = await driver.attempt(driver.agent(Policy(ToolGuardrail(result_guard=Spy(AGAIN))), tools=tools.all), 'Hi')
@@ -89,7 +89,7 @@ async def test_retries_past_the_budget_raise(driver, provider, tools):
     assert (outcome.error.tool_name, len(tools.calls), len(provider.requests)) == ('lookup', 3, 3)
 
 
-@plain_and_streamed
+@sparingly
 @pytest.mark.parametrize('verdict', [GuardrailResult.approve(), None], ids=['approve', 'None'])
 async def test_an_invalid_verdict_names_the_guard(driver, provider, tools, verdict):
     provider.play([LOOKUP, 'Done.'])

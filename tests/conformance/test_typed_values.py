@@ -23,7 +23,7 @@ from tests.conformance.support import (
     stand_in_from,
     two_turns,
 )
-from tests.conformance.variants import once_per_sdk, plain_and_streamed
+from tests.conformance.variants import once_per_sdk
 from tests.provider import Call, Reply
 
 
@@ -102,7 +102,6 @@ ERRORS = {
 }
 
 
-@plain_and_streamed
 async def test_a_redacted_argument_leaves_the_others_as_they_were(driver, provider):
     received = []
 
@@ -115,7 +114,6 @@ async def test_a_redacted_argument_leaves_the_others_as_they_were(driver, provid
     assert received == [CLEANED_MEETING]
 
 
-@plain_and_streamed
 async def test_a_revealed_argument_leaves_the_others_as_they_were(driver, provider):
     received = []
 
@@ -132,7 +130,6 @@ async def test_a_revealed_argument_leaves_the_others_as_they_were(driver, provid
     assert received == [Meeting(**{**MEETING, 'noteText': MARKER})]
 
 
-@plain_and_streamed
 async def test_a_tool_whose_only_parameter_is_a_model(driver, provider):
     """An SDK may offer the model's fields as the tool's own."""
     received, guard = [], Spy()
@@ -152,14 +149,12 @@ async def test_a_tool_whose_only_parameter_is_a_model(driver, provider):
     assert [call.args for call in guard.seen] == [{'ticket': received[0]}]
 
 
-@plain_and_streamed
 async def test_a_redacted_answer_leaves_the_other_fields_as_they_were(driver, provider):
     provider.play([Reply(data=MEETING)])
     agent = driver.agent(Policy(OutputGuardrail(redact_personal_data)), output_type=Meeting)
     assert (await driver.run(agent, 'Hi')).output == CLEANED_MEETING
 
 
-@plain_and_streamed
 async def test_a_placeholder_that_the_output_type_refuses_blocks(driver, provider, leaks):
     class Contact(BaseModel):
         address: EmailStr
@@ -172,7 +167,6 @@ async def test_a_placeholder_that_the_output_type_refuses_blocks(driver, provide
     assert leaks.find(outcome) == {}
 
 
-@plain_and_streamed
 async def test_a_guard_may_edit_a_value_in_place_and_return_it(driver, provider, tools, leaks):
     def edits_call(call):
         call.args['order'] = 8
