@@ -1,18 +1,15 @@
 """Judging one model response: its answer, and the text that is not the answer."""
 
-import contextlib
-import json
 from collections.abc import Sequence
 from typing import Any, Final
 
-from agents import AgentOutputSchema, AgentOutputSchemaBase, ItemHelpers, ModelBehaviorError
+from agents import AgentOutputSchemaBase, ItemHelpers, ModelBehaviorError
 from agents.models.fake_id import FAKE_RESPONSES_ID
 from openai.types.responses import ResponseOutputMessage, ResponseOutputText
-from pydantic import TypeAdapter
-from pydantic_core import to_json
 
 from handrail.verdicts import BLOCKED_ANSWER
-from handrail_openai_agents.parameters import as_json_value
+from handrail_openai_agents.items import as_item, unsigned
+from handrail_openai_agents.output_types import Answer, typed_schema
 from handrail_openai_agents.scope import Scope
 
 # A response with one of these goes on to another step. The rest of the kinds of call run at the provider.
@@ -27,8 +24,6 @@ _CONTINUING: Final = frozenset(
         'mcp_approval_request',
     ]
 )
-_NO_ANSWER: Final = object()
-_MALFORMED: Final = object()
 
 
 class Review:
@@ -36,65 +31,45 @@ class Review:
 
     def __init__(self, scope: Scope, schema: AgentOutputSchemaBase | None) -> None:
         self._scope = scope
-        self._schema = None if schema is None or schema.is_plain_text() else schema
+        self._schema = typed_schema(schema)
+        self.is_typed = self._schema is not None
         self._asides: dict[str, str | None] = {}
         self.instruction: str | None = None
         """Set when the model must be asked again."""
 
-    @property
-    def is_typed(self) -> bool:
-        return self._schema is not None
-
     async def judge(self, output: Sequence[Any], *, may_answer: bool = True) -> list[Any]:
         """Each item as it may be kept: itself, a copy or `None`. Raises what the core raises."""
         scope = self._scope
-        last = next((item for item in reversed(output) if item.type == 'message'), None)
-        answer = self._answer_in(output, last) if may_answer else _NO_ANSWER
-        if answer is _MALFORMED and not _all_read_text(scope):
-            return [_with_text(last, BLOCKED_ANSWER) if i is last else await self.aside(i) for i in output]
-        if answer is _NO_ANSWER or answer is _MALFORMED:
+        last: Any = next((item for item in reversed(output) if item.type == 'message'), None)
+        text = ItemHelpers.extract_text(last) or ''
+        if not (may_answer and _ends_the_run(output, last)) or (self.is_typed and not text):
             return [await self.aside(item) for item in output]
+        try:
+            answer = Answer(text, self._schema)
+        except ModelBehaviorError:  # The SDK will find the same in what is left, and report it.
+            left = (None if self._has_typed_guards() else await self._text(text)) or BLOCKED_ANSWER
+            return await self._around(output, last, last if left == text else _with_text(last, left))
 
-        decision = await scope.run.output(answer, validate=self._fit, native=scope.context)
+        decision = await scope.run.output(answer.value, validate=answer.replace, native=scope.context)
         if decision.action == 'retry':
             self.instruction = decision.message
             return [None] * len(output)
         scope.answer_is_judged = True
+        if not decision.replaced and self.is_typed and scope.policy.enforces('output'):
+            answer.drop_unjudged()
         spoiled = decision.replaced and scope.run.spoils_asides(decision)
-        kept = [item if item is last else await self.aside(item, spoiled=spoiled) for item in output]
-        if decision.replaced:
-            text = decision.value if self._schema is None else _dump(decision.value, self._schema)
-        elif (text := self._without_ignored_fields(answer, last)) is None:
-            return kept
-        return [*kept, message(text)] if last is None else [_with_text(i, text) if i is last else i for i in kept]
+        if answer.text == text:
+            return await self._around(output, last, last, spoiled)
+        if last is None:
+            return [*await self._around(output, None, None, spoiled), message(answer.text)]
+        return await self._around(output, last, _with_text(last, answer.text), spoiled)
 
-    def _answer_in(self, output: Sequence[Any], last: Any) -> Any:
-        kinds = {item.type for item in output}
-        if 'shell_call_output' in kinds:  # The shell was the provider's.
-            kinds.discard('shell_call')
-        if kinds & _CONTINUING or (last is None and kinds - {'reasoning'}) or ItemHelpers.extract_refusal(last):
-            return _NO_ANSWER
-        text = ItemHelpers.extract_text(last) or ''
-        if self._schema is None:
-            return text
-        try:
-            return self._schema.validate_json(text) if text else _NO_ANSWER
-        except ModelBehaviorError:  # The SDK will find the same, and report it.
-            return _MALFORMED
+    async def _around(self, output: Sequence[Any], last: Any, kept: Any, spoiled: bool = False) -> list[Any]:
+        return [kept if item is last else await self.aside(item, spoiled=spoiled) for item in output]
 
-    def _without_ignored_fields(self, answer: Any, last: Any) -> str | None:
-        """The JSON of the object that guards saw, if the model's holds more."""
-        if self._schema is None or not self._scope.policy.enforces('output'):
-            return None
-        with contextlib.suppress(ValueError, ModelBehaviorError):
-            text = _dump(answer, self._schema)
-            given = json.loads(ItemHelpers.extract_text(last) or '')
-            if _has_more(given, json.loads(text)) and self._schema.validate_json(text) == answer:
-                return text
-        return None
-
-    def _fit(self, value: Any) -> Any:
-        return fit_output(value, self._schema)
+    def _has_typed_guards(self) -> bool:
+        """Whether a guard can read only the output type, and so cannot clear JSON that is not the answer."""
+        return self.is_typed and not all(s.shadow or s.reads_text for s in self._scope.policy.plan.steps['output'])
 
     async def aside(self, item: Any, *, spoiled: bool = False) -> Any:
         """Judge an item that is not the answer."""
@@ -103,7 +78,8 @@ class Review:
         if item.type != 'message':
             return item
         if text := ItemHelpers.extract_text(item):
-            guarded = None if spoiled else await self._text(text)
+            is_dropped = spoiled or (text.lstrip().startswith('{') and self._has_typed_guards())
+            guarded = None if is_dropped else await self._text(text)
             item = item if guarded == text else _with_text(item, guarded)
         if refusal := ItemHelpers.extract_refusal(item):
             # Dropped altogether, a refusal would leave what looks like an answer that no guard has seen.
@@ -120,7 +96,7 @@ class Review:
                 changes[field] = [
                     part.model_copy(update={'text': t or ''}) for part, t in zip(parts, texts, strict=True)
                 ]
-        return with_reasoning(item, changes) if changes else item
+        return changed_reasoning(item, changes) if changes else item
 
     async def _text(self, text: str) -> str | None:
         if text not in self._asides:
@@ -128,24 +104,18 @@ class Review:
         return self._asides[text]
 
 
-def _all_read_text(scope: Scope) -> bool:
-    return all(step.shadow or step.reads_text for step in scope.policy.plan.steps['output'])
+def _ends_the_run(output: Sequence[Any], last_message: Any) -> bool:
+    kinds = {item.type for item in output}
+    if 'shell_call_output' in kinds:  # The shell was the provider's.
+        kinds.discard('shell_call')
+    if last_message is None:
+        return kinds <= {'reasoning'}
+    return not (kinds & _CONTINUING or ItemHelpers.extract_refusal(last_message))
 
 
-def _has_more(given: Any, kept: Any) -> bool:
-    if isinstance(given, dict) and isinstance(kept, dict):
-        return any(key not in kept or _has_more(value, kept[key]) for key, value in given.items())
-    return isinstance(given, list) and isinstance(kept, list) and any(map(_has_more, given, kept))
-
-
-def with_reasoning(item: Any, changes: dict[str, Any]) -> Any:
-    """A changed reasoning item that its provider still accepts. It is never dropped: calls may depend on it."""
-    provider_data = getattr(item, 'provider_data', None) or {}
-    if 'thinking_blocks' in provider_data or (item.id == FAKE_RESPONSES_ID and item.encrypted_content):
-        # This signature covers the text itself. OpenAI's covers a hidden original, and stays valid.
-        unsigned = {key: value for key, value in provider_data.items() if key != 'thinking_blocks'}
-        changes = {**changes, 'content': None, 'encrypted_content': None, 'provider_data': unsigned}
-    return item.model_copy(update=changes)
+def changed_reasoning(item: Any, changes: dict[str, Any]) -> Any:
+    """The item itself is never dropped: the provider refuses a call whose reasoning item is missing."""
+    return item.model_copy(update=changes | unsigned(as_item(item)))
 
 
 def message(text: str) -> ResponseOutputMessage:
@@ -169,27 +139,3 @@ def _with_refusal(item: Any, refusal: str) -> Any:
     others = [part for part in item.content if part.type != 'refusal']
     first = next(part for part in item.content if part.type == 'refusal')
     return item.model_copy(update={'content': [*others, first.model_copy(update={'refusal': refusal})]})
-
-
-def fit_output(value: Any, schema: AgentOutputSchemaBase | None) -> Any:
-    """A replacement as the agent's output type. Raises `ValueError`."""
-    if schema is None or schema.is_plain_text():
-        if not isinstance(value, str):
-            raise ValueError('The answer is text.')
-        return value
-    if isinstance(schema, AgentOutputSchema):  # Its own error does not name the field.
-        value = TypeAdapter(schema.output_type).validate_json(to_json(as_json_value(value)))
-    try:
-        return schema.validate_json(_dump(value, schema))
-    except ModelBehaviorError:
-        raise ValueError('The answer does not fit the output type.') from None
-
-
-def _dump(value: Any, schema: AgentOutputSchemaBase) -> str:
-    # The SDK puts any type but an object under one key of an object of its own.
-    is_wrapped = (
-        isinstance(schema, AgentOutputSchema)
-        and schema.json_schema().get('title') == 'OutputType'
-        and getattr(schema.output_type, '__name__', None) != 'OutputType'
-    )
-    return to_json(as_json_value({'response': value} if is_wrapped else value)).decode()

@@ -1,15 +1,11 @@
 """Answers that no model wrote: a tool's result that ends the run, and the output of an error handler."""
 
-from __future__ import annotations
-
+import contextlib
 import dataclasses
 import inspect
-from typing import TYPE_CHECKING, Any, Final
+from typing import Any, Final, cast
 
 from agents import (
-    Agent,
-    AgentOutputSchema,
-    AgentOutputSchemaBase,
     FunctionToolResult,
     ItemHelpers,
     RunContextWrapper,
@@ -21,17 +17,15 @@ from agents import (
 from openai.types.responses import ResponseFunctionToolCall
 
 from handrail import Decision, Policy
-from handrail_openai_agents.answers import fit_output
+from handrail_openai_agents.calls import Call
+from handrail_openai_agents.output_types import fit_output
 from handrail_openai_agents.scope import Scope, scope_for
-
-if TYPE_CHECKING:
-    from handrail_openai_agents.tools import Call
 
 _GO_ON: Final = ToolsToFinalOutputResult(is_final_output=False)
 
 
 class ToolEnding:
-    """Takes the place of an agent's `tool_use_behavior`, and judges the answer that it picks."""
+    """Takes the place of an agent's `tool_use_behavior`, judges the answer that it picks, and lets retries go on."""
 
     def __init__(self, behavior: Any, policy: Policy) -> None:
         self.behavior = behavior
@@ -47,26 +41,26 @@ class ToolEnding:
         self, context: RunContextWrapper[Any], results: list[FunctionToolResult]
     ) -> ToolsToFinalOutputResult:
         scope = scope_for(self._policy, context)
+        calls = [scope.calls.get(_call_id(result)) for result in results]
+        if any(call and call.is_retried for call in calls):
+            return _GO_ON
         if callable(self.behavior):
             choice = self.behavior(context, results)
             choice = await choice if inspect.isawaitable(choice) else choice
-            if not choice.is_final_output:
-                return _GO_ON
-            answer = choice.final_output
-            sources = [result for result in results if result.output is answer]
+            sources = [result for result in results if result.output is choice.final_output]
         else:
             sources = [result for result in results if self.stops_at(result.tool.name, result.tool.qualified_name)][:1]
-            if not sources:
-                return _GO_ON
-            answer = sources[0].output
+            choice = ToolsToFinalOutputResult(bool(sources), sources[0].output if sources else None)
+        if not (choice.is_final_output and self._policy.covers('output')):
+            return cast(ToolsToFinalOutputResult, choice)
 
-        verdict = scope.early_verdicts.pop(_call_id(sources[0]), None) if sources else None
+        early = (call.as_answer for call in calls if call and call.as_answer)
+        verdict = next((verdict for returned, verdict in early if returned is choice.final_output), None)
         if verdict is None:
-            verdict = await _judge(scope, answer)
-            if isinstance(verdict, Exception) or verdict.refused:
-                sources = sources or results  # It was made from them.
+            verdict = await _judge(scope, choice.final_output)
             if isinstance(verdict, Exception) or verdict.action != 'allow':
-                for source in sources:
+                is_refused = isinstance(verdict, Exception) or verdict.refused
+                for source in sources or (results if is_refused else ()):  # With no one source, all may show it.
                     _overwrite(source, _kept(scope, verdict))
         if isinstance(verdict, Exception):
             raise scope.fail(verdict)
@@ -77,41 +71,36 @@ class ToolEnding:
 
 
 def will_answer(scope: Scope, call_id: str) -> bool:
-    """Whether this call's result is to be the run's answer."""
+    """Whether this call's result is to be the run's answer, and output guards will want it."""
     ending = scope.agent.tool_use_behavior
-    if not isinstance(ending, ToolEnding):
+    if not (isinstance(ending, ToolEnding) and scope.policy.covers('output')):
         return False
     calls = [(item.call_id, item.name) for item in scope.response if item.type == 'function_call']
-    tools = {tool.name for tool in scope.tools}
-    if not all(name in tools for _, name in calls):  # A handoff comes before an answer.
+    if not {name for _, name in calls} <= {tool.name for tool in scope.tools}:  # A handoff comes before an answer.
         return False
-    return call_id == next((call for call, name in calls or scope.started if ending.stops_at(name)), None)
+    calls = calls or [(known, call.info.name) for known, call in scope.calls.items()]  # A resumed step.
+    return call_id == next((known for known, name in calls if ending.stops_at(name)), None)
 
 
-async def judge_early(scope: Scope, call: Call, call_id: str, result: Any) -> Any:
+async def judge_early(scope: Scope, call: Call, result: Any) -> Any:
     """Judge a result as the answer before the tool returns it, since its span and hooks get it next."""
-    verdict = scope.early_verdicts[call_id] = await _judge(scope, result)
+    verdict = await _judge(scope, result)
     if isinstance(verdict, Exception) or verdict.refused:
-        call.refusal = _kept(scope, verdict)
-        return call.refusal
-    return verdict.value if verdict.replaced else result
+        result = call.refusal = _kept(scope, verdict)
+    elif verdict.replaced:
+        result = verdict.value
+    call.as_answer = result, verdict
+    return result
 
 
 async def _judge(scope: Scope, answer: Any) -> Decision | Exception:
     """An error is returned, to be raised once history is clean."""
-    is_text = scope.agent.output_type in (None, str)
+    agent = scope.agent
     try:
-        return await scope.run.output(
-            str(answer) if is_text else answer, validate=lambda value: _fit(value, scope.agent), native=scope.context
-        )
+        answer = str(answer) if agent.output_type in (None, str) else answer
+        return await scope.run.output(answer, validate=lambda value: fit_output(value, agent), native=scope.context)
     except Exception as error:
         return error
-
-
-def _fit(value: Any, agent: Agent[Any]) -> Any:
-    declared = agent.output_type
-    is_schema = declared is None or isinstance(declared, AgentOutputSchemaBase)
-    return fit_output(value, declared if is_schema else AgentOutputSchema(declared))  # type: ignore[arg-type]
 
 
 def _kept(scope: Scope, verdict: Decision | Exception) -> Any:
@@ -145,10 +134,11 @@ def guard_error_handlers(scope: Scope, handlers: dict[str, Any]) -> dict[str, An
                 handled = RunErrorHandlerResult(handled)
             agent, answer = problem.run_data.last_agent, handled.final_output
             if agent.output_type not in (None, str):
-                answer = _fit(answer, agent)  # A handler may give a dict, but guards see the typed object.
+                with contextlib.suppress(ValueError):  # The SDK reports it.
+                    answer = fit_output(answer, agent)  # A handler may give a dict, but guards see the typed object.
             with scope:
                 decision = await scope.run.output(
-                    answer, validate=lambda value: _fit(value, agent), can_retry=False, native=problem.context
+                    answer, validate=lambda value: fit_output(value, agent), can_retry=False, native=problem.context
                 )
             scope.answer_is_judged = True
             return dataclasses.replace(handled, final_output=decision.value)

@@ -11,7 +11,7 @@ from agents import ItemHelpers, Model
 from openai.types import responses as wire
 
 from handrail.streaming import StreamGate
-from handrail_openai_agents.answers import Review, message, with_reasoning
+from handrail_openai_agents.answers import Review, changed_reasoning, message
 from handrail_openai_agents.scope import Scope
 
 _TEXT_ITEMS: Final = ('message', 'reasoning')
@@ -78,7 +78,7 @@ class EventGuard:
             # It has begun, or it broke off. A text that was cut short cannot be judged: half a key looks harmless.
             blanked = [_blank(item) for item in response.output or ()]
             return self._numbered([_with_output(event, blanked)])
-        if not self._is_live and (self._held or _has_text(event)):
+        if not self._is_live and (self._held or _has_text(event)) and not event.type.endswith('error'):
             self._held.append(event)
             return []
         return self._numbered(await self._pass_text(event) if _has_text(event) else [event])
@@ -86,7 +86,8 @@ class EventGuard:
     async def _pass_text(self, event: Any) -> list[Any]:
         if (index := getattr(event, 'output_index', None)) is None:
             return []
-        slot, shown = self._slot(index), []
+        slot = self._slot(index)
+        shown: list[Any] = []
         if event.type == 'response.output_item.added':
             slot.is_open = True
             if event.item.type == 'message':  # So no earlier one is the answer.
@@ -214,7 +215,7 @@ def _has_text(event: Any) -> bool:
 def _blank(item: Any) -> Any:
     """A copy with no text. Some models fill in the very object that they announced."""
     if item.type == 'reasoning':
-        return with_reasoning(item, {'summary': [], 'content': None})
+        return changed_reasoning(item, {'summary': [], 'content': None})
     return item.model_copy(update={'content': []}) if item.type == 'message' else item
 
 

@@ -45,12 +45,10 @@ class GuardHooks(RunHooksBase[Any, Agent[Any]]):
         await self._theirs.on_llm_end(context, agent, response)
         if scope.failure is not None:
             raise scope.stop()
-        await settle_unreadable(scope, context, response.output)
+        await settle_unreadable(scope, context)
 
     async def on_tool_start(self, context: RunContextWrapper[Any], agent: Agent[Any], tool: Tool) -> None:
-        scope = _scope()
-        scope.refuse_unprotected(agent)
-        scope.started.append((getattr(context, 'tool_call_id', ''), tool.name))
+        _scope().refuse_unprotected(agent)
         await self._theirs.on_tool_start(context, agent, tool)
 
     async def on_tool_end(self, context: RunContextWrapper[Any], agent: Agent[Any], tool: Tool, result: object) -> None:

@@ -2,11 +2,11 @@
 
 import uuid
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from agents import RunState, UserError
 
-from handrail import HistoryItem, InputBlocked, PolicyError
+from handrail import HistoryItem, InputBlocked, ModelText, PolicyError
 from handrail_openai_agents import pauses
 from handrail_openai_agents.items import (
     Item,
@@ -15,7 +15,9 @@ from handrail_openai_agents.items import (
     as_items,
     is_prompt,
     is_result,
+    reasoning_of,
     texts_of,
+    with_reasoning,
     with_texts,
 )
 from handrail_openai_agents.scope import Scope
@@ -31,7 +33,7 @@ async def admit(scope: Scope, given: Any, deps: Any, conversation_id: str | None
         access = SessionAccess(scope.session, scope.context)
         stored, complete = await access.read(scope.config)
     run = scope.begin(deps, _conversation(scope, conversation_id))
-    run.history_is_complete = complete and (scope.parent is None or scope.parent.run.history_is_complete)
+    run.history_is_complete = complete and _sees_its_caller(scope)
 
     if isinstance(given, str) and not stored:
         [text] = await run.input([given], native=scope.context)
@@ -46,8 +48,8 @@ async def admit(scope: Scope, given: Any, deps: Any, conversation_id: str | None
     # A result that ends the input is the caller's answer to a call, and gets the whole chain.
     is_judged = is_prompt if any(map(is_prompt, items[fresh:])) else is_result
     judged = [position for position in range(fresh, len(items)) if is_judged(items[position])]
-    await _scrub(scope, items, judged)
-    scope.cleaned = {repr(old): item for old, item in zip(stored, items, strict=False) if item is not old}
+    await scrub(scope, items, judged)
+    scope.cleaned = _changes(stored, items)
 
     scope.transcript.add(items[:fresh])
     items[fresh:] = await _judge_prompts(scope, items[fresh:])
@@ -60,38 +62,44 @@ async def admit(scope: Scope, given: Any, deps: Any, conversation_id: str | None
 
 async def readmit(scope: Scope, state: RunState[Any], deps: Any, conversation_id: str | None) -> None:
     """Begin a resumed run, and judge what was added to its state."""
-    policy, pending = scope.policy, state.pending_input
-    if not (pending or policy.reads_history):
-        scope.begin(deps, _conversation(scope, conversation_id))  # Its deps arrive with the SDK's context.
-        return
     contexts: list[Any] = []
+
+    def note_context(context: Any) -> Item:
+        contexts.append(context)
+        return {}
+
     try:
-        saved = state.to_json(context_serializer=lambda context: contexts.append(context) or {})  # type: ignore[func-returns-value]
+        saved = state.to_json(context_serializer=note_context)
     except UserError:  # Some states can be resumed only in memory. Guards are told that history is incomplete.
         saved = {}
-    if deps is None:
+    if deps is None:  # For now. The SDK's context follows.
         deps = contexts[0] if contexts else saved.get('context', {}).get('context')
     resume(scope, saved, deps, conversation_id)
-    if pending:
-        state.clear_pending_input()  # A blocked message must not stay in the state.
-        guarded = as_items(pending)
-        await _scrub(scope, guarded, [position for position, item in enumerate(guarded) if is_prompt(item)])
-        guarded = await _judge_prompts(scope, guarded)
+    if not (pending := as_items(state.pending_input)):
+        return
+    try:
+        guarded = list(pending)
+        await scrub(scope, guarded, [position for position, item in enumerate(guarded) if is_prompt(item)])
+        scope.pending = await _judge_prompts(scope, guarded)
         await scope.run.decide()
-        state.add_input(guarded)  # type: ignore[arg-type]
-        scope.pending = guarded
+    except InputBlocked:
+        state.clear_pending_input()  # So that the run can be resumed without it.
+        raise
+    if scope.pending != pending:
+        state.clear_pending_input()
+        state.add_input(cast(Any, scope.pending))
 
 
 def resume(scope: Scope, saved: Item, deps: Any, conversation_id: str | None) -> None:
     """Begin a run with the conversation in a state's JSON."""
-    scope.saved = saved
+    scope.saved, scope.is_scrubbed = saved, not scope.policy.scrubs
     note = pauses.note_in(saved)
     run = scope.begin(deps, _conversation(scope, conversation_id or saved.get('conversation_id'), note))
     scope.transcript.add(pauses.items_in(saved))
     if scope.parent is None:
         run.history_is_complete = pauses.kept_all_history(saved, note, scope.transcript())
     else:
-        run.history_is_complete = scope.parent.run.history_is_complete
+        run.history_is_complete = _sees_its_caller(scope)
 
 
 def refuse_live_input(scope: Scope) -> None:
@@ -100,6 +108,11 @@ def refuse_live_input(scope: Scope) -> None:
             'RunConfig.input_queue sends text to the model where no input guard can see it. '
             'Send each message as a new run, or add it to a paused run with RunState.add_input().'
         )
+
+
+def _sees_its_caller(scope: Scope) -> bool:
+    """False for an agent that runs as a tool in a conversation that is partly or wholly out of sight."""
+    return scope.notes is not None and (scope.parent is None or scope.parent.run.history_is_complete)
 
 
 def _conversation(scope: Scope, conversation_id: str | None, note: Item | None = None) -> str | None:
@@ -133,7 +146,7 @@ async def _settle_unanswered(scope: Scope, access: SessionAccess, stored: list[I
     return stored[:start] + guarded
 
 
-async def _scrub(scope: Scope, items: list[Item], skipped: Sequence[int]) -> None:
+async def scrub(scope: Scope, items: list[Item], skipped: Sequence[int] = ()) -> None:
     """Replace each item that the redactors change."""
     if not scope.policy.scrubs or len(skipped) == len(items):
         return
@@ -141,16 +154,31 @@ async def _scrub(scope: Scope, items: list[Item], skipped: Sequence[int]) -> Non
     entries: list[HistoryItem] = []
     places: list[tuple[int, int]] = []
     for position, item in enumerate(items):
-        translated = translate(item)
-        if position not in skip and ('role' in item or is_result(item)):
+        is_reasoning = item.get('type') == 'reasoning'
+        translated = list(map(ModelText, reasoning_of(item))) if is_reasoning else translate(item)
+        if position not in skip and ('role' in item or is_reasoning or is_result(item)):
             entries += translated
             places += ((position, index) for index in range(len(translated)))
-    changed: dict[int, list[str]] = {}
+    changed: dict[int, dict[int, str]] = {}
     for entry, text in (await scope.run.scrub(entries, native=scope.context)).items():
         position, index = places[entry]
-        changed.setdefault(position, texts_of(items[position]))[index] = str(text)
+        changed.setdefault(position, {})[index] = str(text)
     for position, texts in changed.items():
-        items[position] = with_texts(items[position], texts)
+        item = items[position]
+        read, write = (reasoning_of, with_reasoning) if item.get('type') == 'reasoning' else (texts_of, with_texts)
+        items[position] = write(item, [texts.get(index, text) for index, text in enumerate(read(item))])
+
+
+async def scrub_resumed(scope: Scope, request: list[Item]) -> None:
+    """A state may date from before the policy, or come from a client."""
+    items = list(request)
+    await scrub(scope, items)
+    await scope.run.input([], native=scope.context)
+    scope.cleaned, scope.is_scrubbed = _changes(request, items), True
+
+
+def _changes(before: list[Item], after: list[Item]) -> dict[str, Item]:
+    return {repr(old): new for old, new in zip(before, after, strict=False) if new is not old}
 
 
 async def _judge_prompts(scope: Scope, items: list[Item]) -> list[Item]:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
+from agents.models.fake_id import FAKE_RESPONSES_ID
 from pydantic import BaseModel
 
 from handrail import HistoryItem, ModelText, Policy, ToolCallInfo, ToolResultInfo, UserText
@@ -50,12 +51,16 @@ def as_items(given: Any) -> list[Item]:
     return items
 
 
+def _kind(item: Item) -> str:
+    return item.get('type') or ''
+
+
 def is_prompt(item: Item) -> bool:
     return item.get('role') == 'user'
 
 
 def is_result(item: Item) -> bool:
-    return item.get('type', '').endswith('_call_output')
+    return _kind(item).endswith('_call_output')
 
 
 def after_last_reply(items: Sequence[Item]) -> int:
@@ -67,7 +72,7 @@ def after_last_reply(items: Sequence[Item]) -> int:
 
 
 def _is_from_model(item: Item) -> bool:
-    return item.get('role') == 'assistant' or item.get('type', '').endswith('_call')
+    return item.get('role') == 'assistant' or _kind(item).endswith('_call')
 
 
 def _content_key(item: Item) -> str:
@@ -94,6 +99,30 @@ def with_texts(item: Item, texts: Sequence[str]) -> Item:
     return {**item, key: [{'type': 'input_text', 'text': texts[0]}, *content]}
 
 
+def reasoning_of(item: Item) -> list[str]:
+    return [part['text'] for field in ('summary', 'content') for part in item.get(field) or ()]
+
+
+def with_reasoning(item: Item, texts: Sequence[str]) -> Item:
+    """A copy with one new text for each of `reasoning_of(item)`."""
+    new = iter(texts)
+    fields = {f: [{**part, 'text': next(new)} for part in item[f]] for f in ('summary', 'content') if item.get(f)}
+    return {**item, **fields, **unsigned(item)}
+
+
+def unsigned(reasoning: Item) -> Item:
+    """The fields to change with a reasoning item's text, so that its provider still accepts it.
+
+    Some providers sign the text itself. OpenAI's signature covers a hidden original, and stays valid.
+    """
+    provider_data = reasoning.get('provider_data') or {}
+    is_converted = reasoning.get('id') == FAKE_RESPONSES_ID
+    if not ('thinking_blocks' in provider_data or (is_converted and reasoning.get('encrypted_content'))):
+        return {}
+    kept = {key: value for key, value in provider_data.items() if key != 'thinking_blocks'}
+    return {'content': None, 'encrypted_content': None, 'provider_data': kept}
+
+
 def policy_name(policy: Policy, name: str, namespace: str | None) -> str:
     """What the policy calls a tool. One in a namespace goes by its bare name, unless the policy spells it out."""
     qualified = f'{namespace}.{name}'
@@ -109,7 +138,7 @@ class Translator:
 
     def __call__(self, item: Item) -> list[HistoryItem]:
         """A message or a result gives one history item for each of its texts."""
-        role, kind = item.get('role'), item.get('type', '')
+        role, kind = item.get('role'), _kind(item)
         if role is not None:
             text_type = {'user': UserText, 'assistant': ModelText}.get(role)
             return [text_type(text) for text in texts_of(item)] if text_type else []  # type: ignore[misc]

@@ -46,7 +46,7 @@ class Launch:
         context = options.get('context')
         self._deps = context.context if isinstance(context, RunContextWrapper) else context
         self.context = context if isinstance(context, RunContextWrapper) else RunContextWrapper(context)
-        self._given = given if isinstance(given, str | RunState) else list(given)
+        self._given: Any = given if isinstance(given, str | RunState) else list(given)
         self._options = {**options, 'hooks': GuardHooks(options.get('hooks')), 'run_config': config}
         scope.session = options.get('session')
 
@@ -72,6 +72,8 @@ class Launch:
 
     async def finish(self, result: RunResultBase) -> None:
         scope = self.scope
+        if scope.failure is not None:  # A handler of the application's swallowed it.
+            raise scope.stop()
         pauses.annotate(scope, getattr(result, 'interruptions', ()))
         if scope.has_answered:
             scope.run.finish()

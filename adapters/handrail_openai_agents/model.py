@@ -10,6 +10,7 @@ from agents import Model, ModelResponse, ModelTracing, RunConfig
 
 from handrail import Policy
 from handrail.verdicts import BLOCKED_ANSWER
+from handrail_openai_agents import intake
 from handrail_openai_agents.answers import Review, message
 from handrail_openai_agents.events import EventGuard
 from handrail_openai_agents.items import Item, as_items
@@ -34,7 +35,7 @@ class Feedback:
 
 
 def needs_model_seam(policy: Policy) -> bool:
-    return policy.covers('output') or bool(policy.plan.parallel)
+    return policy.covers('output') or policy.scrubs or bool(policy.plan.parallel)
 
 
 def guard_model(model: Any) -> Any:
@@ -60,17 +61,16 @@ class _GuardedModel(Overlay):
         return False  # The SDK would wait for a report from this very object, which the wrapped model cannot give.
 
     async def get_response(self, *args: Any, **request: Any) -> ModelResponse:
+        model: Model = self._wrapped
         scope = CURRENT.get()
-        response: ModelResponse
         if scope is None or not scope.awaits_model:
-            response = await self._wrapped.get_response(*args, **request)
-            return response
+            return await model.get_response(*args, **request)
         request = dict(zip(_POSITIONAL, args, strict=False), **request)
-        prepared = _prepare(scope, request)
+        prepared = await _prepare(scope, request)
         if scope.run.is_undecided:
-            response = await _beside_input_guards(scope, lambda: self._wrapped.get_response(**prepared))
+            response = await _beside_input_guards(scope, lambda: model.get_response(**prepared))
         else:
-            response = await self._wrapped.get_response(**prepared)
+            response = await model.get_response(**prepared)
         if not scope.policy.covers('output'):
             return response
 
@@ -88,13 +88,13 @@ class _GuardedModel(Overlay):
 
     def stream_response(self, *args: Any, **request: Any) -> AsyncIterator[Any]:
         scope = CURRENT.get()
-        if scope is None or not scope.awaits_model or not (scope.run.is_undecided or scope.policy.covers('output')):
+        if scope is None or not scope.awaits_model:
             events: AsyncIterator[Any] = self._wrapped.stream_response(*args, **request)
             return events
         return self._stream(scope, dict(zip(_POSITIONAL, args, strict=False), **request))
 
     async def _stream(self, scope: Scope, request: dict[str, Any]) -> AsyncIterator[Any]:
-        prepared = _prepare(scope, request)
+        prepared = await _prepare(scope, request)
         positional = [prepared.pop(name) for name in _POSITIONAL]  # As the SDK passes them.
         review = Review(scope, request['output_schema'])
         guard = EventGuard(scope, review) if scope.policy.covers('output') else None
@@ -137,26 +137,33 @@ async def _beside_input_guards(scope: Scope, call: Callable[[], Awaitable[T]]) -
             await SessionAccess(scope.session, scope.context).add(items)
 
 
-def _prepare(scope: Scope, request: dict[str, Any]) -> dict[str, Any]:
+async def _prepare(scope: Scope, request: dict[str, Any]) -> dict[str, Any]:
     if scope.failure is not None:  # The application's retry policy may have taken it for a provider's error.
         raise scope.stop()
+    if not scope.is_scrubbed:
+        with scope:
+            await intake.scrub_resumed(scope, as_items(request['input']))
     prepared = dict(request)
     # The model writes its span before any verdict.
     if request['tracing'] is ModelTracing.ENABLED and (scope.run.is_undecided or scope.policy.enforces('output')):
         prepared['tracing'] = ModelTracing.ENABLED_WITHOUT_DATA
     if scope.feedback:
-        items = prepared['input'] = as_items(request['input'])
-        is_held = request.get('previous_response_id') or request.get('conversation_id')
-        for feedback in reversed(scope.feedback):
-            asked: list[Item] = [{'role': 'user', 'content': feedback.instruction}]
-            if not is_held and items[feedback.position - 1 : feedback.position] == feedback.follows:
-                items[feedback.position : feedback.position] = [
-                    {'role': 'assistant', 'content': BLOCKED_ANSWER},
-                    *asked,
-                ]
-            elif not feedback.is_sent:
-                items += asked
+        is_held = bool(request.get('previous_response_id') or request.get('conversation_id'))
+        prepared['input'] = _with_feedback(as_items(request['input']), scope.feedback, is_held)
+    if scope.saved is not None and scope.cleaned:
+        prepared['input'] = scope.scrubbed(prepared['input'])
     return prepared
+
+
+def _with_feedback(items: list[Item], feedback: list[Feedback], is_held: bool) -> list[Item]:
+    """Each instruction stays where the rejected answer was. If the provider holds the history, it is sent once."""
+    for each in reversed(feedback):
+        asked: Item = {'role': 'user', 'content': each.instruction}
+        if not is_held and items[each.position - 1 : each.position] == each.follows:
+            items[each.position : each.position] = [{'role': 'assistant', 'content': BLOCKED_ANSWER}, asked]
+        elif not each.is_sent:
+            items.append(asked)
+    return items
 
 
 def _note_feedback(scope: Scope, request: dict[str, Any], review: Review) -> None:

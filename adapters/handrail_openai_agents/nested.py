@@ -57,7 +57,10 @@ def as_guarded_tool(
         context.run_config = guard_config(context.run_config or RunConfig())
         scope = Scope(agent, policy, config or context.run_config, parent)
         scope.context, scope.session = context, session
-        scope.saved = parent and pauses.nested_state_in(parent.saved, context.tool_call_id)
+        if parent is None:
+            scope.notes = None
+        else:
+            scope.saved = pauses.nested_state_in(parent.saved, context.tool_call_id)
         if config is not None:
             intake.refuse_live_input(scope)
         token = CURRENT.set(scope)

@@ -46,20 +46,16 @@ class _FinalArguments(ToolApprovalItem):
         return as_item(self.raw_item).get(_FIELD, {}).get('arguments') or super().arguments
 
 
-def note_call(scope: Scope, call_id: str, reason: str | None, arguments: str | None) -> None:
-    """Remember what to show for a call that is about to pause."""
-    scope.notes[call_id] = {'reason': reason, **({} if arguments is None else {'arguments': arguments})}
-
-
 def annotate(scope: Scope, interruptions: Sequence[ToolApprovalItem]) -> None:
     for item in interruptions:
-        if not (note := _note_of_run(scope) | scope.notes.get(item.call_id or '', {})):
+        if not (note := _note_of_run(scope) | (scope.notes or {}).get(item.call_id or '', {})):
             continue
         raw: Any = item.raw_item
         extra = {_FIELD: as_item(raw).get(_FIELD, {}) | note}
         # A copy: history holds the same call, and is sent to the provider.
-        item.raw_item = raw.model_copy(update=extra) if isinstance(raw, BaseModel) else {**raw, **extra}
-        if 'arguments' in extra[_FIELD]:
+        raw = raw.model_copy(update=extra) if isinstance(raw, BaseModel) else {**raw, **extra}
+        item.raw_item = raw
+        if extra[_FIELD].get('arguments'):
             item.__class__ = _FinalArguments
 
 

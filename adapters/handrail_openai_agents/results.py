@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from agents import (
+    FunctionSpanData,
     FunctionTool,
     SpanError,
     ToolOriginType,
@@ -17,7 +18,8 @@ from pydantic import BaseModel, ValidationError
 
 from handrail import Decision
 from handrail.fitting import misfit_message
-from handrail_openai_agents.parameters import as_json_value, check_schema
+from handrail_openai_agents.json_forms import as_json_value
+from handrail_openai_agents.parameters import Schema
 
 _CONTENT: dict[str, type[BaseModel]] = {'text': ToolOutputText, 'image': ToolOutputImage, 'file': ToolOutputFileContent}
 
@@ -43,7 +45,7 @@ def like(original: Any, replacement: Any) -> Any:
         if not original or _as_content(original[0]) is original[0]:
             return replacement
         return [like(original[0], part) for part in replacement]
-    if isinstance(original, dict) and isinstance(replacement, tuple(_CONTENT.values())):
+    if isinstance(original, dict) and isinstance(replacement, ToolOutputText | ToolOutputImage | ToolOutputFileContent):
         return replacement.model_dump(exclude_none=True)
     return replacement
 
@@ -64,13 +66,16 @@ def fit_output_schema(decision: Decision, tool: FunctionTool) -> None:
     if decision.action == 'replace' and tool.output_json_schema is not None:
         try:
             value = decision.value
-            check_schema(json.loads(value) if isinstance(value, str) else as_json_value(value), tool.output_json_schema)
+            Schema(tool.output_json_schema).check(json.loads(value) if isinstance(value, str) else as_json_value(value))
         except ValueError as error:
             decision.overrule(misfit_message(error, 'tool_result'))
 
 
-def hide_handled_error() -> None:
-    """The SDK puts the text of an error that it handled into the tool's span. Guards saw only the handler's message."""
+def clear_span(*, hide_error: bool) -> None:
+    """Take out of the tool's span what the SDK wrote before any verdict. It adds the final result later."""
     span = get_current_span()
-    if span is not None and span.error is not None:
-        span.set_error(SpanError(message=span.error['message'], data={'error': "See this span's output."}))
+    if span is None or not isinstance(span.span_data, FunctionSpanData):
+        return
+    span.span_data.output = None  # An MCP tool's.
+    if hide_error and span.error is not None:  # Guards see only the message that the error's handler gave.
+        span.set_error(SpanError(message=span.error['message'], data={'tool_name': span.span_data.name}))

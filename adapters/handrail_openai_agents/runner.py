@@ -5,7 +5,18 @@ import contextlib
 import warnings
 from typing import Any, Unpack
 
-from agents import Agent, RunConfig, RunHooks, Runner, RunResult, RunResultStreaming, RunState, TContext
+from agents import (
+    Agent,
+    RunConfig,
+    RunErrorHandlers,
+    RunHooks,
+    Runner,
+    RunResult,
+    RunResultStreaming,
+    RunState,
+    Session,
+    TContext,
+)
 from agents import TResponseInputItem as InputItem
 from agents.run import DEFAULT_MAX_TURNS, RunOptions
 
@@ -32,8 +43,6 @@ class GuardedRunner:
                 result = await Runner.run(**arguments)
             finally:
                 CURRENT.reset(token)
-            if launch.scope.failure is not None:  # A handler of the application's swallowed it.
-                raise launch.scope.stop()
             await launch.finish(result)
             return result
         except Exception as error:
@@ -68,12 +77,25 @@ class GuardedRunner:
         max_turns: int | None = DEFAULT_MAX_TURNS,
         hooks: RunHooks[TContext] | None = None,
         run_config: RunConfig | dict[str, Any] | None = None,
-        *more: Any,
-        **options: Any,
+        previous_response_id: str | None = None,
+        auto_previous_response_id: bool = False,
+        conversation_id: str | None = None,
+        session: Session | None = None,
+        *,
+        error_handlers: RunErrorHandlers[TContext] | None = None,
     ) -> RunResultStreaming:
-        names = ('previous_response_id', 'auto_previous_response_id', 'conversation_id', 'session')
-        options.update(zip(names, more, strict=False), context=context, max_turns=max_turns, hooks=hooks)
-        return GuardedStream(Launch(starting_agent, input, {**options, 'run_config': run_config}), max_turns)
+        options = RunOptions(
+            context=context,
+            max_turns=max_turns,
+            hooks=hooks,
+            run_config=run_config,
+            previous_response_id=previous_response_id,
+            auto_previous_response_id=auto_previous_response_id,
+            conversation_id=conversation_id,
+            session=session,
+            error_handlers=error_handlers,
+        )
+        return GuardedStream(Launch(starting_agent, input, options), max_turns)
 
 
 def _thread_loop() -> asyncio.AbstractEventLoop:

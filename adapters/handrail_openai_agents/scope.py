@@ -16,15 +16,15 @@ from agents import (
     Tool,
 )
 
-from handrail import Decision, InputBlocked, OutputBlocked, Policy, PolicyError
+from handrail import InputBlocked, OutputBlocked, Policy, PolicyError
 from handrail.run import Run
 from handrail.verdicts import BLOCKED_ANSWER
-from handrail_openai_agents.items import Item, Transcript
+from handrail_openai_agents.items import Item, Transcript, as_items
 from handrail_openai_agents.tripwires import InputTripwire, OutputTripwire
 
 if TYPE_CHECKING:
+    from handrail_openai_agents.calls import Call
     from handrail_openai_agents.model import Feedback
-    from handrail_openai_agents.tools import Call
 
 CURRENT: ContextVar[Scope | None] = ContextVar('handrail_openai_agents.scope', default=None)
 
@@ -53,6 +53,8 @@ class Scope:
     """The placeholder, once an answer of the model's has been blocked."""
     saved: Item | None = None
     """The JSON of the state that this run resumes."""
+    is_scrubbed = True
+    """False until a resumed run's first request: the SDK gives no earlier chance to change a state's history."""
 
     def __init__(self, agent: Agent[Any], policy: Policy, config: RunConfig, parent: Scope | None = None) -> None:
         self.agent = agent
@@ -60,26 +62,30 @@ class Scope:
         self.config = config
         self.parent = parent
         # An agent that runs as a tool is part of its caller's conversation: what one has read, the other may act on.
-        self.transcript = Transcript(policy, parent.transcript() if parent and policy.reads_history else ())
-        self.response: list[Any] = []
-        self.tools: list[Tool] = []
-        self.started: list[tuple[str, str]] = []
-        self.early_verdicts: dict[str, Decision | Exception] = {}
-        self.calls: dict[str, Call] = {}
+        before = parent.transcript() if parent and policy.reads_history else ()
+        self.transcript: Transcript = Transcript(policy, before)
+        self.notes: dict[str, Item] | None = {} if parent is None else parent.notes
+        """By call id, what the person who approves it must see. `None` under the stock runner, which cannot show it."""
         self.feedback: list[Feedback] = []
-        self.notes: dict[str, Item] = {} if parent is None else parent.notes
-        """By call id: what the person who approves it must see."""
         self.pending: list[Item] = []
         """Input added to a paused run. It joins the conversation after the paused calls' results."""
         self.cleaned: dict[str, Item] = {}
-        """The session's items that scrubbing changed, by their repr."""
+        """The items of a session or a resumed state that scrubbing changed, by their repr."""
         self.unsaved: list[Item] = []
         """Session writes that wait for the parallel guards."""
+
+        # The current step.
+        self.tools: list[Tool] = []
+        self.response: list[Any] = []
+        self.calls: dict[str, Call] = {}
 
     def begin(self, deps: Any, conversation_id: str | None) -> Run:
         self.run = run = self.policy.start(deps=deps, conversation_id=conversation_id, history=self.transcript)
         run.trace_content = self.config.trace_include_sensitive_data
         return run
+
+    def scrubbed(self, items: Any) -> list[Item]:
+        return [self.cleaned.get(repr(item), item) for item in as_items(items)]
 
     def __enter__(self) -> None:
         pass

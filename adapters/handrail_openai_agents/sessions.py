@@ -46,9 +46,7 @@ class _GuardedSession(Overlay):
         async def get_items(*args: Any, **options: Any) -> Any:
             items = await session.get_items(*args, **options)
             scope = CURRENT.get()
-            if scope is None or not scope.cleaned:
-                return items
-            return [scope.cleaned.get(repr(item), item) for item in as_items(items)]
+            return scope.scrubbed(items) if scope is not None and scope.cleaned else items
 
         @functools.wraps(session.add_items)
         async def add_items(items: list[Item], **options: Any) -> None:

@@ -84,17 +84,26 @@ class GuardedStream(RunResultStreaming):
                         if restorer is None:
                             yield event
                         else:
-                            for restored in await restorer.restore(event):
+                            for restored in await self._restore(restorer, event):
                                 yield restored
         except asyncio.CancelledError:
             self.cancel()
             raise
         except Exception:
+            await self._settle()
             if scope.failure is None:
-                self.cancel()  # It may be the store of stand-ins that failed, with the run still going.
                 raise
-        finally:
-            if not self._task.done():
-                await asyncio.wait([self._task])
+        await self._settle()
         if self._error is not None:
             raise self._error
+
+    async def _restore(self, restorer: Restorer, event: StreamEvent) -> list[StreamEvent]:
+        try:
+            return await restorer.restore(event)
+        except Exception:  # The store of stand-ins failed, and the SDK's run knows nothing of it.
+            self.cancel()
+            raise
+
+    async def _settle(self) -> None:
+        if not self._task.done():
+            await asyncio.wait([self._task])

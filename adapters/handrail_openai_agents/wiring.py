@@ -19,7 +19,6 @@ from agents import (
 from handrail import Policy, PolicyError
 from handrail_openai_agents.nested import unprotected_agent_in
 from handrail_openai_agents.scope import WiringError, policy_of
-from handrail_openai_agents.tools import name_of
 
 
 def names_of(tool: Tool) -> set[str]:
@@ -62,15 +61,19 @@ def check_handoffs(first: Agent[Any], policy: Policy) -> None:
     seen, waiting = {id(first)}, [first]
     while waiting:
         for entry in waiting.pop().handoffs:
-            target = getattr(entry, 'handrail_target', entry)
-            if policy_of(target) is not policy:
+            target: Any = getattr(entry, 'handrail_target', entry)
+            if policy_of(target) is not policy or (policy.names_tools and _is_named(entry, policy)):
                 raise WiringError(
-                    f'Handoff {handoff_name(entry)!r} leads to an agent that the policy does not protect. '
+                    f'Handoff {handoff_name(entry)!r} is not under the policy. '
                     'Add every handoff first, and call protect() last.'
                 )
             if id(target) not in seen:
                 seen.add(id(target))
                 waiting.append(target)
+
+
+def _is_named(entry: Any, policy: Policy) -> bool:
+    return handoff_name(entry) in policy.hidden | policy.named
 
 
 def _refuse_unguardable(policy: Policy, names: Iterable[str]) -> None:
@@ -94,10 +97,9 @@ def _needs_protection(agent: Any, policy: Policy) -> bool:
     if not isinstance(agent, Agent) or agent.mcp_servers or agent.handoffs:
         return bool(policy.hidden) or policy.enforces('tool_call') or policy.enforces('tool_result')
     for tool in agent.tools:
-        is_function = isinstance(tool, FunctionTool)
         if names_of(tool) & (policy.hidden | policy.named):
             return True
-        if (is_function or _runs_here(tool)) and _enforces(policy, name_of(policy, tool) if is_function else tool.name):  # type: ignore[arg-type]
+        if (isinstance(tool, FunctionTool) or _runs_here(tool)) and _enforces(policy, tool.name):
             return True
         inner = unprotected_agent_in(tool) if isinstance(tool, FunctionTool) else None
         if inner is not None and inner is not agent and _needs_protection(inner, policy):
