@@ -45,6 +45,8 @@ class _BadRow(Exception):
 
 def read_cases(name: str) -> list[Case]:
     text = read_text(name)
+    if text.lstrip().startswith('```'):
+        raise Misuse(f'{label_of(name)}: starts with a Markdown fence. Remove the ``` lines.')
     rows = _json_rows(text) if re.match(r'\s*[{\[]', text) else _csv_rows(text)
     try:
         cases = [_case(*row) for row in rows]
@@ -113,7 +115,9 @@ def _json_rows(text: str) -> Iterator[Row]:
             continue
         try:
             if content == '{' or not content.startswith('{'):
-                raise ValueError('expected one whole JSON object on each line, with no array around them.')
+                raise ValueError(
+                    'expected one whole JSON object on each line, with no comments and no array around them.'
+                )
             row = parse_json(content, 'the line')
             yield line, dict(zip(_fields(tuple(row)), row.values(), strict=True))
         except ValueError as error:

@@ -49,7 +49,19 @@ class Program(click.Group):
             if not error.filename:
                 _abandon_output()
             raise Misuse(f'{error.filename or "input or output"}: {error.strerror or error}.') from None
+        except (click.ClickException, click.exceptions.Exit, click.Abort):
+            raise
+        except Exception as error:  # Python's own exit code would read as findings.
+            raise Misuse(f'failed with {crash_of(error)}.') from None
         return code
+
+
+def crash_of(error: BaseException) -> str:
+    """The type and the place only: an exception's message may quote the value."""
+    import traceback
+
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f'{type(error).__name__} in {frame.name} ({frame.filename}:{frame.lineno})'
 
 
 def _complain(message: str) -> None:

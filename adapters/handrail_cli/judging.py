@@ -5,7 +5,6 @@ import logging
 import os
 import signal
 import sys
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from typing import Any
@@ -14,7 +13,7 @@ from pydantic_core import to_jsonable_python
 
 from handrail import Decision, GuardrailError, Policy, PolicyError, Stage, ToolCallInfo, ToolResultInfo
 from handrail.files import load_policy
-from handrail_cli.exits import Misuse
+from handrail_cli.exits import Misuse, crash_of
 from handrail_cli.reading import parse_json
 
 
@@ -35,12 +34,17 @@ def running_guards() -> Iterator[None]:
     # asyncio would turn Ctrl-C into a cancellation, which waits for every slow sync guard. It leaves this handler be.
     previous = signal.getsignal(signal.SIGINT)
     if previous is signal.default_int_handler:
-        signal.signal(signal.SIGINT, lambda number, frame: signal.default_int_handler(number, frame))
+        signal.signal(signal.SIGINT, _interrupt)
     try:
         with redirect_stdout(sys.stderr):
             yield
     finally:
         signal.signal(signal.SIGINT, previous)
+
+
+def _interrupt(*_: object) -> None:
+    logging.getLogger('asyncio').disabled = True  # It would print a traceback for each abandoned task.
+    raise KeyboardInterrupt
 
 
 def load(path: str) -> Policy:
@@ -88,11 +92,7 @@ async def judge(policy: Policy, stage: Stage, subject: Any) -> Decision:
     except TimeoutError:
         raise Misuse('a guard timed out. Raise its timeout, or set on_error.') from None
     except (Exception, SystemExit) as error:
-        # The type and the place only: an exception's message may quote the value.
-        frame = traceback.extract_tb(error.__traceback__)[-1]
-        raise Misuse(
-            f'a guard failed with {type(error).__name__} in {frame.name} ({frame.filename}:{frame.lineno}).'
-        ) from None
+        raise Misuse(f'a guard failed with {crash_of(error)}.') from None
 
 
 def as_data(value: Any) -> Any:

@@ -33,13 +33,15 @@ def read_chunks(name: str) -> Iterator[str]:
     """Text as it arrives. Encoding it with `surrogateescape` gives back the very bytes."""
     decoder = codecs.getincrementaldecoder('utf-8')('surrogateescape')
     head = tail = b''
+    recent = ''
     with _open(name) as file:
         while chunk := file.read1(_CHUNK_BYTES):
+            # Each check starts in the chunk before, so that where a read ends makes no difference.
             head += chunk[: _OVERLAP - len(head)]
-            text = decoder.decode(chunk)
-            if problem := _why_unscannable(head, tail + chunk):
+            tail = tail[-_OVERLAP:] + chunk
+            recent = recent[-_OVERLAP:] + (text := decoder.decode(chunk))
+            if problem := _why_unscannable(head, tail, recent):
                 raise Misuse(f'{label_of(name)}: cannot be scanned, since it {problem}.')
-            tail = (tail + chunk[-_OVERLAP:])[-_OVERLAP:]
             yield text
     yield decoder.decode(b'', final=True)
 
@@ -95,16 +97,19 @@ def _is_wide(head: bytes, content: bytes) -> bool:
     return b'\0' in content and (head.startswith(_WIDE_MARKS) or _WIDE.search(content) is not None)
 
 
-def _why_unscannable(head: bytes, content: bytes) -> str | None:
+def _why_unscannable(head: bytes, content: bytes, text: str) -> str | None:
     if _PACKED.match(head):
         return 'is compressed or a document, not text. Extract the text first'
     if _is_wide(head, content):
         return 'holds UTF-16 or UTF-32 text. Convert it first: iconv -f UTF-16 -t UTF-8'
-    if not content.isascii():
-        try:
-            # The ends may cut a character in two, which is no fault.
-            codecs.utf_8_decode(whole := content.lstrip(bytes(range(0x80, 0xC0))))
-        except UnicodeDecodeError:
-            if _HIDING.search(codecs.utf_8_decode(whole, 'surrogateescape')[0]):
-                return 'is not UTF-8 inside an address or a number. Convert it first, as in: iconv -f CP1252 -t UTF-8'
+    if not text.isascii() and _has_stray_bytes(text) and _HIDING.search(text):
+        return 'is not UTF-8 inside an address or a number. Convert it first, as in: iconv -f CP1252 -t UTF-8'
     return None
+
+
+def _has_stray_bytes(text: str) -> bool:
+    try:
+        text.encode('utf-16')  # The quickest way to look for a surrogate.
+    except UnicodeEncodeError:
+        return True
+    return False

@@ -6,9 +6,10 @@ import stat
 import sys
 from collections.abc import Iterable, Sequence
 
+from handrail import OutputBlocked
 from handrail_cli.exits import CLEAN, FLAGGED, Misuse
 from handrail_cli.locating import Located, locate
-from handrail_cli.reading import read_chunks
+from handrail_cli.reading import label_of, read_chunks
 from handrail_cli.terminal import inert
 from handrail_detectors import Finding, redact_personal_data, redact_secrets
 
@@ -16,8 +17,13 @@ from handrail_detectors import Finding, redact_personal_data, redact_secrets
 def redact_files(names: Sequence[str], *, list_findings: bool) -> int:
     _refuse_own_output(names)
     work = _list_findings if list_findings else _copy
-    found = [work(name) for name in names]
-    return FLAGGED if any(found) else CLEAN
+    found = False
+    for name in names:
+        try:
+            found |= work(name)
+        except OutputBlocked as error:  # One unbroken token outgrew what a detector may hold back.
+            raise Misuse(f'{label_of(name)}: {error.message}') from None
+    return FLAGGED if found else CLEAN
 
 
 def _copy(name: str) -> bool:

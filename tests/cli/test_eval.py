@@ -115,6 +115,7 @@ def test_a_large_cell(evaluate):
     ('cases', 'expected'),
     [
         ('', 'holds no cases'),
+        (f'```csv\n{CSV}```', 'Markdown fence'),
         (HEADER, 'holds no cases'),
         ('input,a,allow', 'under a header'),
         ('stage,value\n', "cases:1: the header has no column 'expect'"),

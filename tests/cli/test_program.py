@@ -12,7 +12,7 @@ import pytest
 
 from handrail.files import policy_schema
 from handrail.verdicts import VALID_ACTIONS
-from handrail_cli.commands import STAGES
+from handrail_cli.commands import STAGES, main
 from handrail_detectors.rules import CATALOGUE
 from tests.cli.conftest import COMMAND, POLICY, SAMPLES, complaint
 
@@ -145,3 +145,19 @@ def test_redact_refuses_to_read_its_own_output(tmp_path):
     with log.open('ab') as output:
         done = subprocess.run([*COMMAND, 'redact', log], stdout=output, stderr=PIPE, timeout=20)
     assert (done.returncode, log.read_text()) == (2, 'text\n')
+
+
+def test_an_unforeseen_failure_is_not_taken_for_findings(handrail, monkeypatch):
+    def fail(name):
+        raise RuntimeError('private words')
+
+    monkeypatch.setattr('handrail_cli.redact.read_chunks', fail)
+    line = complaint(handrail('redact'))
+    assert 'RuntimeError' in line
+    assert 'private' not in line
+
+
+@pytest.mark.parametrize('command', main.commands)
+def test_each_command_has_help(handrail, command):
+    result = handrail(command, '--help')
+    assert (result.exit_code, result.stdout.split()[:3]) == (0, ['Usage:', 'handrail', command])

@@ -96,6 +96,8 @@ MISTAKES = [
     ('version: 2\nrouting: {}', '1: version: format 2 is newer than this Handrail'),
     ('version: true', 'expected the format version'),
     ('input:\n\t- guard: a', '2: not valid YAML'),
+    ('version:\xa01\ninput: []', 'no-break spaces'),
+    ('```yaml\ninput: []\n```', 'Markdown fence'),
     ('input: [\x1b]', '1: holds the control character U+001B'),
     ('%YAML 1.9\n---\n{}', 'cannot be parsed'),
     (keywords('[대외비]').encode('cp949'), '4: not UTF-8'),
@@ -117,6 +119,7 @@ def test_mistake(load, content, expected):
     ('content', 'expected'),
     [
         ('{\n"input": [],\n"input": []}', 'policy.json:3: input: repeats the key on line 2'),
+        ('{"version": NaN}', 'which has no NaN'),
         ('{\n// later\n}', 'policy.json:2: not valid JSON'),
         ('{"input": [\n{"guard": "redact"}]}', 'policy.json:2: input[0].guard: unknown guard'),
     ],

@@ -114,7 +114,7 @@ class Builder:
     def _load(self, name: str, place: Place) -> Any:
         try:
             return self._registry.load(name)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             if isinstance(error, AttributeError) and error.name and name.endswith(error.name):
                 public = [each for each in dir(error.obj) if not each.startswith('_')]
                 raise Fault(place, f'cannot import {name}: {unknown("attribute", error.name, public)}') from None

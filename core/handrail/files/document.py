@@ -5,7 +5,7 @@ import re
 import warnings
 from collections import Counter
 from pathlib import Path
-from typing import Any, Final
+from typing import Any, Final, NoReturn
 
 from ruamel.yaml import YAML
 from ruamel.yaml.composer import MaxDepthExceededError
@@ -30,6 +30,7 @@ _SYNTAX_ADVICE: Final = {
     'alias': 'Put text that starts with * in quotes.',
     'escape': 'Put text that holds a backslash in single quotes.',
     "'\\t'": 'Indent with spaces, not tabs.',
+    "'`'": 'Remove the Markdown fence, or put the text in quotes.',
     'another document': 'A file holds one policy: remove the second ---.',
     'mapping values': "Check the indentation, and put text that holds ': ' in quotes.",
 }
@@ -86,7 +87,8 @@ class Document:
     def _compose(self) -> Node | None:
         try:
             if self._is_json:
-                json.loads(self._text)  # YAML, which supplies the lines, would take a `// comment` for text.
+                # YAML, which supplies the lines, would take a `// comment` or NaN for text.
+                json.loads(self._text, parse_constant=_refuse_constant)
             with warnings.catch_warnings(action='ignore', category=YAMLWarning):
                 root: Node | None = self._yaml.compose(self._text)
         except json.JSONDecodeError as error:
@@ -97,6 +99,8 @@ class Document:
         except MarkedYAMLError as error:
             problem = ', '.join(filter(None, (error.context, error.problem)))
             advice = next((f' {advice}' for sign, advice in _SYNTAX_ADVICE.items() if sign in problem), '')
+            if '\xa0' in self._text:
+                advice += ' The file holds no-break spaces, which YAML does not take for spaces.'
             raise Fault((), f'not valid YAML: {problem}.{advice}', error.problem_mark.line + 1) from None
         except ReaderError as error:
             line = self._text.count('\n', 0, error.position) + 1
@@ -181,3 +185,7 @@ class Document:
             fix = 'Double the backslash' + ('.' if self._is_json else ', or use single quotes.')
             raise Fault(place, f'an escape here means the control character U+{ord(control[0]):04X}. {fix}')
         return text
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise Fault((), f'not valid JSON, which has no {name}.')
