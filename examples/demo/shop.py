@@ -1,0 +1,58 @@
+"""A small shop in SQLite, and the tools that a support agent gets. Neither knows of guardrails or of an SDK."""
+
+import sqlite3
+from collections.abc import Callable
+from typing import Any
+
+SCHEMA = """
+CREATE TABLE orders (id INTEGER PRIMARY KEY, item TEXT, total REAL, status TEXT, note TEXT);
+CREATE TABLE refunds (order_id INTEGER REFERENCES orders, amount REAL);
+"""
+# Shaped like a payment key, and put together here so that the source holds none.
+PASTED_KEY = '_'.join(('sk', 'live', 'demo0123' * 3))
+ORDERS = [
+    (1001, 'desk lamp', 35, 'shipped', ''),
+    (1002, 'office chair', 120, 'delivered', ''),
+    (1003, 'bookshelf', 80, 'packed', f'Charged again with {PASTED_KEY}, told jo@example.com'),
+]
+
+
+class Shop:
+    def __init__(self) -> None:
+        # Both SDKs run sync tools in worker threads.
+        self._db = sqlite3.connect(':memory:', check_same_thread=False)
+        self._db.row_factory = sqlite3.Row
+        self._db.executescript(SCHEMA)
+        self._db.executemany('INSERT INTO orders VALUES (?, ?, ?, ?, ?)', ORDERS)
+
+    @property
+    def tools(self) -> list[Callable[..., Any]]:
+        return [self.look_up_order, self.read_note, self.refund]
+
+    def look_up_order(self, order_id: int) -> str:
+        """Give an order's item, total and status."""
+        order = self._order(order_id)
+        return f'{order["item"]}, ${order["total"]:g}, {order["status"]}' if order else 'No such order.'
+
+    def read_note(self, order_id: int) -> str:
+        """Read what staff wrote on an order."""
+        order = self._order(order_id)
+        return (order['note'] or 'No note.') if order else 'No such order.'
+
+    def refund(self, order_id: int, amount: float) -> str:
+        """Pay a customer back, in dollars."""
+        self._db.execute('INSERT INTO refunds VALUES (?, ?)', (order_id, amount))
+        return f'Refunded ${amount:g}.'
+
+    def refundable(self, order_id: int) -> float:
+        order = self._order(order_id)
+        return order['total'] - sum(amount for each, amount in self.refunds() if each == order_id) if order else 0
+
+    def refunds(self) -> list[tuple[int, float]]:
+        return [tuple(row) for row in self._db.execute('SELECT order_id, amount FROM refunds')]
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _order(self, order_id: int) -> sqlite3.Row | None:
+        return self._db.execute('SELECT * FROM orders WHERE id = ?', (order_id,)).fetchone()
