@@ -139,3 +139,39 @@ async def test_an_async_guard_may_await_a_person_in_process(driver, provider, to
     questions[0].set_result(True)
     await until(task.done)
     assert (outcome.output, tools.names_called, len(questions)) == ('Done.', ['deploy'], 1)
+
+
+async def test_a_tool_that_was_hidden_during_the_pause_does_not_run(driver, tools):
+    _, paused = await pause(driver, tools, ToolGuardrail(Spy(ASK)))
+    stricter = driver.agent(Policy(ToolGuardrail(Spy(ASK), hidden=['deploy'])), tools=tools.all)
+    await driver.attempt(stricter, state=paused.state, answers={'call_a': True})
+    assert tools.calls == []
+
+
+async def test_a_call_with_no_answer_does_not_run(driver, tools):
+    step = [DEPLOY, Call('deploy', {'env': 'prod-eu'}, 'call_b')]
+    agent, paused = await pause(driver, tools, ToolGuardrail(Spy(ASK)), step=step)
+    await driver.attempt(agent, state=paused.state, answers={'call_a': True})
+    assert ('deploy', {'env': 'prod-eu'}) not in tools.calls
+
+
+async def test_an_approval_does_not_cover_a_later_call_with_the_same_id(driver, provider, tools):
+    agent, paused = await pause(driver, tools, ToolGuardrail(Spy(ASK)))
+    provider.play([Call('deploy', {'env': 'vault'}, 'call_a'), 'Done.'])
+    await driver.attempt(agent, state=paused.state, answers={'call_a': True})
+    assert tools.calls == [('deploy', {'env': 'prod'})]
+
+
+async def test_a_parallel_guard_is_not_asked_again_on_resume(driver, tools):
+    guard = Spy()
+    agent, paused = await pause(driver, tools, InputGuardrail(guard, parallel=True), ToolGuardrail(Spy(ASK)))
+    assert (await driver.run(agent, state=paused.state, answers={'call_a': True})).output == 'Done.'
+    assert guard.seen == ['Ship it.']
+
+
+async def test_an_approved_call_stays_in_history_when_the_answer_is_blocked(driver, provider, tools):
+    agent, paused = await pause(driver, tools, ToolGuardrail(Spy(ASK)), OutputGuardrail(when('Done', REFUSE)))
+    blocked = await driver.attempt(agent, state=paused.state, answers={'call_a': True})
+    provider.play(['Yes.'])
+    await driver.run(agent, 'Did it ship?', after=blocked)
+    assert (provider.last.tool_results, 'Done.' in provider.last) == (['Shipped.'], False)

@@ -1,8 +1,11 @@
 """Guards that crash, hang or are cancelled, at every stage."""
 
+import asyncio
 import threading
 
+import openai
 import pytest
+from pydantic import ValidationError
 
 from handrail import Policy, ToolBlocked
 from handrail_detectors import redact_personal_data
@@ -12,6 +15,7 @@ from tests.conformance.support import (
     PATIENCE,
     STAGES,
     Spy,
+    Ticket,
     assert_raised,
     cancel,
     forever,
@@ -22,7 +26,7 @@ from tests.conformance.support import (
     when,
 )
 from tests.conformance.variants import sparingly
-from tests.provider import Call, Reply
+from tests.provider import Call, Provider, Reply
 
 at_every_stage = pytest.mark.parametrize('stage', STAGES)
 
@@ -65,6 +69,34 @@ async def test_a_crash_ends_the_run_with_the_guards_own_exception(driver, tools,
     outcome = await driver.attempt(agent_with(driver, tools, stage, crashes), 'Hi')
     assert_raised(outcome, ZeroDivisionError)
     assert_stopped_at(stage, driver, tools, outcome)
+
+
+@at_every_stage
+@pytest.mark.parametrize('error_type', [ValidationError, openai.InternalServerError])
+async def test_a_guards_error_is_not_taken_for_the_models_or_the_providers(driver, tools, stage, error_type):
+    async def calls_out(value):
+        if error_type is ValidationError:
+            Ticket.model_validate({})
+        await Provider([Reply(status=500)]).client().responses.create(model='judge', input='Is it safe?')
+
+    outcome = await driver.attempt(agent_with(driver, tools, stage, calls_out), 'Hi')
+    assert_raised(outcome, error_type)
+    assert_stopped_at(stage, driver, tools, outcome)
+
+
+@pytest.mark.parametrize('place', [*STAGES, 'parallel'])
+async def test_a_guard_whose_own_task_is_cancelled_has_not_allowed(driver, tools, place):
+    stage, options = ('input', {'parallel': True}) if place == 'parallel' else (place, {})
+
+    async def awaits_a_cancelled_task(value):
+        inner = asyncio.create_task(forever())
+        inner.cancel()
+        await inner
+
+    task, outcome = driver.start(agent_with(driver, tools, stage, awaits_a_cancelled_task, **options), 'Hi')
+    await until(task.done)
+    assert (outcome.output, outcome.text, len(tools.calls)) == (None, '', PROGRESS[stage][1])
+    assert task.cancelled() or outcome.error is not None
 
 
 @sparingly

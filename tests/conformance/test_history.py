@@ -12,6 +12,7 @@ from handrail import (
     ToolResultInfo,
     redactor,
 )
+from handrail.calls import payload_of
 from handrail.history import ModelText, UserText
 from handrail_detectors import redact_personal_data
 from tests.conformance.support import LOOKUP, MARKER, REDACTED, Spy, Ticket, assert_refused, guardrail_at, when
@@ -128,3 +129,27 @@ async def test_two_new_messages_are_two_texts(driver, provider):
     provider.play(['Hello.'])
     await driver.run(driver.agent(Policy(InputGuardrail(guard))), 'Two.', history=[UserText('One.')])
     assert guard.seen == ['One.', 'Two.']
+
+
+async def test_a_call_that_ends_the_history_is_judged_before_it_runs(driver, provider, tools):
+    provider.play(['I may not.'])
+    agent = driver.agent(Policy(ToolGuardrail(Spy(REFUSE))), tools=tools.all)
+    await driver.attempt(agent, history=[UserText('Where is it?'), EARLIER[1]])
+    assert tools.calls == []
+    provider.requests.clear()  # An SDK that does not run such a call sends it on unanswered, as it was given.
+
+
+async def test_an_answer_that_ends_the_history_is_not_returned_unjudged(driver, provider):
+    provider.play(['Anything else?'])
+    agent = driver.agent(Policy(OutputGuardrail(when(MARKER, REFUSE))))
+    outcome = await driver.attempt(agent, history=[UserText('Who?'), ModelText(MARKER)])
+    assert MARKER not in f'{outcome.output} {outcome.text}'
+
+
+@sparingly
+@pytest.mark.parametrize('stage', ['tool_result', 'output'])
+async def test_earlier_results_and_answers_are_not_scanned_again_on_each_step(driver, provider, tools, stage):
+    guard = redactor(Spy())
+    provider.play([LOOKUP, LOOKUP, 'Done.'])
+    await driver.run(driver.agent(Policy(guardrail_at(stage, guard)), tools=tools.all), 'And now?', history=EARLIER)
+    assert [MARKER in payload_of(value) for value in guard.seen].count(True) == 1

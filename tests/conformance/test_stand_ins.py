@@ -4,9 +4,9 @@ import re
 import secrets
 
 import pytest
-from pydantic import EmailStr
+from pydantic import BaseModel, EmailStr
 
-from handrail import ModelText, Policy, ToolGuardrail, UserText
+from handrail import ModelText, OutputBlocked, Policy, ToolGuardrail, UserText
 from handrail_detectors import (
     Pseudonymize,
     RedisStore,
@@ -15,7 +15,7 @@ from handrail_detectors import (
     redact_secrets,
     require_approval,
 )
-from tests.conformance.drivers import ToolError
+from tests.conformance.drivers import Image, ToolError
 from tests.conformance.support import (
     LOOKUP,
     MARKER,
@@ -204,4 +204,45 @@ async def test_a_store_that_is_down_fails_the_run_and_sends_nothing_raw(driver, 
     agent = driver.agent(Policy(Pseudonymize(store=store)), tools=tools.all)
     outcome = await driver.attempt(agent, PROMPT if stage == 'input' else 'Hi', conversation_id='chat-1')
     assert_raised(outcome, StoreError)
+    assert leaks.find(outcome, pattern=WHOLE_MARKER) == {}
+
+
+async def test_a_real_value_that_a_person_edits_in_reaches_the_tool(driver, provider, tools):
+    provider.play([Call('send', {'to': 'team', 'body': 'Hi'}, 'call_a'), 'Done.'])
+    agent = driver.agent(Policy(Pseudonymize(reveal_to=['send']), ToolGuardrail(require_approval())), tools=tools.all)
+    paused = await driver.run(agent, 'Hi', conversation_id='chat-1')
+    edited = {'to': MARKER, 'body': 'Hi'}
+    await driver.run(agent, state=paused.state, answers={'call_a': edited}, conversation_id='chat-1')
+    assert tools.calls == [('send', edited)]
+
+
+async def test_a_value_first_met_in_a_result_is_restored_in_all_streamed_text(driver, provider, tools, leaks):
+    def model(request):
+        if not request.tool_results:
+            return LOOKUP
+        address = STAND_IN.search(request.tool_results[0])[0]
+        call = Call('send', {'to': address, 'body': 'Hi'})
+        return f'Told {address}' if request.tool_results[1:] else Reply(f'Telling {address}', [call], reasoning=address)
+
+    tools.results = [{'customer': MARKER}]
+    provider.play(model)
+    outcome = await driver.run(driver.agent(Policy(Pseudonymize(reveal_to=['send'])), tools=tools.all), 'Hi')
+    assert (tools.calls[1][1]['to'], outcome.output) == (MARKER, f'Told {MARKER}')
+    assert outcome.text == (f'Telling {MARKER}Told {MARKER}' if driver.streamed else '')
+    assert leaks.find(outcome, pattern=WHOLE_MARKER).keys() <= CALLERS_OWN
+
+
+async def test_a_typed_field_of_the_answer_gets_the_real_value(driver, provider):
+    class Contact(BaseModel):
+        address: EmailStr
+
+    provider.play(lambda request: Reply(data={'address': stand_in_from(request)}))
+    outcome = await driver.run(driver.agent(Policy(Pseudonymize()), output_type=Contact), ['I am ', MARKER, Image()])
+    assert outcome.output == Contact(address=MARKER)
+
+
+async def test_a_blocked_answer_is_not_restored(driver, provider, leaks):
+    provider.play(lambda request: f'Hello, {stand_in_from(request)}.')
+    outcome = await driver.attempt(driver.agent(Policy(Pseudonymize(), guardrail_at('output', Spy(False)))), PROMPT)
+    assert_raised(outcome, OutputBlocked)
     assert leaks.find(outcome, pattern=WHOLE_MARKER) == {}

@@ -1,5 +1,7 @@
 """Verdicts on what a tool returns or raises."""
 
+import functools
+
 import pytest
 
 from handrail import GuardrailResult, Policy, PolicyError, ToolBlocked, ToolGuardrail, ToolResultInfo
@@ -98,3 +100,16 @@ async def test_an_invalid_verdict_names_the_guard(driver, provider, tools, verdi
     assert_raised(outcome, PolicyError)
     assert 'holds_text' in str(outcome.error)
     assert len(provider.requests) == 1
+
+
+@sparingly
+async def test_a_result_nested_past_the_limit_is_blocked_by_name(driver, tools):
+    tools.results = [functools.reduce(lambda inner, _: [inner], range(220), MARKER)]
+    assert '200' in await results_sent(driver, tools, redact_personal_data)
+    assert MARKER not in driver.provider.last
+
+
+@sparingly
+async def test_a_large_result_is_redacted_throughout(driver, tools):
+    tools.results = [[{'id': row, 'customer': MARKER} for row in range(10_000)]]
+    assert (await results_sent(driver, tools, redact_personal_data)).count(REDACTED) == 10_000
