@@ -41,7 +41,7 @@ _NAME = re.compile(
 _NOT_SECRET = re.compile(
     r'(?:page|next|continuation|pagination|cursor|sync|resume|idempotency|public|publickey|publishable|cache|partition'
     r'|primary|foreign|sort|object|routing|gpg|site|forward|backward|sequence|(?<!b)lock|(?<!ex)change|request'
-    r'|(?-i:Client))[_. -]?\Z',
+    r'|(?-i:Client)|--client)[_. -]?\Z',
     re.IGNORECASE,
 )
 _SECRET_KEY = re.compile(rf'(?:(?:{_KINDS_OF_KEY})[_ .-]?|[?&])\Z', re.IGNORECASE)
@@ -110,6 +110,8 @@ def _is_secret(before: str, name: str, joint: str, value: str, *, is_quoted: boo
     if not is_random(value, shortest=10 if is_assigned else 16) or _IN_AN_ARN.search(before):
         return False
     if not is_quoted and ' ' in joint and _NAME_IN_CODE.fullmatch(value):
+        return False
+    if word == 'pass' and '/' in value:  # A test's result.
         return False
     if word.startswith(('key', 'token')) and _NOT_SECRET.search(before):
         return False

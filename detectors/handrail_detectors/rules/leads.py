@@ -27,7 +27,8 @@ LINE_BREAK = r'(?:\r?\n|(?:\\r)?\\n)'
 _BLANKS = r'[ \t]{0,32}+'
 _OPERATORS = (
     rf'{_BLANKS}(?:: ?[A-Za-z]{{3,9}} = |=>|[:?]?=|:)(?:\*\*)?{_BLANKS}',
-    r'(?:(?<=\[password)|(?<=\[token)|(?<=\[secret)|(?<=\[api_key))\]=|>',  # user[password]=, <password>
+    r'(?:(?<=\[password)|(?<=\[token)|(?<=\[secret)|(?<=\[api_key))\]=',  # user[password]=
+    r'>(?=[!-;=-~]{1,512}+(?:</|[!-;=-~]))',  # An XML element, and not a placeholder such as <password>.
     rf'(?:(?<=["\']),?{LINE_BREAK}?|{LINE_BREAK}){_BLANKS}{QUOTE}?[Vv]alue{QUOTE}? ?[:=] ?',  # name: X, value: Y
     rf':(?: [|>]-?)?{LINE_BREAK}[ \t]{{1,32}}',
     rf'(?:\(|\)? (?:\|\||\?\?|or) )(?={QUOTE})| {{1,32}}\| {{1,8}}',  # setToken('...'), a fallback, a row of a table

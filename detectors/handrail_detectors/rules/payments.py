@@ -112,5 +112,7 @@ RULES = (
         rewind=lambda text, end: end - 14,
         locate=_freely_grouped_card,
     ),
-    Rule('credit_card', 'personal', r'(?<!\d\.)\d{4}\.(?:\d{4}\.\d{4}\.\d{4}|\d{6}\.\d{4,5})(?!\.\d)', check=_is_card),
+    Rule(
+        'credit_card', 'personal', r'(?<![\d\[]\.)\d{4}\.(?:\d{4}\.\d{4}\.\d{4}|\d{6}\.\d{4,5})(?!\.\d)', check=_is_card
+    ),
 )

@@ -11,7 +11,7 @@ _EXTENSION = r'(?: ?(?:x|ext\.? ?)\d{1,6})?'
 _GROUPS = r'(?:(?:[ .-]|[ .-]?\(|\)[ .-]?)?\d)'
 _DIGIT_RUN = re.compile(r'\d+')
 _DECIMAL = re.compile(r'\+\d+\.\d+')
-_IN_A_SUM = re.compile(r'(?<=[^\\\d\[][A-Za-z])')
+_IN_A_SUM = re.compile(r'(?<=[A-Za-z])(?<!\\[bfnrtv])(?<![\d\[][mK])')
 _NOT_A_NUMBER = re.compile(
     r'(?:19|20)\d\d([.-])[01]?\d\1[0-3]?\d(?!\d)|[0-3]?\d([.-])[0-3]?\d\2(?:19|20)\d\d(?!\d)|\d+\.\d+$|(?:19|20)\d\d-(?:19|20)\d\d$'
     r'|(?:[12]?\d?\d\.){3}[12]?\d?\d$'
@@ -45,7 +45,10 @@ _TRIGGER = '|'.join(
     )
 )
 _FILLER = r'(?:[ _-]?(?:number|num|no|nr|is|was|at|on|번호|号码|番号|[은는は是为号])){0,3}'
-_JOINT = rf'(?i:[seo]?{_FILLER})(?:{QUOTE}\]?)?[ .#*:=>\t-]{{0,6}}(?:{LINE_BREAK}[ \t]{{0,8}})?(?:{QUOTE}|\x02)?'
+_JOINT = (
+    rf'(?i:[seo]?{_FILLER})(?:{QUOTE}\]?)?(?:>(?=[\d ()+.-]{{7,32}}</)|(?: ?=>)?[ .#*:=\t-]{{0,6}})'
+    rf'(?:{LINE_BREAK}[ \t]{{0,8}})?(?:{QUOTE}|\x02)?'
+)
 
 
 @cache

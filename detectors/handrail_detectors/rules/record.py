@@ -34,9 +34,9 @@ class Rule:
     generic: bool = False
     """Where findings overlap, the name of a rule that is not generic wins."""
     trigger: str | None = None
-    """What the prefilter looks for, where the start of `shape` is too common. It must end inside every match."""
+    """What the prefilter looks for, where the start of `shape` is too common. Every match starts with it."""
     rewind: Callable[[str, int], int] | None = None
-    """Given the text and the end of a `trigger`, where the match starts."""
+    """Given the text and the end of a `trigger`, where the match starts. Then the trigger may lie anywhere in it."""
     locate: Callable[[re.Match[str]], Iterable[Span]] | None = None
     """The findings in a match, for a rule that needs more than `check`. It may read 32 characters before the match."""
     is_block: bool = False

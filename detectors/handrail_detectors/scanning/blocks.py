@@ -11,7 +11,7 @@ from handrail_detectors.scanning.search import Search
 LONG_TEXT = 1 << 18
 
 _BLOCK = 1 << 16
-_LOOK_BACKS = (192, 1024, 8192)
+_LOOK_BACKS = (192, 1024)
 _LONGEST_OPENING = 64  # A match that spans lines has fired its trigger by then.
 _OUTSIDE_ESCAPES = re.compile(r'(?=[\s"\',(){}<>=:])|[^%\\\x1b％＼]{40}')
 

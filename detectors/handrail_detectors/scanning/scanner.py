@@ -23,7 +23,6 @@ class Scanner:
         self._owners = [(index, back) for _, back, index in forms]
         self._owners += [(_ODD, 0)] * len(self._odd_signs) + [(_ESCAPE, 0)] * len(escapes.SIGNS)
         self._scan = Prefilter(self._patterns, once=self._signs).scan
-        self.blocks = frozenset(index for index, rule in enumerate(rules) if rule.is_block)
 
     def find(self, text: str, fired: set[int] | None = None) -> list[Found]:
         """Findings in no order, which may overlap. The rules that had a candidate are added to `fired`."""
@@ -50,7 +49,8 @@ class Scanner:
         if lines is None:
             return True
         fired: set[int] = set()
-        return bool(self._read(escapes.Decoded(lines).text, fired)) or not self.blocks.isdisjoint(fired)
+        found = self._read(escapes.Decoded(lines).text, fired)
+        return bool(found) or any(self._matchers[index].rule.is_block for index in fired if index >= 0)
 
     def _read(self, text: str, fired: set[int]) -> list[Found]:
         data = text.encode('utf-8', 'replace')

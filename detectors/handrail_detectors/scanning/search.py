@@ -159,7 +159,7 @@ class Search:
 def _is_crowded(before: str, after: str) -> bool:
     """Whether a finding between these is close enough to a letter or digit to hide another from its rule."""
     return bool(
-        re.match(r'[^\s\x00]?[A-Za-z0-9]|[ (]\d|[+(%\\\x1b]|[^ -~\n\r가-힣]', after)
+        re.match(r'[^\s\x00]?[A-Za-z0-9]|[._+\'%-]{2}|[ (]\d|[+(%\\\x1b]|[^ -~\n\r가-힣]', after)
         or re.search(r'(?:[A-Za-z0-9]|\d\W|[^ -~\n가-힣])\Z', before)
     )
 

@@ -9,6 +9,7 @@ from handrail_detectors.scanning.matcher import Found
 from handrail_detectors.scanning.search import Search
 
 _SMALL_CHUNK = 512
+_LONG_TAIL = 4096
 
 
 class Stream:
@@ -22,14 +23,19 @@ class Stream:
         self._context = search.context
         self._before = ''
         self._held: list[str] = []
+        self._unread: list[str] = []  # Held too, after the rest, but the state does not account for it yet.
         self._held_size = 0
+        self._next_try = 0
         self._released = 0
         self._may_hold_finding = False
 
     def feed(self, chunk: str, /) -> str:
-        # Blocks read the held text again, which is linear only while the chunk is the larger part.
-        if len(chunk) > _SMALL_CHUNK and len(chunk) > self._held_size:
-            return self._feed_blocks(chunk)
+        if len(chunk) > _SMALL_CHUNK:
+            return self._feed_large(chunk)
+        if self._unread:
+            unread, self._unread = ''.join(self._unread), []
+            self._held_size -= len(unread)
+            return self._feed_in_pieces(unread + chunk)
         state, idle = self._state, self._idle
         cut = accepted = 0
         for read, character in enumerate(chunk, 1):
@@ -42,7 +48,10 @@ class Stream:
         may_hold_finding = self._may_hold_finding or accepted > 0
         if not cut:
             self._may_hold_finding = may_hold_finding
-            self._hold(chunk)
+            self._held.append(chunk)
+            self._held_size += len(chunk)
+            if self._held_size > MAX_TEXT:
+                raise OutputBlocked(TOO_LONG)
             return ''
         self._may_hold_finding = accepted > cut
         text = ''.join(self._held) + chunk[:cut]
@@ -54,30 +63,36 @@ class Stream:
         return text
 
     def finish(self) -> str:
-        text = ''.join(self._held)
-        self._forget_held()
-        return self._scan(text)
+        return self._emit_blocks(is_whole=True)[0]
 
-    def _feed_blocks(self, chunk: str) -> str:
+    def _feed_large(self, chunk: str) -> str:
+        self._unread.append(chunk)
+        self._held_size += len(chunk)
+        if self._held_size < self._next_try:
+            return ''
+        released, tail = self._emit_blocks(is_whole=False)
+        if len(tail) <= _LONG_TAIL:
+            return released + self._feed_in_pieces(tail)
+        if len(tail) > MAX_TEXT:
+            raise OutputBlocked(TOO_LONG)
+        # Each try reads all that is held, so waiting for it to double keeps an endless token linear.
+        self._unread, self._held_size, self._next_try = [tail], len(tail), min(2 * len(tail), MAX_TEXT + 1)
+        return released
+
+    def _feed_in_pieces(self, text: str) -> str:
+        return ''.join([self.feed(text[at : at + _SMALL_CHUNK]) for at in range(0, len(text), _SMALL_CHUNK)])
+
+    def _emit_blocks(self, *, is_whole: bool) -> tuple[str, str]:
+        """Empty the stream. Return what can be passed on, and the tail that cannot."""
         start = cut = len(self._before)
-        text = ''.join((self._before, *self._held, chunk))
+        text = ''.join((self._before, *self._held, *self._unread))
+        self._state, self._held, self._unread = self._idle, [], []
+        self._held_size, self._next_try, self._may_hold_finding = 0, 0, False
         found: list[Found] = []
-        for end, more in settled_blocks(self._search, text, start, is_whole=False):
+        for end, more in settled_blocks(self._search, text, start, is_whole=is_whole):
             cut = end
             found += more
-        self._forget_held()
-        parts = [self._emit(text[:cut], found)]
-        parts += (self.feed(text[at : at + _SMALL_CHUNK]) for at in range(cut, len(text), _SMALL_CHUNK))
-        return ''.join(parts)
-
-    def _hold(self, chunk: str) -> None:
-        self._held.append(chunk)
-        self._held_size += len(chunk)
-        if self._held_size > MAX_TEXT:
-            raise OutputBlocked(TOO_LONG)
-
-    def _forget_held(self) -> None:
-        self._state, self._held, self._held_size, self._may_hold_finding = self._idle, [], 0, False
+        return self._emit(text[:cut], found), text[cut:]
 
     def _scan(self, text: str) -> str:
         text = self._before + text

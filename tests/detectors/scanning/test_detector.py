@@ -79,7 +79,15 @@ def test_placeholders_and_stand_ins_are_never_findings():
     check('«word|something» [redacted:email] standin-phone-qwhzkrtmbvxcdfgj', detector)
 
 
+def test_a_placeholder_is_not_read_as_a_setting():
+    assert (
+        redact('redis://:s3cr3tPw9@cache:6379/0?a=b1', secret_data(placeholder='<{name}>'))
+        == 'redis://:<url_password>@cache:6379/0?a=b1'
+    )
+
+
 def test_a_value_that_another_one_hid_is_found():
+    check('«email|ann@example.com»-+«email|bo@example.com»')
     check('«id|EMP123»«id|EMP456»', secret_data(extra={'id': r'\bEMP\d{3}'}))
     check('«credit_card|4111 1111 1111 1111» «us_ssn|078 05 1123»')
 

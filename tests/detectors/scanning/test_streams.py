@@ -155,7 +155,15 @@ def test_a_stream_outlives_the_states_that_it_was_using(monkeypatch):
     assert streamed(cut(text, 4)) == redact(text)
 
 
-def test_an_endless_token_is_blocked_at_the_limit(monkeypatch):
+def test_a_long_token_streams_in_chunks_of_any_size():
+    chance = random.Random(5)
+    text = f'one {KEY}{RANDOM * 2000} two {RANDOM * 1000} three kim@example.com ' * 3
+    for longest in (600, 3000, 30_000):
+        assert streamed(cut_at_random(chance, text, longest)) == redact(text)
+
+
+@pytest.mark.parametrize('size', [100, 1000])
+def test_an_endless_token_is_blocked_at_the_limit(monkeypatch, size):
     monkeypatch.setattr(stream, 'MAX_TEXT', 5000)
     with pytest.raises(OutputBlocked, match='64 MiB'):
-        streamed([KEY, *['a' * 1000] * 6])
+        streamed([KEY, *cut('a' * 6000, size)])
