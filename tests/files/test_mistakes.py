@@ -92,6 +92,7 @@ MISTAKES = [
     (option('timeout: 5s'), "expected a valid number, not the text '5s'."),
     (option('timeout: .inf'), 'finite'),
     (option('shadow: maybe'), 'expected a valid boolean'),
+    (option('timeout: !!int ""'), 'expected a valid number'),
     # The file itself
     ('version: 2\nrouting: {}', '1: version: format 2 is newer than this Handrail'),
     ('version: true', 'expected the format version'),

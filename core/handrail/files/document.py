@@ -105,7 +105,11 @@ class Document:
         except ReaderError as error:
             line = self._text.count('\n', 0, error.position) + 1
             raise Fault((), f'holds the control character U+{error.character:04X}. Remove it.', line) from None
-        except (AssertionError, ValueError) as error:  # An unknown %YAML version, or an escape past Unicode.
+        except (
+            AssertionError,
+            ValueError,
+            OverflowError,
+        ) as error:  # An unknown %YAML version, or an escape past Unicode.
             raise Fault((), f'cannot be parsed: {error}') from None
         return root
 
@@ -168,7 +172,7 @@ class Document:
             return self._text_of(node, place)
         try:
             return self._yaml.constructor.construct_object(node)
-        except (KeyError, ValueError):  # It only looks like a number, as `0x_` does.
+        except (LookupError, ValueError):  # It only looks like a number, as `0x_` does.
             return node.value
 
     def _text_of(self, node: Node, place: Place) -> str:
