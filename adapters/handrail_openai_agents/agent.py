@@ -65,7 +65,7 @@ class _Protected(Agent[Any]):
             scope = scope_for(policy, run_context)
             scope.agent, scope.tools = self, offered
             if policy.names_tools:
-                scope.run.offer(self.handrail_hidden_handoffs.union(*map(names_of, tools)))
+                scope.owner.run.offer(self.handrail_hidden_handoffs.union(*map(names_of, tools)))
         return offered
 
     def as_tool(self, *args: Any, **options: Any) -> FunctionTool:

@@ -93,13 +93,13 @@ async def readmit(scope: Scope, state: RunState[Any], deps: Any, conversation_id
 def resume(scope: Scope, saved: Item, deps: Any, conversation_id: str | None) -> None:
     """Begin a run with the conversation in a state's JSON."""
     scope.saved, scope.is_scrubbed = saved, not scope.policy.scrubs
-    note = pauses.note_in(saved)
+    notes = pauses.notes_in(saved) if scope.parent is None else {}
+    if scope.notes is not None:
+        scope.notes |= notes  # A call that nobody decided pauses again, and is not judged again.
+    note = next(iter(notes.values()), {})
     run = scope.begin(deps, _conversation(scope, conversation_id or saved.get('conversation_id'), note))
-    scope.transcript.add(pauses.items_in(saved))
-    if scope.parent is None:
-        run.history_is_complete = pauses.kept_all_history(saved, note, scope.transcript())
-    else:
-        run.history_is_complete = _sees_its_caller(scope)
+    pauses.recall_history(scope, saved, note)
+    run.history_is_complete &= _sees_its_caller(scope)
 
 
 def refuse_live_input(scope: Scope) -> None:

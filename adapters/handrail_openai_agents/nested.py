@@ -72,7 +72,7 @@ def as_guarded_tool(
             result = scope.stop()
         finally:
             CURRENT.reset(token)
-        if scope.has_answered:
+        if scope.has_answered and scope.owner is scope:
             scope.run.finish()
         # A block is the agent's answer, and its tool reports it as any failure. Nothing else may be swallowed so.
         is_block = isinstance(scope.failure, InputBlocked | OutputBlocked)

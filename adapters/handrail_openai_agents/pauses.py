@@ -47,44 +47,44 @@ class _FinalArguments(ToolApprovalItem):
 
 
 def annotate(scope: Scope, interruptions: Sequence[ToolApprovalItem]) -> None:
+    about_run = _note_of_run(scope) if interruptions else {}
     for item in interruptions:
-        if not (note := _note_of_run(scope) | (scope.notes or {}).get(item.call_id or '', {})):
-            continue
-        raw: Any = item.raw_item
-        extra = {_FIELD: as_item(raw).get(_FIELD, {}) | note}
-        # A copy: history holds the same call, and is sent to the provider.
-        raw = raw.model_copy(update=extra) if isinstance(raw, BaseModel) else {**raw, **extra}
-        item.raw_item = raw
-        if extra[_FIELD].get('arguments'):
-            item.__class__ = _FinalArguments
+        if note := (scope.notes or {}).get(item.call_id or '', {}) | about_run:
+            # A copy: history holds the same call, and is sent to the provider.
+            raw: Any = item.raw_item
+            raw = raw.model_copy(update={_FIELD: note}) if isinstance(raw, BaseModel) else {**raw, _FIELD: note}
+            item.raw_item = raw
+            if note.get('arguments'):
+                item.__class__ = _FinalArguments
 
 
 def _note_of_run(scope: Scope) -> Item:
-    if not scope.policy.reads_history:
-        return {}
-    results = _count_results(scope.transcript()) if scope.run.history_is_complete else None
-    return {'conversation': scope.run.conversation_id, 'results': results}
+    run = scope.run
+    note: Item = {} if run.conversation_id is None else {'conversation': run.conversation_id}
+    if scope.policy.reads_history:
+        note |= {'complete': run.history_is_complete, 'read': sorted(_tools_read(scope.transcript()))}
+    return note
 
 
-def _count_results(history: Sequence[HistoryItem]) -> int:
-    return len({item.tool_call_id for item in history if isinstance(item, ToolResultInfo)})
+def _tools_read(history: Sequence[HistoryItem]) -> set[str]:
+    return {item.name for item in history if isinstance(item, ToolResultInfo)}
 
 
-def note_in(saved: Item) -> Item:
+def notes_in(saved: Item) -> dict[str, Item]:
+    """The notes in a state's JSON, by call id."""
     pending = (saved.get('current_step') or {}).get('data', {}).get('interruptions', [])
-    return next((item['raw_item'][_FIELD] for item in pending if _FIELD in item['raw_item']), {})
+    calls = (item['raw_item'] for item in pending)
+    return {call.get('call_id') or call.get('id'): call[_FIELD] for call in calls if _FIELD in call}
 
 
-def items_in(saved: Item) -> list[Item]:
+def recall_history(scope: Scope, saved: Item, note: Item) -> None:
     made = (item['raw_item'] for item in saved.get('session_items', []) if item['type'] != 'tool_approval_item')
-    return [*as_items(saved.get('original_input', [])), *made]
-
-
-def kept_all_history(saved: Item, note: Item, history: Sequence[HistoryItem]) -> bool:
-    """False if the provider holds earlier turns, or a handoff filter took results out of the state."""
-    if 'results' in note:
-        return note['results'] is not None and _count_results(history) >= note['results']
-    return bool(saved) and not (saved.get('conversation_id') or saved.get('previous_response_id'))
+    scope.transcript.add([*as_items(saved.get('original_input', [])), *made])
+    is_held = saved.get('conversation_id') or saved.get('previous_response_id')
+    scope.run.history_is_complete = note.get('complete', bool(saved) and not is_held)
+    if read := note.get('read'):  # A handoff may have taken results out of the state, but they were read.
+        for name in sorted(set(read) - _tools_read(scope.transcript())):
+            scope.transcript.add_result('', '', name)
 
 
 def nested_state_in(saved: Item | None, call_id: str) -> Item | None:

@@ -84,6 +84,11 @@ class Scope:
         run.trace_content = self.config.trace_include_sensitive_data
         return run
 
+    @property
+    def owner(self) -> Scope:
+        """The outermost run under this policy. It warns of typos: a tool named may be any of its agents'."""
+        return self.parent.owner if self.parent and self.parent.policy is self.policy else self
+
     def scrubbed(self, items: Any) -> list[Item]:
         return [self.cleaned.get(repr(item), item) for item in as_items(items)]
 

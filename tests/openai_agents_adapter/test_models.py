@@ -1,0 +1,117 @@
+"""However the model is chosen, it is guarded, and is sent what it would be sent with no policy."""
+
+import dataclasses
+
+import pytest
+from agents import (
+    ModelRetrySettings,
+    ModelSettings,
+    OpenAIProvider,
+    RunConfig,
+    Runner,
+    RunResult,
+    RunResultStreaming,
+)
+from agents.testing import ScriptedModel, assistant_message
+from openai.types.responses import ResponseReasoningItem
+
+from handrail import GuardrailResult, InputBlocked, InputGuardrail, OutputBlocked, OutputGuardrail, Policy
+from handrail_detectors import redact_personal_data
+from handrail_openai_agents import protect
+from tests.conformance.support import LOOKUP, MARKER, REDACTED, Spy, when
+from tests.openai_agents_adapter.support import shows_marker
+from tests.provider import Reply
+
+REDACTING = Policy(OutputGuardrail(redact_personal_data))
+RETRYING = Policy(OutputGuardrail(when('guess', GuardrailResult.retry('Be sure.'))))
+
+
+@dataclasses.dataclass
+class Note:
+    text: str
+
+
+@pytest.mark.parametrize('choice', ['default', 'name', 'config name', 'config model'])
+async def test_every_way_to_choose_a_model_is_guarded(sdk, provider, choice):
+    override = {'config name': 'other', 'config model': sdk.model}.get(choice)
+    config = RunConfig(model=override, model_provider=OpenAIProvider(openai_client=provider.client()))
+    provider.play([MARKER])
+    result = await sdk.run(
+        protect(sdk.agent(model=None if choice == 'default' else 'named'), REDACTING), run_config=config
+    )
+    assert result.final_output == REDACTED
+    assert isinstance(result, RunResultStreaming if sdk.is_streamed else RunResult)
+    assert config.model is override
+
+
+@pytest.mark.parametrize('use_responses', [True, False])
+@pytest.mark.parametrize('name', [None, 'gpt-5.6-luna', 'gpt-4.1'])
+async def test_requests_are_the_same_as_with_no_policy(sdk, provider, tools, name, use_responses):
+    client = provider.client().with_options(base_url='https://api.openai.com/v1')  # Still the scripted transport.
+    models = OpenAIProvider(openai_client=client, use_responses=use_responses)
+    config = RunConfig(model_provider=models, group_id='chat')
+    agent = sdk.agent(model=name, tools=tools.all)
+    provider.play(['Hello.'] * 2)
+    await sdk.run(agent, runner=Runner, run_config=config)
+    await sdk.run(protect(agent, REDACTING), run_config=config)
+    assert provider.requests[0].body == provider.requests[1].body
+    assert 'prompt_cache_key' in provider.last.body
+
+
+async def test_a_models_retry_policy_retries_provider_errors_but_not_verdicts(sdk, provider):
+    retry = ModelRetrySettings(max_retries=2, backoff={'initial_delay': 0, 'jitter': False}, policy=lambda _: True)
+    agent = sdk.agent(model_settings=ModelSettings(retry=retry))
+    provider.play([Reply(status=500), MARKER, 'Fine.'])
+    with pytest.raises(OutputBlocked):
+        await sdk.run(protect(agent, Policy(OutputGuardrail(when(MARKER, False)))))
+    assert len(provider.requests) == 2
+    with pytest.raises(InputBlocked):
+        await sdk.run(protect(agent, Policy(InputGuardrail(Spy(False), parallel=True))))
+    assert len(provider.requests) <= 3
+
+
+@pytest.mark.parametrize(
+    ('output_type', 'data', 'expected'),
+    [(list[str], [MARKER], [REDACTED]), (Note, {'text': MARKER}, Note(REDACTED))],
+    ids=['list', 'dataclass'],
+)
+async def test_a_type_that_the_sdk_wraps_is_replaced_in_its_wrapper(sdk, provider, output_type, data, expected):
+    provider.play([Reply(data={'response': data})])
+    result = await sdk.run(protect(sdk.agent(output_type=output_type), REDACTING))
+    assert (result.final_output, shows_marker(result, sdk.events)) == (expected, False)
+
+
+async def test_a_retry_instruction_keeps_its_place_and_stays_out_of_history(sdk, provider, tools):
+    provider.play(['A guess.', LOOKUP, 'Done.'])
+    result = await sdk.run(protect(sdk.agent(tools=tools.all), RETRYING))
+    kinds = [item.get('role') or item['type'] for item in provider.last.items]
+    assert kinds == ['user', 'assistant', 'user', 'function_call', 'function_call_output']
+    assert 'Be sure.' not in str(result.to_input_list())
+
+
+@pytest.mark.parametrize('held', [{'previous_response_id': 'resp_0'}, {'conversation_id': 'conv_0'}])
+async def test_server_held_history_takes_every_verdict(sdk, provider, tools, held):
+    policy = Policy(InputGuardrail(redact_personal_data), *RETRYING.guardrails, *REDACTING.guardrails)
+    provider.play(['A guess.', LOOKUP, MARKER])
+    result = await sdk.run(protect(sdk.agent(tools=tools.all), policy), MARKER, **held)
+    assert [request.user_texts for request in provider.requests] == [[REDACTED], ['Be sure.'], []]
+    assert result.final_output == REDACTED
+    provider.play([MARKER])
+    with pytest.raises(OutputBlocked):
+        await sdk.run(protect(sdk.agent(), Policy(OutputGuardrail(Spy(False)))), **held)
+
+
+async def test_reasoning_that_its_provider_signed_is_dropped_rather_than_changed(sdk):
+    blocks = [{'type': 'thinking', 'thinking': MARKER, 'signature': 'signed'}]
+    thought = ResponseReasoningItem(
+        id='__fake_id__',
+        type='reasoning',
+        summary=[{'type': 'summary_text', 'text': MARKER}],
+        content=[{'type': 'reasoning_text', 'text': MARKER}],
+        encrypted_content='signed',
+        provider_data={'model': 'other', 'thinking_blocks': blocks},
+    )
+    result = await sdk.run(protect(sdk.agent(model=ScriptedModel([[thought, assistant_message('Done.')]])), REDACTING))
+    [_, kept, _] = result.to_input_list()
+    assert (kept['summary'][0]['text'], 'signed' in str(kept)) == (REDACTED, False)
+    assert not shows_marker(result.new_items[0].raw_item, result.raw_responses, sdk.raw_events)
