@@ -19,7 +19,7 @@ from handrail.guards import as_verdict
 from handrail.steps import Step
 from handrail.values import read_texts
 from handrail.verdicts import ALLOW, VALID_ACTIONS, GuardrailResult, Stage
-from handrail.waiting import Waiter
+from handrail.waiting import Waiter, is_stray_cancellation
 
 _log = logging.getLogger('handrail')
 
@@ -58,13 +58,18 @@ async def run_chain(
             if isawaitable(verdict):
                 verdict = await waiter.wait(verdict, step.name, step.guardrail.timeout)
             verdict = _checked(as_verdict(verdict, step.name), step, decision.stage, seen)
-        except Exception as crash:
+        except BaseException as crash:
+            if not isinstance(crash, Exception) and not is_stray_cancellation(crash):
+                raise
             error = type(crash).__name__
             deliberate = isinstance(crash, GuardrailError | PolicyError)
             verdict = None if deliberate else _ON_ERROR.get(step.guardrail.on_error)
             if verdict is None and not step.shadow:
                 marks.append((step.label, 'error', perf_counter() - start, error, None))
-                raise
+                if isinstance(crash, Exception):
+                    raise
+                # Passed on as it is, it would end a task group or a stream as if all were well.
+                raise RuntimeError(f'Guard {step.name!r} waited for something that was cancelled.') from crash
             _log_crash(step, crash)
 
         if approved and verdict is not None and verdict.action == 'approve':
@@ -156,7 +161,7 @@ def _with_payload(subject: Any, payload: Any) -> Any:
     return dataclasses.replace(subject, result=payload) if isinstance(subject, ToolResultInfo) else payload
 
 
-def _log_crash(step: Step, crash: Exception) -> None:
+def _log_crash(step: Step, crash: BaseException) -> None:
     """The type and the place only: an exception's message may quote the value."""
     *_, (frame, line) = traceback.walk_tb(crash.__traceback__)
     _log.warning('Guard %r failed with %s at %s:%d', step.name, type(crash).__name__, frame.f_code.co_filename, line)

@@ -34,3 +34,5 @@ async def overlap(judge: Callable[[], Awaitable[None]]) -> AsyncIterator[Callabl
             group.cancel_scope.cancel()
     if problem := refusal or failure:
         raise problem
+    if not passed.is_set():
+        raise RuntimeError('The parallel input guards were cancelled before they reached a verdict.')

@@ -137,6 +137,16 @@ class Policy:
         return self.plan.reads_history
 
     @property
+    def overlaps(self) -> bool:
+        """Whether any input guard is parallel."""
+        return bool(self.plan.parallel)
+
+    @property
+    def has_typed_guards(self) -> bool:
+        """Whether an enforcing output guard may expect the answer's type, so that `Run.aside` can leave it out."""
+        return any(not (step.shadow or step.reads_text) for step in self.plan.steps['output'])
+
+    @property
     def scrubs(self) -> bool:
         """Whether `Run.scrub` has any guard to run."""
         return self.plan.scrubs

@@ -253,14 +253,14 @@ class Run(Judging):
 
     # Any stage
 
-    async def check(self, stage: Stage, value: Any) -> Decision:
+    async def check(self, stage: Stage, value: Any, *, native: Any = None) -> Decision:
         """Judge one value at any stage and return the decision as it is: no budget is spent and no block raises."""
         plan = self._plan
         if stage == 'tool_call':
-            decision = await self._judge_call(value, None, False)
+            decision = await self._judge_call(value, native, False)
         else:
             steps = plan.for_tool(stage, value.name) if stage == 'tool_result' else plan.steps[stage]
-            decision = await self._judge(stage, steps, value)
+            decision = await self._judge(stage, steps, value, native)
         await self._report(decision)
         if self._unmasker is not None and decision.action in ('allow', 'replace'):
             if stage == 'tool_call' and value.name in plan.revealed:

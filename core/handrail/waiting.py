@@ -96,6 +96,19 @@ def refuse_inside_loop(name: str) -> None:
     raise PolicyError(f'{name!r} is async and an event loop is running. Use `await policy.check(...)`.')
 
 
+def is_stray_cancellation(error: BaseException) -> bool:
+    """Whether `error` comes from a cancelled task or future that a guard waited for, while the check itself goes on."""
+    import asyncio
+
+    if not isinstance(error, asyncio.CancelledError):
+        return False
+    try:
+        task = asyncio.current_task()
+    except RuntimeError:  # No loop, so nothing can have cancelled the check.
+        return True
+    return task is None or not task.cancelling()
+
+
 def finish(work: Coroutine[Any, Any, T]) -> T:
     """Run a coroutine that waits only through `Blocking`."""
     try:

@@ -1,3 +1,4 @@
+import asyncio
 import subprocess
 import sys
 import threading
@@ -84,6 +85,17 @@ def test_a_process_exits_while_a_guard_hangs():
         "print(policy.check_sync('input', '').action, asyncio.run(policy.check('input', '')).action)"
     )
     assert subprocess.check_output([sys.executable, '-c', program], text=True, timeout=30).split() == ['block'] * 2
+
+
+def test_waiting_for_something_cancelled_is_a_crash():
+    async def guard(text):
+        shared = asyncio.get_running_loop().create_future()
+        shared.cancel()
+        return await shared
+
+    with pytest.raises(RuntimeError, match="'guard' waited"):
+        asyncio.run(Policy(InputGuardrail(guard)).check('input', ''))
+    assert Policy(InputGuardrail(guard, on_error='block')).check_sync('input', '').action == 'block'
 
 
 async def test_cancellation_is_not_a_guard_error():
