@@ -15,7 +15,7 @@ class Hits(defaultdict[int, list[int]]):
     """By the index of each pattern that matched, the offsets at which its matches end."""
 
     checked_at = 0.0
-    most = 50_000
+    most = 1_000_000
 
 
 class Prefilter:

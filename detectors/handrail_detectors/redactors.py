@@ -14,7 +14,7 @@ from handrail.verdicts import ALLOW, GuardrailResult
 from handrail_detectors.options import strings_in
 from handrail_detectors.rules import RULES, Kind, Rule, phones
 from handrail_detectors.scanning.batch import find_in_each
-from handrail_detectors.scanning.blocks import LONG_TEXT, find_in_blocks
+from handrail_detectors.scanning.blocks import LONG_TEXT, find_in_blocks, replace_in_blocks
 from handrail_detectors.scanning.matcher import Found
 from handrail_detectors.scanning.search import DEFAULT_PLACEHOLDER, Search
 from handrail_detectors.scanning.stream import Stream
@@ -56,7 +56,9 @@ class Detector:
         try:
             texts = read_texts(payload_of(value))
             findings = find_in_each(search, texts.strings, texts.names)
-            return texts.verdict({at: search.replace(texts.strings[at], found) for at, found in findings.items()})
+            return texts.verdict(
+                {at: replace_in_blocks(search, texts.strings[at], found) for at, found in findings.items()}
+            )
         except LimitExceeded as error:
             return GuardrailResult.block(str(error))
 

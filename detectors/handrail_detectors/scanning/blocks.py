@@ -1,6 +1,7 @@
 """Scans a long text block by block, which bounds memory and lets other threads have their turn."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import chain
 
@@ -11,6 +12,7 @@ from handrail_detectors.scanning.search import Search
 LONG_TEXT = 1 << 18
 
 _BLOCK = 1 << 16
+_HUGE_TEXT = 1 << 21
 _LOOK_BACKS = (192, 1024)
 _LONGEST_OPENING = 64  # A match that spans lines has fired its trigger by then.
 _OUTSIDE_ESCAPES = re.compile(r'(?=[\s"\',(){}<>=:])|[^%\\\x1b％＼]{40}')
@@ -20,6 +22,20 @@ def find_in_blocks(search: Search, text: str) -> list[Found]:
     if len(text) <= LONG_TEXT:
         return search.find(text)
     return list(chain.from_iterable(found for _, found in settled_blocks(search, text, 0, is_whole=True)))
+
+
+def replace_in_blocks(search: Search, text: str, found: list[Found]) -> str:
+    """`Search.replace`. One huge `join` would hold the GIL throughout, while `+=` grows a string in place."""
+    if len(text) <= _HUGE_TEXT:
+        return search.replace(text, found)
+    result = ''
+    start = first = 0
+    while start < len(text):
+        after = bisect_left(found, (start + LONG_TEXT,), first)
+        end = max(start + LONG_TEXT, found[after - 1][1] if after else 0)
+        result += search.replace(text, found[first:after], start, end)
+        start, first = end, after
+    return result
 
 
 def settled_blocks(search: Search, text: str, start: int, *, is_whole: bool) -> Iterator[tuple[int, list[Found]]]:

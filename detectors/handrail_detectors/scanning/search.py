@@ -19,6 +19,9 @@ _STAND_IN = r'standin-[a-z_]{1,32}-[a-z]{16}(?:@masked\.example)?'
 _RULE_CONTEXT = 128
 _MOST_PASSES = 8
 _START, _END = itemgetter(0), itemgetter(1)
+# A finding this close to a letter or digit may have hidden another from its rule.
+_CROWDED_BEFORE = re.compile(r'(?:[A-Za-z0-9]|\d\W|[^ -~\n가-힣])\Z')
+_CROWDED_AFTER = re.compile(r"[^\s\x00]?[A-Za-z0-9]|[._+'%-]{2}|[ (]\d|[+(%\\]|[^ -~\n\r가-힣]")
 
 
 class Search:
@@ -61,14 +64,14 @@ class Search:
                 break
         return found
 
-    def replace(self, text: str, found: Sequence[Found], start: int = 0) -> str:
+    def replace(self, text: str, found: Sequence[Found], start: int = 0, end: int | None = None) -> str:
         placeholders = self.placeholders
         parts = []
         for low, high, index in found:
             parts.append(text[start:low])
             parts.append(placeholders[index])
             start = high
-        parts.append(text[start:])
+        parts.append(text[start:end])
         return ''.join(parts)
 
     @cached_property
@@ -137,9 +140,9 @@ class Search:
     def _may_hide_more(self, text: str, found: list[Found]) -> bool:
         if self._always_look_again:
             return bool(found)
-        return any(
-            _is_crowded(text[start - 2 if start > 1 else 0 : start], text[end : end + 2]) for start, end, _ in found
-        )
+        before = {text[start - 2 if start > 1 else 0 : start] for start, _, _ in found}
+        after = {text[end : end + 2] for _, end, _ in found}
+        return any(map(_CROWDED_BEFORE.search, before)) or any(map(_CROWDED_AFTER.match, after))
 
     def _originals(self, more: list[Found], found: list[Found]) -> list[Found]:
         """Map findings in the redacted text back to the text."""
@@ -153,15 +156,6 @@ class Search:
             return (start, end) if offset < new_end else (end + offset - new_end, end + offset - new_end + 1)
 
         return [(extent(start)[0], extent(end - 1)[1], index) for start, end, index in more]
-
-
-@lru_cache(maxsize=4096)
-def _is_crowded(before: str, after: str) -> bool:
-    """Whether a finding between these is close enough to a letter or digit to hide another from its rule."""
-    return bool(
-        re.match(r'[^\s\x00]?[A-Za-z0-9]|[._+\'%-]{2}|[ (]\d|[+(%\\\x1b]|[^ -~\n\r가-힣]', after)
-        or re.search(r'(?:[A-Za-z0-9]|\d\W|[^ -~\n가-힣])\Z', before)
-    )
 
 
 def _tree_of(rule: Rule) -> Tree:

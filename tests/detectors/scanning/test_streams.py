@@ -88,7 +88,9 @@ def test_large_chunks_and_blocks_give_the_same_findings(detector, monkeypatch):
     expected = detector.find(text)
     monkeypatch.setattr(blocks, 'LONG_TEXT', 1000)
     monkeypatch.setattr(blocks, '_BLOCK', 1500)
+    monkeypatch.setattr(blocks, '_HUGE_TEXT', 1000)
     assert detector.find(text) == expected
+    assert redact([text], detector) == [redact(text, detector)]
     reported = []
     scanning = detector.stream(on_finding=reported.append)
     released = [*map(scanning.feed, cut_at_random(chance, text, 4000)), scanning.finish()]
