@@ -35,7 +35,7 @@ def passes(plan: Plan, items: Sequence[HistoryItem]) -> Iterator[tuple[Stage, St
         yield 'input', plan.mask, everything
     for stage, candidates in positions.items():
         for step in plan.steps[stage]:
-            if step.runs_on_history and step is not plan.mask and not step.parallel:
+            if step.runs_on_history and step is not plan.mask:
                 chosen = [p for p in candidates if step.applies_to(getattr(items[p], 'name', None))]
                 if chosen:
                     yield stage, step, chosen

@@ -49,6 +49,7 @@ class Judging:
         self.state: dict[Any, Any] = {}
         self._plan = plan = policy.plan
         self._waiter = waiter
+        self._recorder = policy.recorder()
         if plan.masking is not None:
             self._unmasker = Unmasker(plan.masking, plan.masking.open(conversation_id), self.state, waiter)
 
@@ -77,7 +78,7 @@ class Judging:
     async def _report(self, decision: Decision, *, with_value: bool = True) -> Decision:
         """Send a settled decision to telemetry and `on_decision`. Omit the value if a later guard may refuse it."""
         policy = self.policy
-        policy.record(decision, self.tracer, self.trace_content, self.trace_content and with_value)
+        self._recorder.record(decision, self.tracer, self.trace_content, self.trace_content and with_value)
         if policy.on_decision is not None and (decision.marks or decision.refused):
             returned = policy.on_decision(decision.without_value())
             if isawaitable(returned):

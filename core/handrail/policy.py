@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Sequence
-from typing import Any, NoReturn, final
+from typing import TYPE_CHECKING, Any, NoReturn, final
 
 from handrail.calls import ToolCallInfo, ToolResultInfo
 from handrail.decision import Decision
@@ -12,6 +12,9 @@ from handrail.plan import AnyGuardrail, Plan
 from handrail.run import Run
 from handrail.verdicts import VALID_ACTIONS, Stage
 from handrail.waiting import BLOCKING, finish, refuse_inside_loop
+
+if TYPE_CHECKING:
+    from handrail.telemetry import Recorder
 
 _SUBJECT_TYPES: dict[str, type] = {
     'input': str,
@@ -28,20 +31,25 @@ class Policy:
     `on_decision`, sync or async, gets each decision without its value, for audit logs. If it raises, so does the check.
     """
 
-    __slots__ = ('__weakref__', 'guardrails', 'on_decision', 'plan', 'record')
+    __slots__ = ('__weakref__', 'guardrails', 'on_decision', 'plan', 'recorder')
 
     guardrails: tuple[AnyGuardrail, ...]
     on_decision: Callable[[Decision], object] | None
     plan: Plan
-    record: Callable[..., None]
+    recorder: 'Callable[[], Recorder]'
 
     def __init__(self, *guardrails: AnyGuardrail, on_decision: Callable[[Decision], object] | None = None) -> None:
         # OpenTelemetry is slow to import, and a program that only calls detectors never needs it.
-        from handrail.telemetry import record
+        from handrail.telemetry import current_recorder
 
         if on_decision is not None and not callable(on_decision):
             raise PolicyError('Policy: `on_decision` must be a callable that takes a Decision.')
-        fields = {'guardrails': guardrails, 'on_decision': on_decision, 'plan': Plan(guardrails), 'record': record}
+        fields = {
+            'guardrails': guardrails,
+            'on_decision': on_decision,
+            'plan': Plan(guardrails),
+            'recorder': current_recorder,
+        }
         for name, value in fields.items():
             object.__setattr__(self, name, value)
 

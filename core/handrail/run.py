@@ -16,7 +16,7 @@ from handrail.calls import ToolCallInfo, ToolResultInfo
 from handrail.decision import Decision
 from handrail.errors import InputBlocked, OutputBlocked, ToolBlocked, UnknownToolWarning
 from handrail.fitting import Validator, misfit_message, validated
-from handrail.history import HistoryItem, UserText
+from handrail.history import HistoryItem
 from handrail.judging import Judging
 from handrail.parallel import overlap
 from handrail.protocols import TextStream
@@ -29,7 +29,7 @@ from handrail.verdicts import BLOCKED_MESSAGE, BLOCKED_PROMPT, Stage
 class Run(Judging):
     """Made by `policy.start()`."""
 
-    _undecided: tuple[tuple[Sequence[Step], str], ...] = ()
+    _undecided: tuple[str, ...] = ()
     _refusal: Decision | None = None
     _offered: frozenset[str] | None = None
 
@@ -61,9 +61,6 @@ class Run(Judging):
                 elif decision.replaced:
                     pairs = zip(batch, values, decision.value if step.scans else [decision.value], strict=True)
                     changed.update((position, new) for position, old, new in pairs if new is not old)
-        if steps := [step for step in self._plan.parallel if step.judges_history]:
-            texts = (changed.get(p, item.text) for p, item in enumerate(items) if isinstance(item, UserText))
-            self._undecided += tuple((steps, text) for text in texts if text != BLOCKED_PROMPT)
         return changed
 
     async def input(self, texts: Sequence[str], *, native: Any = None) -> list[str]:
@@ -81,7 +78,7 @@ class Run(Judging):
                 if plan.sequential:
                     text = await self._judge_input(plan.sequential, text, native)
                 if plan.parallel:
-                    self._undecided += ((plan.parallel, text),)
+                    self._undecided += (text,)
             guarded.append(text)
         return guarded
 
@@ -101,7 +98,7 @@ class Run(Judging):
     async def decide(self, *, native: Any = None) -> None:
         """Run the parallel guards now, with nothing to overlap."""
         while self._undecided:
-            await self._judge_input(*self._undecided[0], native)
+            await self._judge_input(self._plan.parallel, self._undecided[0], native)
             self._undecided = self._undecided[1:]
 
     async def _judge_input(self, steps: Sequence[Step], text: str, native: Any) -> str:

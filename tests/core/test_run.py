@@ -72,10 +72,9 @@ async def test_earlier_history_meets_only_the_redactors_of_its_stage():
 @pytest.mark.parametrize('parallel', [False, True])
 async def test_judge_history_blocks_on_an_earlier_message(parallel):
     run = Policy(InputGuardrail(lambda text: text != 'bad', judge_history=True, parallel=parallel)).start()
+    assert await run.scrub([UserText('bad'), ModelText('ok')]) == {0: BLOCKED_PROMPT}
     with pytest.raises(InputBlocked):
-        await run.scrub([UserText('bad'), ModelText('ok')])
         await run.input(['fine'])
-        await run.decide()
 
 
 @pytest.mark.parametrize('scans', [False, True])
