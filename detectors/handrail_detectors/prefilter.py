@@ -9,12 +9,15 @@ import hyperscan
 _HITS_BETWEEN_CHECKS = 16
 _PATIENCE = 0.012
 _SECONDS_PER_BYTE = 2e-8
+_CONTENTION_LASTS = 2.0
+_SHORT_DATA = 16_384
 
 
 class Hits(defaultdict[int, list[int]]):
     """By the index of each pattern that matched, the offsets at which its matches end."""
 
     checked_at = 0.0
+    was_slow = False
     most = 1_000_000
 
 
@@ -26,11 +29,14 @@ class Prefilter:
         flags = [0] * len(every) + [hyperscan.HS_FLAG_SINGLEMATCH] * len(once)
         self._database.compile([*every, *once], ids=list(range(len(flags))), flags=flags)
         self._is_bounded = not every
+        self._contended_until = 0.0
         # A pool needs no lock, so it survives a fork and a scan from a signal handler.
         self._spare: list[hyperscan.Scratch] = []
 
     def scan(self, data: bytes, most: int = 0) -> Hits | None:
         """Return `None` when hits come so thick, or so slowly, that another method will be faster."""
+        if len(data) > _SHORT_DATA and time.perf_counter() < self._contended_until:
+            return None
         try:
             scratch = self._spare.pop()
         except IndexError:
@@ -41,6 +47,8 @@ class Prefilter:
         try:
             self._database.scan(data, _note if self._is_bounded else _note_unless_flooded, 0, hits, scratch)
         except hyperscan.ScanTerminated:
+            if hits.was_slow:
+                self._contended_until = time.perf_counter() + _CONTENTION_LASTS
             return None
         finally:
             self._spare.append(scratch)
@@ -65,4 +73,6 @@ def _note_unless_flooded(index: int, start: int, end: int, flags: int, hits: Hit
     # Each callback takes the GIL back, which beside a busy thread costs milliseconds.
     before, hits.checked_at = hits.checked_at, time.perf_counter()
     allowed = _PATIENCE + (end - ends[-_HITS_BETWEEN_CHECKS]) * _SECONDS_PER_BYTE
-    return len(ends) > hits.most or (before > 0 and hits.checked_at - before > allowed)
+    is_slow = before > 0 and hits.checked_at - before > allowed
+    was_slow, hits.was_slow = hits.was_slow, is_slow  # Once may be the scheduler's doing.
+    return len(ends) > hits.most or (is_slow and was_slow)

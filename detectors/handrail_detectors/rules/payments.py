@@ -14,10 +14,14 @@ _DOUBLED = bytes.maketrans(b'0123456789', b'0246813579')
 _ZERO = ord('0')
 _GAP = '(?:[ -]| - |  )'
 # Inside a longer run of numbers only the printed groupings count, or every table would hold a card.
-_PRINTED = re.compile(
-    rf'(?<!\d)(?=[1-689])(?=(?:(\d{{13,19}})|(\d{{4}}{_GAP}\d{{6}}{_GAP}\d{{4,5}})'
-    rf'|((?:\d{{4}}{_GAP}){{3}}\d{{1,4}})({_GAP}\d{{3}})?)(?!\d))'
+_PRINTED, _PRINTED_WITHOUT_SPACES = (
+    re.compile(
+        rf'(?<!\d)(?=[1-689])(?:(\d{{13,19}})|(\d{{4}}{gap}\d{{6}}{gap}\d{{4,5}})'
+        rf'|((?:\d{{4}}{gap}){{3}}\d{{1,4}})({gap}\d{{3}})?)(?!\d)'
+    )
+    for gap in (_GAP, '-')
 )
+_MOST_OTHER_GROUPS = 3
 _FOUR_DIGITS = re.compile(r'(?<!\d)\d{4}(?!\d)')
 _FRACTION = re.compile(r'(?<=\d\.)|(?<=\d[eE][-+])')
 
@@ -38,18 +42,24 @@ def _cards(match: re.Match[str]) -> Iterable[Span]:
 
 
 def _printed_cards(run: str, *, is_fraction: bool, has_fraction: bool) -> list[Span]:
+    start, stop = int(is_fraction), len(run) - has_fraction
+    spans = _search(_PRINTED, run, start, stop, patience=_MOST_OTHER_GROUPS)
+    if spans is None or (spans and len(_FOUR_DIGITS.findall(run)) > 4 * len(spans) + _MOST_OTHER_GROUPS):
+        spans = _search(_PRINTED_WITHOUT_SPACES, run, start, stop, patience=len(run))  # In a row of a table.
+    return spans or []
+
+
+def _search(forms: re.Pattern[str], run: str, start: int, stop: int, *, patience: int) -> list[Span] | None:
+    """The cards that end by `stop`, or `None` once more than `patience` candidates have proved to be none."""
     spans: list[Span] = []
-    for card in _PRINTED.finditer(run, 1 if is_fraction else 0):
-        start = card.start()
-        if spans and start < spans[-1][1]:
-            continue
+    while card := forms.search(run, start):
         # A fifth group of three is the security code if the card is whole without it.
-        for end in (card.end(1), card.end(2), card.end(3), card.end(4)):
-            if end > 0 and not (has_fraction and end == len(run)) and _is_card(run[start:end]):
-                spans.append((start, end))
-                break
-    if spans and len(_FOUR_DIGITS.findall(run)) > 4 * len(spans) + 3:  # A row of a table.
-        return [(start, end) for start, end in spans if ' ' not in run[start:end]]
+        ends = (end for _, end in card.regs[1:] if 0 < end <= stop and _is_card(run[card.start() : end]))
+        if end := next(ends, 0):
+            spans.append((card.start(), end))
+        elif (patience := patience - 1) < 0:
+            return None
+        start = end or card.start() + 1
     return spans
 
 

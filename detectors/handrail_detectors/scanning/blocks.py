@@ -41,7 +41,10 @@ def replace_in_blocks(search: Search, text: str, found: list[Found]) -> str:
 def settled_blocks(search: Search, text: str, start: int, *, is_whole: bool) -> Iterator[tuple[int, list[Found]]]:
     """Each block's end and findings, from a `start` that no match spans. If more text may come, a tail is left."""
     automaton = search.automaton
-    for end in (*range(start + _BLOCK, len(text), _BLOCK), len(text)):
+    end = start
+    while end < len(text):
+        # Blocks double while no cut is found, so that a long token costs few tries.
+        end = min(len(text), max(start, end) + max(_BLOCK, end - start))
         fired: set[int] = set()
         is_last = is_whole and end == len(text)
         cut = end if is_last else _quick_cut(automaton, text, start, end)

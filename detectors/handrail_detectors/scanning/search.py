@@ -21,7 +21,7 @@ _MOST_PASSES = 8
 _START, _END = itemgetter(0), itemgetter(1)
 # A finding this close to a letter or digit may have hidden another from its rule.
 _CROWDED_BEFORE = re.compile(r'(?:[A-Za-z0-9]|\d\W|[^ -~\n가-힣])\Z')
-_CROWDED_AFTER = re.compile(r"[^\s\x00]?[A-Za-z0-9]|[._+'%-]{2}|[ (]\d|[+(%\\]|[^ -~\n\r가-힣]")
+_CROWDED_AFTER = re.compile(r"[^\s\x00]?[A-Za-z0-9]|[._+'%-][._+'%(-]|[ (]\d|[+(%\\]|[^ -~\n\r가-힣]")
 
 
 class Search:

@@ -92,17 +92,17 @@ class Stream:
         for end, more in settled_blocks(self._search, text, start, is_whole=is_whole):
             cut = end
             found += more
-        return self._emit(text[:cut], found), text[cut:]
+        return self._emit(text, cut, found), text[cut:]
 
     def _scan(self, text: str) -> str:
         text = self._before + text
-        return self._emit(text, self._search.find(text, len(self._before)))
+        return self._emit(text, len(text), self._search.find(text, len(self._before)))
 
-    def _emit(self, text: str, found: list[Found]) -> str:
-        """Pass on a text that starts with the context."""
+    def _emit(self, text: str, end: int, found: list[Found]) -> str:
+        """Pass on a text that starts with the context, up to `end`."""
         start = len(self._before)
         if found and self._report:
             self._report(self._released - start, found)
-        self._before = text[-self._context :]
-        self._released += len(text) - start
-        return self._search.replace(text, found, start)
+        self._before = text[max(0, end - self._context) : end]
+        self._released += end - start
+        return self._search.replace(text, found, start, end)

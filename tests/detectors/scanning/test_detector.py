@@ -88,6 +88,7 @@ def test_a_placeholder_is_not_read_as_a_setting():
 
 def test_a_value_that_another_one_hid_is_found():
     check('«email|ann@example.com»-+«email|bo@example.com»')
+    check('«iban|NO93-8601-1117-947».«phone|(415) 555-0132»')
     check('«id|EMP123»«id|EMP456»', secret_data(extra={'id': r'\bEMP\d{3}'}))
     check('«credit_card|4111 1111 1111 1111» «us_ssn|078 05 1123»')
 
