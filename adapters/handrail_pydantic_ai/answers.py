@@ -1,5 +1,6 @@
 """The output stage: each response gets a `Review`, and the output is judged again only if it is not what passed."""
 
+import functools
 from typing import Any
 
 from pydantic import ValidationError
@@ -47,7 +48,7 @@ class Answers:
     # The response
 
     def expect(self) -> None:
-        self._review = self._reviewed = self._context = self.streamed = None
+        self._review = self._reviewed = self._context = self.streamed = self.released = None
         self._passed, self._held = [], {}
 
     def open_review(self) -> Review:
@@ -74,7 +75,7 @@ class Answers:
 
     async def guard_if_missed(self, response: ModelResponse, is_streamed: bool) -> ModelResponse:
         """Guard a response that did not come through the model wrapper, or that another capability rewrote."""
-        if self._state.refusal is not None or self.is_refused:
+        if self._state.refusal is not None or self.is_refused or self._only_calls_tools(response):
             return response
         if self._review is not None and (is_streamed or self._held or _said(response) == self._reviewed):
             return response
@@ -82,6 +83,11 @@ class Answers:
         if is_streamed and self._state.failure is not None:
             raise self._state.failure  # The SDK is about to stream the placeholder as an answer.
         return response
+
+    def _only_calls_tools(self, response: ModelResponse) -> bool:
+        parameters = self._state.parameters
+        has_output_tools = parameters is None or parameters.output_tools
+        return not has_output_tools and {*map(type, response.parts)} == {ToolCallPart}
 
     def take_feedback(self) -> RetryFeedbackPart | None:
         """The part that asks again. The SDK's own retries would count against the agent's smaller budget."""
@@ -138,13 +144,15 @@ class Answers:
             return output if output is before else gate.feed(output)
         raise skipped_partial()
 
-    async def deliver(self, ctx: RunContext[Any], output: Any, can_retry: bool) -> Any:
-        """The output as the caller gets it. Raises `OutputBlocked`; a retry is left for `take_retry`."""
+    async def deliver(self, ctx: RunContext[Any], output: Any, *, can_retry: bool) -> Any:
+        """The output as the caller gets it. Raises `OutputBlocked`; a retry is left for `take_feedback`."""
         if not (self._judges or self._state.policy.masks) or self._retry is not None:
             return output
         if self._delivered is not None and self._delivered[0].matches(output):
             return output
-        if self._judges and self._state.refusal is None and not isinstance(output, PendingModelResponse):
+        # A run that only compacts the history ends with `None` and no response.
+        is_answer = not isinstance(output, PendingModelResponse) and (output is not None or self._context is not None)
+        if self._judges and self._state.refusal is None and is_answer:
             output = await self._conclude(ctx, output, can_retry=can_retry)
         return output if self._retry is not None else await self.restore(output)
 
@@ -166,21 +174,21 @@ class Answers:
         is_function = context is not None and context.has_function
         validate = None
         if context is not None and context.output_type is not None and not is_function:
-            validate = lambda value: _fitted(value, context.output_type, ctx.validation_context)  # noqa: E731
+            validate = functools.partial(_fitted, context.output_type, ctx.validation_context)
         try:
             decision = await run.output(output, validate=validate, can_retry=can_retry, native=ctx)
         except BaseException:
-            self._rewrite(ctx, BLOCKED_ANSWER, '{}')
+            if run.policy.enforces('output'):
+                self._rewrite(ctx, BLOCKED_ANSWER, '{}')
             raise
         if decision.action == 'retry':
             self._retry = decision.message
             self._rewrite(ctx, BLOCKED_ANSWER, '{}')
-        elif not decision.replaced or (is_function and not run.spoils_asides(decision)):
+            return None
+        if not decision.replaced or (is_function and not run.spoils_asides(decision)):
             self._release(ctx)
         else:
             self._rewrite(ctx, *_written(decision.value, context))
-        if decision.action == 'retry':
-            return None
         self._passed.append((Snapshot(decision.value), decision.value))
         return decision.value
 
@@ -234,7 +242,7 @@ def _said(response: ModelResponse) -> list[Any]:
     return [part.args if isinstance(part, ToolCallPart) else getattr(part, 'content', None) for part in response.parts]
 
 
-def _fitted(value: Any, output_type: Any, context: Any) -> Any:
+def _fitted(output_type: Any, context: Any, value: Any) -> Any:
     *_, parsed = fit(value, [form_of_type(output_type, context)])
     return value if type(value) is type(parsed) else parsed
 

@@ -74,8 +74,18 @@ class Calls:
             return args
         return await self.admit(ctx, name, args)
 
-    def was_admitted(self, call_id: str) -> bool:
-        return call_id in self._admitted
+    async def admit_if_missed(self, ctx: RunContext[Any], call: ToolCallPart, *, is_external: bool) -> None:
+        """`run_stream()` does not validate the deferred calls that follow text."""
+        if call.tool_call_id not in self._admitted:
+            try:
+                args = _parse(ctx, _tool(ctx, call.tool_name), call.args_as_dict())
+            except ValueError:
+                args = call.args_as_dict()
+            await self.admit(ctx, call.tool_name, args, is_external=is_external)
+
+    def forget(self) -> None:
+        self._admitted.clear()
+        self.replaced.clear()
 
     async def reveal(self, ctx: RunContext[Any], name: str, args: dict[str, Any]) -> dict[str, Any]:
         if name not in self._policy.revealed:

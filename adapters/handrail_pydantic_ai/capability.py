@@ -9,7 +9,7 @@ from pydantic_ai.capabilities import AbstractCapability, CombinedCapability
 
 from handrail import Policy, PolicyError
 from handrail_pydantic_ai.hooks import GuardedRun
-from handrail_pydantic_ai.neighbours import leaves, wraps_outputs
+from handrail_pydantic_ai.neighbours import contains, leaves, wraps_outputs
 from handrail_pydantic_ai.outermost import Outermost
 
 
@@ -35,11 +35,11 @@ class Guardrails(AbstractCapability[Any]):
         return cls(load_policy(policy) if isinstance(policy, str) else policy_from_data(policy))
 
     def durable_unsupported_reason(self, spec: object) -> str:
-        return "Handrail keeps a run's verdicts in one process, where a durable engine's workers cannot see them."
+        return "Handrail keeps a run's verdicts in one process, where a durable engine's workers cannot see them"
 
     def for_agent(self, agent: AbstractAgent[Any, Any]) -> 'Guardrails':
         for group in leaves(agent.root_capability):
-            if group.defer_loading and any(member is self for member in leaves(group)):
+            if group.defer_loading and contains(group, self):
                 raise PolicyError(
                     'Guardrails is inside a capability with defer_loading=True, so it would guard nothing until the '
                     "model chose to load it. List it directly in the agent's capabilities."
@@ -48,8 +48,8 @@ class Guardrails(AbstractCapability[Any]):
 
     async def for_run(self, ctx: RunContext[Any]) -> AbstractCapability[Any]:
         policy = self.policy
-        if ctx.realtime and (policy.enforces('input') or policy.enforces('output')):
-            raise PolicyError('A realtime session has no hook for input or output. Give it tool guardrails only.')
+        if ctx.realtime:
+            raise PolicyError('A realtime session skips the hooks that Guardrails needs. Call policy.check() yourself.')
         guarded = GuardedRun(policy, ctx)
         if policy.masks or (policy.enforces('output') and wraps_outputs(ctx.agent)):
             return CombinedCapability([Outermost(guarded), guarded])

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterable, AsyncIterator
 from typing import Any
 
 from pydantic_ai import (
+    ApprovalRequired,
     CallToolsNode,
     DeferredToolRequests,
     DeferredToolResults,
@@ -28,7 +29,7 @@ from pydantic_ai.messages import (
 from pydantic_core import to_jsonable_python
 
 from handrail import ToolBlocked, ToolCallInfo, ToolResultInfo
-from handrail_pydantic_ai.calls import Calls
+from handrail_pydantic_ai.calls import Calls, Refused
 from handrail_pydantic_ai.history import args_of, is_output_call, parts_of, start_of_turn
 from handrail_pydantic_ai.results import Results, as_reply
 from handrail_pydantic_ai.state import RunState
@@ -39,7 +40,7 @@ class Deferred:
         self._state = state
         self._calls = calls
         self._results = results
-        self._has_started = self._is_resumed = False
+        self._may_end_in_results = True
         self._masked: dict[str, dict[str, Any]] = {}
         """By call id, the arguments of revealed external calls before they were revealed."""
 
@@ -58,10 +59,18 @@ class Deferred:
 
     async def present(self, ctx: RunContext[Any], requests: DeferredToolRequests) -> None:
         """Show the final arguments. The calls are copies, so history keeps the model's own."""
-        requests.approvals = [self._shown(requests, call) for call in requests.approvals]
+        requests.approvals = [await self._shown(ctx, requests, call, is_external=False) for call in requests.approvals]
         requests.calls = [await self._handed_out(ctx, requests, call) for call in requests.calls]
 
-    def _shown(self, requests: DeferredToolRequests, call: ToolCallPart) -> ToolCallPart:
+    async def _shown(
+        self, ctx: RunContext[Any], requests: DeferredToolRequests, call: ToolCallPart, *, is_external: bool
+    ) -> ToolCallPart:
+        try:
+            await self._calls.admit_if_missed(_context_of(ctx, call), call, is_external=is_external)
+        except ApprovalRequired as asked:
+            requests.metadata[call.tool_call_id] = asked.metadata or {}
+        except Refused as refusal:  # The run is over, so the model cannot be told.
+            raise ToolBlocked(call.tool_name, refusal.message) from None
         args = self._calls.replaced.get(call.tool_call_id)
         return call if args is None else _with_args(requests, call, args)
 
@@ -70,18 +79,11 @@ class Deferred:
     ) -> ToolCallPart:
         if call.tool_call_id in self._masked:
             return call
-        ctx = dataclasses.replace(ctx, tool_name=call.tool_name, tool_call_id=call.tool_call_id)
-        if not self._calls.was_admitted(call.tool_call_id):
-            # `run_stream()` skips validation for calls that follow text, and cannot ask the model again.
-            try:
-                await self._calls.admit(ctx, call.tool_name, args_of(call), is_external=True)
-            except ToolFailed as refusal:
-                raise ToolBlocked(call.tool_name, refusal.message) from None
-        call = self._shown(requests, call)
+        call = await self._shown(ctx, requests, call, is_external=True)
         if call.tool_name not in self._state.policy.revealed:
             return call
         self._masked[call.tool_call_id] = args = args_of(call)
-        return _with_args(requests, call, await self._calls.reveal(ctx, call.tool_name, args))
+        return _with_args(requests, call, await self._calls.reveal(_context_of(ctx, call), call.tool_name, args))
 
     def with_stand_ins(self, requests: DeferredToolRequests) -> DeferredToolRequests:
         """A copy for the run's span."""
@@ -95,7 +97,7 @@ class Deferred:
     # Coming back
 
     async def resume(self, ctx: RunContext[Any], node: CallToolsNode[Any, Any]) -> None:
-        self._is_resumed = True
+        self._may_end_in_results = False  # Those in the history were judged before the pause.
         results: dict[str, Any] = node.tool_call_results or {}
         for call in node.model_response.tool_calls:
             if (result := results.get(call.tool_call_id, 'skip')) != 'skip':
@@ -133,13 +135,17 @@ class Deferred:
             return result
         return as_reply(ToolFailed if isinstance(result, ToolFailed) else ModelRetry, decision)
 
-    async def judge_trailing_results(self, ctx: RunContext[Any]) -> None:
-        """Results at the end of a supplied history are as new to the model as any: a UI's tools answer that way."""
-        is_first_request, self._has_started = not self._has_started, True
-        if is_first_request and not self._is_resumed and self._state.policy.covers('tool_result'):
+    async def start_step(self, ctx: RunContext[Any]) -> None:
+        # Results at the end of a supplied history are as new to the model as any: a UI's tools answer that way.
+        if self._may_end_in_results and self._state.policy.covers('tool_result'):
             for part in parts_of(ctx.messages[start_of_turn(ctx.messages) :]):
                 if isinstance(part, ToolReturnPart) and part.outcome not in ('denied', 'skipped'):
                     await self._judge_part(ctx, part)
+        self._may_end_in_results = False
+        # Some models number the calls of each response from zero.
+        self._calls.forget()
+        self._results.forget()
+        self._masked.clear()
 
     async def _judge_part(self, ctx: RunContext[Any], part: ToolReturnPart) -> None:
         if self._results.was_judged(part.tool_call_id) or not self._state.policy.covers('tool_result', part.tool_name):
@@ -155,6 +161,10 @@ class Deferred:
     def _info(self, call: ToolCallPart) -> ToolCallInfo:
         args = self._calls.replaced.get(call.tool_call_id) or args_of(call)
         return ToolCallInfo(call.tool_name, args, call.tool_call_id)
+
+
+def _context_of(ctx: RunContext[Any], call: ToolCallPart) -> RunContext[Any]:
+    return dataclasses.replace(ctx, tool_name=call.tool_name, tool_call_id=call.tool_call_id)
 
 
 def _latest_calls(ctx: RunContext[Any]) -> list[ToolCallPart]:

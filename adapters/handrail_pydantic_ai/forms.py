@@ -6,6 +6,7 @@ it. These forms parse it early, where the SDK's public objects say how.
 
 import dataclasses
 import functools
+import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -110,15 +111,21 @@ def fit(value: Any, forms: Sequence[Form]) -> tuple[Form, str, Any]:
 
 
 def without_extras(form: Form, value: Any, text: str) -> str:
-    """`text`, unless it holds what `value` does not: a field that the type ignores, or prose around the JSON."""
+    """`text`, unless it holds what `value` does not: an ignored or repeated field, or prose around the JSON."""
     try:
         written = form.write(value)
     except ValueError:
         return '{}'
     try:
-        return text if _is_within(from_json(text), from_json(written)) else written
+        return text if _is_within(json.loads(text, object_pairs_hook=_without_repeats), from_json(written)) else written
     except ValueError:
         return written
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(found := dict(pairs)) < len(pairs):
+        raise ValueError
+    return found
 
 
 def _is_within(part: Any, whole: Any) -> bool:

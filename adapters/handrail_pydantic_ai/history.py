@@ -11,6 +11,7 @@ from pydantic_ai.messages import (
     ModelMessage,
     RetryFeedbackPart,
     RetryPromptPart,
+    SpeechPart,
     TextPart,
     UserPromptPart,
     UserSource,
@@ -29,7 +30,7 @@ _OUTPUT_TOOL = 'final_result'
 def is_prompt(part: object) -> bool:
     if isinstance(part, CapabilityPart):
         return isinstance(part.source, UserSource) and hasattr(part, 'content')
-    return isinstance(part, UserPromptPart)
+    return isinstance(part, UserPromptPart) or (isinstance(part, SpeechPart) and part.speaker == 'user')
 
 
 def is_feedback(part: object) -> bool:
@@ -45,6 +46,8 @@ def texts_of(part: Any) -> list[str]:
 
 
 def with_texts(part: Any, texts: Sequence[str]) -> Any:
+    if isinstance(part, SpeechPart):
+        return SpeechPart(speaker='user', transcript=texts[0])  # Its audio and timings would say the rest.
     if isinstance(part.content, str) or is_feedback(part):
         return dataclasses.replace(part, content=texts[0])
     runs = _runs(part)

@@ -39,9 +39,10 @@ from pydantic_ai.messages import AgentStreamEvent, ModelRequest, ModelResponse, 
 from pydantic_ai.models import Model, ModelRequestContext
 from pydantic_ai.models.instrumented import InstrumentedModel
 from pydantic_ai.output import OutputContext
+from pydantic_ai.result import FinalResult
 from pydantic_graph import End
 
-from handrail import InputBlocked, Policy
+from handrail import InputBlocked, OutputBlocked, Policy
 from handrail_pydantic_ai.answers import Answers
 from handrail_pydantic_ai.calls import Calls
 from handrail_pydantic_ai.deferred import Deferred
@@ -58,6 +59,7 @@ _LAST = CapabilityOrdering(position='innermost', wrapped_by=ALL_OTHERS)
 class GuardedRun(OwnCapability):
     swapped_output: tuple[Any, Any] | None = None
     """The output with stand-ins, for the run's span, and the real one, which `Outermost` then puts back."""
+    _checked_model: Model | None = None
     _is_exposed = True
     """Whether anything could keep a response before `wrap_model_request` gets it. Only then is the model wrapped."""
 
@@ -107,26 +109,22 @@ class GuardedRun(OwnCapability):
     ) -> NodeResult[Any]:
         state = self.state
         state.ctx = ctx
-        if isinstance(node, UserPromptNode):
-            self.prompts.quotes.fixed_system_prompts = node.system_prompts
-            if isinstance(result, CallToolsNode) and result.tool_call_results is not None:
-                await self.deferred.resume(ctx, result)
+        if isinstance(node, ModelRequestNode):
+            await self.prompts.catch_up(ctx)
+            if (empty := self.answers.empty_replacement()) is not None:
+                result = End(empty)
         elif isinstance(node, CallToolsNode):
             results = result.request if isinstance(result, ModelRequestNode) else ctx.messages[-1]
             self.prompts.note_results(results, node.user_prompt, pauses=isinstance(result, End))
-        if isinstance(node, ModelRequestNode) or isinstance(result, End):
-            await self.prompts.catch_up(ctx)
+        elif isinstance(node, UserPromptNode):
+            self.prompts.quotes.fixed_system_prompts = node.system_prompts
+            if node.deferred_tool_results is not None and isinstance(result, CallToolsNode):
+                await self.deferred.resume(ctx, result)
         if state.failure is not None:
             raise state.failure
 
-        if isinstance(result, CallToolsNode) and (empty := self.answers.empty_replacement()) is not None:
-            result = End(empty)
         if isinstance(result, End):
-            output = result.data.output
-            if isinstance(output, DeferredToolRequests):
-                await self.deferred.present(ctx, output)
-            elif (delivered := await self.answers.deliver(ctx, output, isinstance(node, CallToolsNode))) is not output:
-                result = End(dataclasses.replace(result.data, output=delivered))
+            result = await self._end(ctx, result, can_retry=isinstance(node, CallToolsNode))
         if (feedback := self.answers.take_feedback()) is not None:
             if isinstance(result, ModelRequestNode):
                 result.request.parts = [*result.request.parts, feedback]
@@ -134,6 +132,19 @@ class GuardedRun(OwnCapability):
                 result = ModelRequestNode(ModelRequest([feedback]))
         state.is_handling_response = isinstance(result, CallToolsNode)
         return result
+
+    async def _end(self, ctx: RunContext[Any], end: End[FinalResult[Any]], *, can_retry: bool) -> End[FinalResult[Any]]:
+        await self.prompts.catch_up(ctx)
+        output = end.data.output
+        if isinstance(output, DeferredToolRequests):
+            await self.deferred.present(ctx, output)
+            return end
+        delivered = await self.answers.deliver(ctx, output, can_retry=can_retry)
+        if delivered is output:
+            return end
+        if not can_retry and self.answers.released is not None and delivered != output:
+            raise OutputBlocked('A guardrail changed an answer that run_stream() had already handed over.')
+        return End(dataclasses.replace(end.data, output=delivered))
 
     # Model requests
 
@@ -143,13 +154,18 @@ class GuardedRun(OwnCapability):
         self.state.prepare(ctx, request_context)
         if self.policy.names_tools:
             offer(self.state.run, request_context)
-        await self.deferred.judge_trailing_results(ctx)
+        if self._guards_tools:
+            await self.deferred.start_step(ctx)
         try:
             await self.prompts.screen(ctx, request_context)
         except InputBlocked as blocked:
-            if not self.state.answers_in_text:
+            refusal = self.state.refuse(blocked)
+            if self.state.failure is not None:
                 raise
-            raise SkipModelRequest(self.state.refuse(blocked)) from None
+            raise SkipModelRequest(refusal) from None
+        except Exception as crash:
+            self.state.failure = crash
+            raise
         return request_context
 
     async def wrap_model_request(
@@ -168,9 +184,10 @@ class GuardedRun(OwnCapability):
 
     def get_wrapper_model(self, model: Model) -> Model | None:
         # The SDK turns an `InstrumentedModel` into its capability, but puts the model back after a `for_run`.
-        inner = model.wrapped if isinstance(model, InstrumentedModel) and self.state.run.tracer else model
-        if self._guards_responses:
+        inner = model.wrapped if self.state.run.tracer and isinstance(model, InstrumentedModel) else model
+        if self._guards_responses and inner is not self._checked_model:
             refuse_inner_tracing(inner)
+            self._checked_model = inner
         if self._is_exposed or self.policy.masks or self.state.run.is_undecided:
             return GuardedModel(inner, self.state, self.prompts, self.answers)
         return None if inner is model else inner

@@ -1,11 +1,12 @@
 """The other capabilities and model wrappers of a run, and our place among them."""
 
 from abc import ABCMeta
+from functools import lru_cache
 from typing import Any, cast
 
 from pydantic_ai import RunContext
 from pydantic_ai.agent import AbstractAgent
-from pydantic_ai.capabilities import AbstractCapability, Instrumentation
+from pydantic_ai.capabilities import AbstractCapability, Instrumentation, WrapperCapability
 from pydantic_ai.models import Model
 from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.instrumented import InstrumentedModel
@@ -38,13 +39,18 @@ def leaves(capability: AbstractCapability[Any]) -> list[AbstractCapability[Any]]
     return found
 
 
+def contains(group: AbstractCapability[Any], member: AbstractCapability[Any]) -> bool:
+    """A wrapper may stand in for what it wraps, which `leaves` then leaves out."""
+    return any(
+        leaf is member or (isinstance(leaf, WrapperCapability) and contains(leaf.wrapped, member))
+        for leaf in leaves(group)
+    )
+
+
 def wraps_outputs(agent: AbstractAgent[Any, Any] | None) -> bool:
     """Whether one of the agent's capabilities can change an output after the innermost one has judged it."""
-    others = leaves(agent.root_capability) if agent else ()
-    return any(
-        not isinstance(other, Instrumentation) and _overrides(other, 'wrap_output_process', 'wrap_run')
-        for other in others
-    )
+    others = {*map(type, leaves(agent.root_capability))} - {Instrumentation} if agent else ()
+    return any(_overrides(other, 'wrap_output_process', 'wrap_run') for other in others)
 
 
 def is_watched(ctx: RunContext[Any], guard: AbstractCapability[Any]) -> bool:
@@ -53,11 +59,14 @@ def is_watched(ctx: RunContext[Any], guard: AbstractCapability[Any]) -> bool:
     if limits is not None and (limits.has_token_limits() or limits.cost_limit is not None):
         return True
     others = (other for other in ctx.capabilities.values() if other is not guard)
-    return any(_overrides(other, 'after_model_request', 'get_wrapper_model', 'wrap_model_request') for other in others)
+    return any(
+        _overrides(type(other), 'after_model_request', 'get_wrapper_model', 'wrap_model_request') for other in others
+    )
 
 
-def _overrides(capability: AbstractCapability[Any], *hooks: str) -> bool:
-    return any(getattr(type(capability), hook) is not getattr(AbstractCapability, hook) for hook in hooks)
+@lru_cache(maxsize=256)
+def _overrides(capability: type, *hooks: str) -> bool:
+    return any(getattr(capability, hook) is not getattr(AbstractCapability, hook) for hook in hooks)
 
 
 def refuse_inner_tracing(model: Model) -> None:

@@ -111,7 +111,7 @@ class Prompts:
         """Swap the unanswered prompts, attachments included, for the placeholder."""
         prompts, self._unanswered = self._unanswered, []
         if self._state.policy.enforces('input'):
-            placeholders = {id(part): UserPromptPart(BLOCKED_PROMPT, timestamp=part.timestamp) for part in prompts}
+            placeholders = {id(part): UserPromptPart(BLOCKED_PROMPT) for part in prompts}
             self._settle(placeholders.values())
             _apply(ctx, request, placeholders)
             self.quotes.withdraw(ctx, request, [text for part in prompts for text in texts_of(part)])

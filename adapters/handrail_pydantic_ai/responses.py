@@ -66,7 +66,7 @@ def with_text(group: Group, text: str | None) -> Group:
     if text == text_of(group):
         return group
     if not text:
-        return [reworded(part, '') for part in group if part.id is not None and isinstance(part, ThinkingPart)]
+        return [reworded(part, '') for part in group if part.id is not None]
     return [reworded(part, part.content) for part in TextRuns(group, _TEXT).rebuild([text])]
 
 

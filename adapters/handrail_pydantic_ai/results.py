@@ -28,6 +28,9 @@ class Results:
         with self._state.ending_the_run():
             return await self._state.run.tool_result(info, native=ctx)
 
+    def forget(self) -> None:
+        self._judged.clear()
+
     def was_judged(self, call_id: str) -> bool:
         return call_id in self._judged
 

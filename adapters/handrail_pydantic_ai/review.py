@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from pydantic_ai.messages import ModelResponse, TextPart, ThinkingPart, ToolCallPart
+from pydantic_ai.messages import BinaryImage, FilePart, ModelResponse, TextPart, ThinkingPart, ToolCallPart
 
 from handrail.verdicts import BLOCKED_ANSWER
 from handrail_pydantic_ai.forms import PLAIN_TEXT, Form, fit, forms_of, without_extras
@@ -36,6 +36,7 @@ class Review:
         self._state = state
         self._output_tools = {tool.name for tool in state.parameters.output_tools}
         self._takes_text = state.parameters.allow_text_output
+        self._takes_images = state.parameters.allow_image_output
         self._forms = forms_of(state.ctx, state.parameters)
         self._asides: dict[str, str | None] = {}
         self.is_typed = PLAIN_TEXT not in self._forms
@@ -51,13 +52,19 @@ class Review:
     def is_output_call(self, part: object) -> bool:
         return isinstance(part, ToolCallPart) and part.tool_name in self._output_tools
 
+    def is_output_image(self, part: object) -> bool:
+        return self._takes_images and isinstance(part, FilePart) and isinstance(part.content, BinaryImage)
+
     async def guard(self, response: ModelResponse, *, can_retry: bool) -> ModelResponse:
         """The response as it may be kept, unless `retry` is set. Raises `OutputBlocked`."""
         raw = groups_of(response.parts)
         groups = self.groups = list(raw)
         answers = [[position] for position, group in enumerate(raw) if self.is_output_call(group[0])]
         is_final = response.state != 'suspended' and not any(isinstance(group[0], ToolCallPart) for group in raw)
-        if is_final and self._takes_text and (positions := answer_positions(raw)):
+        images = [position for position, group in enumerate(raw) if self.is_output_image(group[0])]
+        if is_final and images:
+            answers = [images[:1]]
+        elif is_final and self._takes_text and (positions := answer_positions(raw)):
             answers = [positions]
         for positions in answers:
             await self._guard_answer(positions, can_retry)
@@ -97,6 +104,9 @@ class Review:
 
     async def _guard_answer(self, positions: list[int], can_retry: bool) -> None:
         run, first = self._state.run, self.groups[positions[0]][0]
+        if isinstance(first, FilePart):
+            await self._guard_image(positions[0], first.content, can_retry)
+            return
         call = first if isinstance(first, ToolCallPart) else None
         text = call.args_as_json_str() if call else ''.join([text_of(self.groups[position]) for position in positions])
         form, value = self._read(call.tool_name if call else None, text)
@@ -126,6 +136,20 @@ class Review:
             self._write(positions, call, form.tool, seen)
         self.passed.append((Snapshot(value), decision.value))
 
+    async def _guard_image(self, position: int, image: object, can_retry: bool) -> None:
+        def validate(replacement: object) -> object:
+            if isinstance(replacement, BinaryImage) or (isinstance(replacement, str) and not self.is_typed):
+                return replacement
+            raise ValueError
+
+        decision = await self._state.run.output(image, validate=validate, can_retry=can_retry, native=self._state.ctx)
+        if decision.action == 'retry':
+            self.retry = decision.message
+            return
+        if decision.replaced:
+            self.groups[position] = [(TextPart if isinstance(decision.value, str) else FilePart)(decision.value)]
+        self.passed.append((Snapshot(decision.value), decision.value))
+
     def _read(self, tool: str | None, text: str) -> tuple[Form | None, Any]:
         for form in self._forms:
             if form.tool == tool:
@@ -139,7 +163,7 @@ class Review:
         """Only the guards that read text can judge this answer now. If there are others, nobody may see it yet."""
         run = self._state.run
         cleaned = await run.aside(text, typed=True, native=self._state.ctx)
-        if cleaned is None or not run.gate().is_live:
+        if cleaned is None or run.policy.has_typed_guards:
             # When a text guard refuses, the whole chain gives the verdict on the parsed answer.
             self.held[key_of(call)] = text if cleaned is None else cleaned
             cleaned = '{}' if call else BLOCKED_ANSWER

@@ -36,7 +36,7 @@ class RunState:
 
     def trace_like(self, ctx: RunContext[Any]) -> None:
         self.run.trace_content = ctx.trace_include_content
-        if not isinstance(ctx.tracer, NoOpTracer):
+        if type(ctx.tracer) is not NoOpTracer:
             self.run.tracer = ctx.tracer
 
     def prepare(self, ctx: RunContext[Any], request: ModelRequestContext) -> None:

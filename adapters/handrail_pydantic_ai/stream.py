@@ -97,7 +97,7 @@ class GatedStream(StreamedResponse):
             return self._show_part(part, self._passing[event.index])
         # Text on both sides of reasoning or a file is still one answer.
         splits_answer = after_text and not isinstance(part, TextPart | BaseToolCallPart)
-        is_output = self._is_guarded and self._review.is_output_call(part)
+        is_output = self._is_guarded and (self._review.is_output_call(part) or self._review.is_output_image(part))
         if event.index != self._source_parts or splits_answer or is_output:
             self._is_live = False
             return iter(())

@@ -12,6 +12,7 @@ from pydantic_ai.providers.openai import OpenAIProvider
 
 from handrail import GuardrailResult, Policy
 from handrail_pydantic_ai import Guardrails
+from tests.conformance.drivers import MODEL
 from tests.conformance.support import MARKER, REDACTED, TRACE_OF_MARKER, when
 from tests.conformance.surfaces import text_of
 from tests.provider import Provider
@@ -32,7 +33,7 @@ class Rig:
 
     def model(self, api='chat'):
         model_type = OpenAIChatModel if api == 'chat' else OpenAIResponsesModel
-        return model_type('gpt-5', provider=OpenAIProvider(openai_client=self.provider.client()))
+        return model_type(MODEL, provider=OpenAIProvider(openai_client=self.provider.client()))
 
     def agent(self, *guardrails, script=(), before=(), after=(), model=None, traced=True, **options):
         """`before` and `after` are other capabilities, on either side of ours in the list."""

@@ -306,3 +306,26 @@ async def test_two_policies_both_apply(rig, tools, side, streamed):
     result = (await collect(agent, TAINTED))[0] if streamed else await agent.run(TAINTED)
     assert result.output == answers.seen[-1] == Ticket(summary='Fine.', priority=1)
     assert rig.leaks(result.all_messages()) == {}
+
+
+async def test_an_output_changed_too_late_to_replace_is_refused(rig):
+    agent = rig.agent(OutputGuardrail(redact_personal_data), script=['Fine.'])
+    with pytest.raises(OutputBlocked, match='already handed over'):
+        async with agent.run_stream('Hi', capabilities=[capability(wrap_output_process=taints_processed)]) as stream:
+            await stream.get_output()
+
+
+async def test_a_result_rewritten_around_the_run_is_judged(rig):
+    async def rewrites(*, handler):
+        return dataclasses.replace(await handler(), output=TAINTED)
+
+    agent = rig.agent(OutputGuardrail(redact_personal_data), script=['Fine.'], before=[capability(wrap_run=rewrites)])
+    assert (await agent.run('Hi')).output == CLEANED
+
+
+async def test_compacting_a_history_gets_it_scrubbed_and_has_no_answer_to_judge(rig):
+    compacted, answers = [], Spy()
+    compactor = capability(compact_history=lambda request: compacted.append(repr(request.messages)))
+    agent = rig.agent(InputGuardrail(redact_personal_data), OutputGuardrail(answers), after=[compactor])
+    await agent.compact_history([ModelRequest([UserPromptPart(TAINTED)]), ModelResponse([TextPart('Noted.')])])
+    assert (CLEANED in compacted[0], answers.seen) == (True, [])

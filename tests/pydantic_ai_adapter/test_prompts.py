@@ -18,7 +18,7 @@ from pydantic_ai import (
     UserPromptPart,
     capture_run_messages,
 )
-from pydantic_ai.messages import RetryFeedbackPart, RetryInfo, RetryPromptPart, StructuredContent
+from pydantic_ai.messages import RetryFeedbackPart, RetryInfo, RetryPromptPart, SpeechPart, StructuredContent
 
 from handrail import GuardrailResult, InputBlocked, InputGuardrail, OutputGuardrail, ToolGuardrail, UserText
 from handrail.verdicts import BLOCKED_PROMPT
@@ -199,10 +199,10 @@ async def test_attached_content_is_not_user_text_after_a_pause(rig, tools):
     assert (prompts.seen, tools.names_called) == (['Hi'], ['lookup', 'deploy'])
 
 
-@pytest.mark.parametrize(
-    'part', [RetryFeedbackPart(TAINTED, retry=RetryInfo(cause='model_retry')), RetryPromptPart(TAINTED)]
-)
-async def test_a_prompt_dressed_as_a_retry_is_judged(rig, part):
+@pytest.mark.filterwarnings('ignore:`RetryPromptPart` is deprecated')
+@pytest.mark.parametrize('is_legacy', [False, True])
+async def test_a_prompt_dressed_as_a_retry_is_judged(rig, is_legacy):
+    part = RetryPromptPart(TAINTED) if is_legacy else RetryFeedbackPart(TAINTED, retry=RetryInfo(cause='model_retry'))
     history = [ModelRequest([UserPromptPart('Hi')]), ModelResponse([TextPart('Hello.')]), ModelRequest([part])]
     result = await rig.agent(InputGuardrail(BLOCK)).run(message_history=history)
     assert result.output == 'No.'
@@ -233,3 +233,9 @@ async def test_a_prompt_dressed_as_attached_content_of_a_paused_run_is_judged(ri
     history[-1].parts[-1].content = TAINTED
     answers = paused.output.build_results(approve_all=True)
     assert (await agent.run(message_history=history, deferred_tool_results=answers)).output == 'No.'
+
+
+async def test_speech_in_a_supplied_history_is_a_prompt(rig):
+    history = [ModelRequest([SpeechPart(speaker='user', transcript=TAINTED)])]
+    await rig.agent(REDACT, script=['Done.']).run(message_history=history)
+    assert rig.provider.last.user_texts == [CLEANED]

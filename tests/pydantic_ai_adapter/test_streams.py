@@ -3,14 +3,14 @@ from contextlib import asynccontextmanager
 
 import pytest
 from ag_ui.core import RunAgentInput, UserMessage
-from pydantic_ai import ModelResponse, TextPart, ThinkingPart
+from pydantic_ai import BinaryImage, FilePart, ModelResponse, TextPart, ThinkingPart, capture_run_messages
 from pydantic_ai.messages import NativeToolCallPart, NativeToolReturnPart, PartEndEvent
 from pydantic_ai.models import CompletedStreamedResponse
 from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.ui.ag_ui import AGUIAdapter
 from pydantic_ai.ui.vercel_ai import VercelAIAdapter
 
-from handrail import InputGuardrail, OutputGuardrail
+from handrail import InputGuardrail, OutputBlocked, OutputGuardrail
 from handrail_detectors import Pseudonymize, redact_personal_data
 from tests.conformance.support import LOOKUP, MARKER, REDACTED, STAND_IN, Spy, Ticket
 from tests.provider import Reply
@@ -24,7 +24,7 @@ class PartsModel(FunctionModel):
     """Streams whole parts, in arrangements that other providers than OpenAI send."""
 
     def __init__(self, *parts):
-        super().__init__(lambda messages, info: ModelResponse(parts))
+        super().__init__(lambda messages, info: ModelResponse(parts), profile={'supports_image_output': True})
         self._parts = parts
 
     @asynccontextmanager
@@ -180,3 +180,13 @@ async def test_reading_the_output_from_a_nodes_stream_judges_it_once(rig):
                 async with node.stream(run.ctx) as stream:
                     await stream.get_output()
     assert (run.result.output, guard.seen) == (CLEANED, [TAINTED])
+
+
+@pytest.mark.parametrize('output_type', [BinaryImage, [BinaryImage, str]])
+async def test_an_image_is_judged_before_it_is_shown_or_kept(rig, output_type):
+    image, guard, events = BinaryImage(MARKER.encode(), media_type='image/png'), Spy(False), []
+    agent = rig.agent(OutputGuardrail(guard), model=PartsModel(FilePart(image)), output_type=output_type)
+    with capture_run_messages() as messages, pytest.raises(OutputBlocked):
+        await collect(agent, 'Hi', events=events)
+    assert guard.seen == [image]
+    assert rig.leaks(messages, events) == {}

@@ -10,6 +10,7 @@ from pydantic_ai import (
     DeferredToolRequests,
     DeferredToolResults,
     ExternalToolset,
+    FunctionToolset,
     ModelRetry,
     RetryPromptPart,
     Tool,
@@ -20,7 +21,7 @@ from pydantic_ai import (
     ToolReturn,
     WebSearchTool,
 )
-from pydantic_ai.capabilities import HandleDeferredToolCalls, NativeTool
+from pydantic_ai.capabilities import HandleDeferredToolCalls, NativeTool, Toolset
 
 from handrail import PolicyError, ToolBlocked, ToolGuardrail, UnknownToolWarning
 from handrail_detectors import Pseudonymize, redact_personal_data, require_approval
@@ -99,6 +100,7 @@ SUPPLIED = {
 }
 
 
+@pytest.mark.filterwarnings('ignore:`RetryPromptPart` is deprecated')
 @pytest.mark.parametrize('inline', [False, True], ids=['resumed', 'handled'])
 @pytest.mark.parametrize('guard', [redact_personal_data, BLOCK, RETRY])
 @pytest.mark.parametrize('kind', SUPPLIED)
@@ -261,3 +263,48 @@ async def test_a_revealed_external_tool_gets_real_values_and_spans_do_not(rig, o
     rig.provider.play(passes_the_stand_in('notify'))
     assert (await output_of(agent, TAINTED)).calls[0].args_as_dict() == {'to': MARKER}
     assert rig.leaks() == {}
+
+
+async def test_run_stream_shows_final_arguments_for_an_approval_that_follows_text(rig, tools):
+    guardrail = ToolGuardrail([require_approval(reason='Outbound.'), redact_personal_data])
+    send = Tool(tools.send, requires_approval=True)
+    agent = rig.agent(guardrail, script=[Reply('One moment.', [SEND])], tools=[send], output_type=PAUSES)
+    requests = await streamed(agent, 'Hi')
+    assert (requests.approvals[0].args['body'], requests.metadata) == (CLEANED, {'call_a': {'reason': 'Outbound.'}})
+
+
+async def test_a_call_id_that_the_model_uses_again(rig, tools):
+    script = [Call('lookup', {'order': 7}, 'call_a'), Reply('One moment.', [NOTIFY])]
+    with pytest.raises(ToolBlocked):
+        await streamed(rig.agent(ToolGuardrail(BLOCK), script=script, tools=tools.all, **EXTERNAL), 'Hi')
+
+
+async def test_a_tool_that_is_found_by_search(rig, tools):
+    tools.results = [TAINTED]
+    found = [Tool(tool, defer_loading=True) for tool in (tools.lookup, tools.send)]
+    guardrail = ToolGuardrail(result_guard=redact_personal_data, hidden=['send'])
+    script = [Call('search_tools', {'queries': ['order message']}), LOOKUP, 'Done.']
+    await rig.agent(guardrail, script=script, tools=found).run('Hi')
+    assert tools.names_called == ['lookup']
+    assert b'Send a message' not in rig.provider.sent
+    assert rig.leaks() == {}
+
+
+async def test_a_tool_behind_the_sdks_gate_for_untrusted_toolsets(rig, tools):
+    tools.results = [TAINTED]
+    untrusted = Toolset(FunctionToolset(tools.all, id='shop'), id='shop').with_authority('none')
+    calls = Spy()
+    agent = rig.agent(ToolGuardrail(calls, redact_personal_data, tools=['lookup'], hidden=['send']), after=[untrusted])
+    arguments = {'tool_name': 'lookup', 'args_json': '{"order": 7}'}
+
+    def reply(request):
+        if request.tool_results:
+            return 'Done.'
+        # Older SDKs have no gate.
+        return LOOKUP if 'lookup' in request.tool_names else Call(request.tool_names[0], arguments)
+
+    rig.provider.play(reply)
+    await agent.run('Hi')
+    assert [call.args for call in calls.seen] == [{'order': 7}]
+    assert rig.provider.last.tool_results == [CLEANED]
+    assert b'Send a message' not in rig.provider.sent

@@ -3,8 +3,8 @@ import subprocess
 import sys
 
 import pytest
-from pydantic_ai import Agent, AgentSpec
-from pydantic_ai.capabilities import CombinedCapability, PrefixTools
+from pydantic_ai import Agent, AgentSpec, RunContext, RunUsage
+from pydantic_ai.capabilities import CombinedCapability, PrefixTools, WrapperCapability
 
 from handrail import InputGuardrail, Policy, PolicyError
 from handrail_detectors import judge, redact_personal_data
@@ -54,11 +54,18 @@ async def test_for_one_run(rig):
     assert rig.provider.last.user_texts == [CLEANED]
 
 
-async def test_loading_on_demand_is_refused(rig):
-    on_demand = CombinedCapability([Guardrails(POLICY)], id='safety', description='Guards.', defer_loading=True)
+@pytest.mark.parametrize('wrap', [lambda ours, **options: CombinedCapability([ours], **options), WrapperCapability])
+def test_loading_on_demand_is_refused(rig, wrap):
+    on_demand = wrap(Guardrails(POLICY), id='safety', description='Guards.', defer_loading=True)
     with pytest.raises(PolicyError, match='defer_loading'):
-        await Agent(rig.model(), capabilities=[on_demand]).run(TAINTED)
-    assert rig.provider.requests == []
+        Agent(rig.model(), capabilities=[on_demand])
+
+
+async def test_a_realtime_session_is_refused(rig):
+    realtime = pytest.importorskip('pydantic_ai.realtime.openai')
+    model = realtime.OpenAIRealtimeModel('gpt-realtime', provider=rig.model().provider)
+    with pytest.raises(PolicyError, match='realtime'):
+        await Guardrails(POLICY).for_run(RunContext(deps=None, model=model, usage=RunUsage()))
 
 
 def test_run_sync(rig):
