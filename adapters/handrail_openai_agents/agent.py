@@ -1,6 +1,5 @@
 """Guarded copies of agents."""
 
-import contextlib
 import copy
 import dataclasses
 import inspect
@@ -10,6 +9,7 @@ from typing import Any, ClassVar, Final, TypeVar, cast
 from agents import Agent, FunctionTool, Handoff, RunContextWrapper, Tool, handoff
 
 from handrail import Policy, PolicyError, Stage
+from handrail_openai_agents.answers import is_unchanged
 from handrail_openai_agents.endings import ToolEnding
 from handrail_openai_agents.model import guard_model, needs_model_seam
 from handrail_openai_agents.nested import as_guarded_tool
@@ -42,6 +42,8 @@ class _Protected(Agent[Any]):
 
     handrail_policy: ClassVar[Policy]
     handrail_hidden_handoffs: ClassVar[set[str]]
+    _ready: list[Tool] | None = None
+    """The agent's tools, once a step has found that they need neither discovery nor guarding."""
 
     def __setattr__(self, name: str, value: Any) -> None:
         policy = self.handrail_policy
@@ -49,6 +51,7 @@ class _Protected(Agent[Any]):
             value = guard_model(value)
         elif name == 'tool_use_behavior' and value != 'run_llm_again' and any(map(policy.covers, _AFTER_INPUT)):
             value = ToolEnding(value.behavior if isinstance(value, ToolEnding) else value, policy)
+            self._ready = None
         super().__setattr__(name, value)
 
     async def get_system_prompt(self, run_context: RunContextWrapper[Any]) -> str | None:
@@ -57,21 +60,34 @@ class _Protected(Agent[Any]):
         return await super().get_system_prompt(run_context)
 
     async def get_all_tools(self, run_context: RunContextWrapper[Any]) -> list[Tool]:
-        policy, tools = self.handrail_policy, await super().get_all_tools(run_context)
-        offered = _guard_tools(self, tools)  # Those of MCP servers are new at each step.
+        policy = self.handrail_policy
+        if self._ready is not None and is_unchanged(self.tools, self._ready) and _has_fixed_tools(self):
+            offered = tools = list(self._ready)
+        else:
+            tools = await super().get_all_tools(run_context)
+            offered = _guard_tools(self, tools)
+            is_stock = type(self).__bases__ == (_Protected,)  # A subclass may choose its tools in any way.
+            self._ready = list(offered) if is_stock and is_unchanged(offered, self.tools) else None
         if policy.hidden:
             offered = [tool for tool in offered if not names_of(tool) & policy.hidden]
-        with contextlib.suppress(WiringError):
+        try:
             scope = scope_for(policy, run_context)
-            scope.agent, scope.tools = self, offered
-            if policy.names_tools:
-                scope.owner.run.offer(self.handrail_hidden_handoffs.union(*map(names_of, tools)))
+        except WiringError:
+            return offered
+        scope.agent, scope.tools = self, offered
+        if policy.names_tools:
+            scope.owner.run.offer(self.handrail_hidden_handoffs.union(*map(names_of, tools)))
         return offered
 
     def as_tool(self, *args: Any, **options: Any) -> FunctionTool:
         as_tool = super().as_tool
         options = inspect.signature(as_tool).bind(*args, **options).arguments
         return as_guarded_tool(self, self.handrail_policy, as_tool, options)
+
+
+def _has_fixed_tools(agent: Agent[Any]) -> bool:
+    is_discovering = agent.mcp_servers or agent.mcp_config
+    return not is_discovering and all(getattr(tool, 'is_enabled', True) is True for tool in agent.tools)
 
 
 def _guard_tools(agent: _Protected, tools: list[Tool]) -> list[Tool]:

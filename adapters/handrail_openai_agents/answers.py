@@ -1,5 +1,6 @@
 """Judging one model response: its answer, and the text that is not the answer."""
 
+import operator
 from collections.abc import Sequence
 from typing import Any, Final
 
@@ -33,6 +34,8 @@ class Review:
         self._scope = scope
         self._schema = typed_schema(schema)
         self.is_typed = self._schema is not None
+        # Such a guard cannot clear JSON that is not the answer, which is therefore withheld.
+        self._has_typed_guards = self.is_typed and scope.policy.has_typed_guards
         self._asides: dict[str, str | None] = {}
         self.instruction: str | None = None
         """Set when the model must be asked again."""
@@ -47,7 +50,7 @@ class Review:
         try:
             answer = Answer(text, self._schema)
         except ModelBehaviorError:  # The SDK will find the same in what is left, and report it.
-            left = (None if self._has_typed_guards() else await self._text(text)) or BLOCKED_ANSWER
+            left = (None if self._has_typed_guards else await self._text(text)) or BLOCKED_ANSWER
             return await self._around(output, last, last if left == text else _with_text(last, left))
 
         decision = await scope.run.output(answer.value, validate=answer.replace, native=scope.context)
@@ -67,10 +70,6 @@ class Review:
     async def _around(self, output: Sequence[Any], last: Any, kept: Any, spoiled: bool = False) -> list[Any]:
         return [kept if item is last else await self.aside(item, spoiled=spoiled) for item in output]
 
-    def _has_typed_guards(self) -> bool:
-        """Whether a guard can read only the output type, and so cannot clear JSON that is not the answer."""
-        return self.is_typed and not all(s.shadow or s.reads_text for s in self._scope.policy.plan.steps['output'])
-
     async def aside(self, item: Any, *, spoiled: bool = False) -> Any:
         """Judge an item that is not the answer."""
         if item.type == 'reasoning':
@@ -78,7 +77,7 @@ class Review:
         if item.type != 'message':
             return item
         if text := ItemHelpers.extract_text(item):
-            is_dropped = spoiled or (text.lstrip().startswith('{') and self._has_typed_guards())
+            is_dropped = spoiled or (text.lstrip().startswith('{') and self._has_typed_guards)
             guarded = None if is_dropped else await self._text(text)
             item = item if guarded == text else _with_text(item, guarded)
         if refusal := ItemHelpers.extract_refusal(item):
@@ -102,6 +101,10 @@ class Review:
         if text not in self._asides:
             self._asides[text] = await self._scope.run.aside(text, typed=self.is_typed, native=self._scope.context)
         return self._asides[text]
+
+
+def is_unchanged(kept: Sequence[Any], output: Sequence[Any]) -> bool:
+    return len(kept) == len(output) and all(map(operator.is_, kept, output))
 
 
 def _ends_the_run(output: Sequence[Any], last_message: Any) -> bool:

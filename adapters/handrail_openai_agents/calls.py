@@ -81,7 +81,7 @@ class CallJudge:
             return self._parameters.validate_changed(attempts[-1], call.raw)
 
         # Guards get a copy: one that edits its argument and returns it would otherwise seem to have changed nothing.
-        shown = ToolCallInfo(info.name, copy.deepcopy(info.args), info.tool_call_id)
+        shown = ToolCallInfo(info.name, _copied(info.args), info.tool_call_id)
         decision = await scope.run.tool_call(shown, validate=fit, approved=approved, native=context)
         if decision.refused:
             call.refuse(decision)
@@ -105,3 +105,7 @@ class CallJudge:
         if decision.refused:
             call.refuse(decision)
         return json.dumps(decision.value) if decision.replaced else call.arguments
+
+
+def _copied(args: dict[str, Any]) -> dict[str, Any]:
+    return {name: value if isinstance(value, str | int) else copy.deepcopy(value) for name, value in args.items()}

@@ -4,14 +4,14 @@ Each text is sent five times: in deltas, in three closing events and in the fini
 gate. The closing events wait for the verdict on the whole text, and are written anew from what it leaves.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Final
 
 from agents import ItemHelpers, Model
 from openai.types import responses as wire
 
 from handrail.streaming import StreamGate
-from handrail_openai_agents.answers import Review, changed_reasoning, message
+from handrail_openai_agents.answers import Review, changed_reasoning, is_unchanged, message
 from handrail_openai_agents.scope import Scope
 
 _TEXT_ITEMS: Final = ('message', 'reasoning')
@@ -21,6 +21,7 @@ _SUMMARY: Final = 'response.reasoning_summary_text.delta'
 _THOUGHT: Final = 'response.reasoning_text.delta'
 _DELTAS: Final = frozenset([_OUTPUT_TEXT, _REFUSAL, _SUMMARY, _THOUGHT])
 _OPENINGS: Final = ('response.content_part.added', 'response.reasoning_summary_part.added')
+_LIFECYCLE: Final = frozenset(f'response.{s}' for s in ('created', 'queued', 'in_progress', 'failed', 'incomplete'))
 _ANNOTATION: Final = 'response.output_text.annotation.added'
 # Any event that is not known to be free of the model's text is taken to hold some.
 _WITHOUT_TEXT: Final = ('_call', 'mcp_list_tools', 'compaction', 'steer', 'error', 'keepalive')
@@ -45,43 +46,49 @@ class EventGuard:
         self._scope = scope
         self._review = review
         self._is_shadow = not scope.policy.enforces('output')
-        self._is_live = scope.run.gate(hold=review.is_typed).is_live
+        self._is_live = not self._is_shadow and scope.run.gate(hold=review.is_typed).is_live
+        self._is_rewritten = self._is_live
         self._slots: dict[int, _Slot] = {}
         self._done: dict[int, Any] = {}
         self._held: list[Any] = []
         self._sequence = 0
 
-    def pass_delta(self, event: Any) -> Any:
-        """The hot path, for a delta of a live stream: the event to show, or `None`."""
-        index, kind = event.output_index, event.type
-        slot = self._slots.get(index) or self._slot(index)
+    def feed(self, event: Any) -> Sequence[Any] | None:
+        """The events to show now, or `None` if this one needs a verdict: give it to `settle` then."""
+        kind = event.type
+        if self._is_live and kind in _DELTAS:
+            return self._pass_delta(event, kind)
+        if kind == 'response.output_item.done':
+            self._done[event.output_index] = event.item
+        elif kind == 'response.completed':
+            return None
+        if self._is_shadow:
+            return (event,)
+        if kind in _LIFECYCLE:
+            # It has begun, or it broke off. A text that was cut short cannot be judged: half a key looks harmless.
+            return self._numbered([_with_output(event, [_blank(item) for item in event.response.output or ()])])
+        if self._is_live:
+            return None if _has_text(event) else self._numbered([event])
+        if (self._held or _has_text(event)) and not kind.endswith('error'):
+            self._held.append(event)
+            return ()
+        return self._numbered([event])
+
+    async def settle(self, event: Any) -> Sequence[Any]:
+        """Raises what the core raises, unless the response is complete."""
+        is_last = event.type == 'response.completed'
+        return self._numbered(await (self._complete(event) if is_last else self._pass_text(event)))
+
+    def _pass_delta(self, event: Any, kind: str) -> Sequence[Any]:
+        slot = self._slots.get(event.output_index) or self._slot(event.output_index)
         key = (kind, event.summary_index if kind == _SUMMARY else event.content_index if kind == _THOUGHT else 0)
         gate = slot.gates.get(key) or slot.gates.setdefault(key, self._scope.run.gate())
         if slot.is_closed or not (text := gate.feed(event.delta)):
-            return None
-        # Logprobs spell out the text that is held back.
+            return ()
         update = {'delta': text, 'sequence_number': self._next()}
-        return event.model_copy(update={**update, 'logprobs': []} if kind == _OUTPUT_TEXT else update)
-
-    def is_live_delta(self, event: Any) -> bool:
-        return self._is_live and event.type in _DELTAS and not self._is_shadow
-
-    async def feed(self, event: Any) -> list[Any]:
-        """The events to show now. Raises what the core raises, unless the response is complete."""
-        if event.type == 'response.output_item.done':
-            self._done[event.output_index] = event.item
-        if event.type == 'response.completed':
-            return self._numbered(await self._complete(event))
-        if self._is_shadow:
-            return [event]
-        if (response := getattr(event, 'response', None)) is not None:
-            # It has begun, or it broke off. A text that was cut short cannot be judged: half a key looks harmless.
-            blanked = [_blank(item) for item in response.output or ()]
-            return self._numbered([_with_output(event, blanked)])
-        if not self._is_live and (self._held or _has_text(event)) and not event.type.endswith('error'):
-            self._held.append(event)
-            return []
-        return self._numbered(await self._pass_text(event) if _has_text(event) else [event])
+        if kind == _OUTPUT_TEXT:
+            update['logprobs'] = []  # They spell out the text that is held back.
+        return (event.model_copy(update=update),)
 
     async def _pass_text(self, event: Any) -> list[Any]:
         if (index := getattr(event, 'output_index', None)) is None:
@@ -111,6 +118,9 @@ class EventGuard:
                 return [event]
             if review.instruction is not None:
                 return [Model.with_turn_decision(_with_output(event, []), end_turn=False)]
+            if not self._is_live and is_unchanged(kept, output):
+                return [*self._held, event]
+            self._is_rewritten = True
             shown = list(self._close_all(output, kept) if self._is_live else self._release_held(output, kept))
         except Exception as error:
             return [_with_output(event, [message(scope.withhold(error))])]
@@ -125,7 +135,7 @@ class EventGuard:
         changed = {index for index, item in enumerate(kept) if index >= len(output) or item is not output[index]}
         for event in self._held:
             index = getattr(event, 'output_index', None)
-            if not changed or not _has_text(event) or (index not in changed and index in range(len(kept))):
+            if not _has_text(event) or (index not in changed and index in range(len(kept))):
                 yield event
             elif index in changed and not (slot := self._slot(index)).is_closed:
                 yield from self._close(slot, kept[index])
@@ -154,9 +164,10 @@ class EventGuard:
         return self._sequence - 1
 
     def _numbered(self, events: list[Any]) -> list[Any]:
-        if not self._is_shadow:
-            for event in events:
-                event.sequence_number = self._next()
+        """Once events are left out or added, the provider's numbers no longer count them."""
+        if self._is_rewritten:
+            return [event.model_copy(update={'sequence_number': self._next()}) for event in events]
+        self._sequence += len(events)
         return events
 
 

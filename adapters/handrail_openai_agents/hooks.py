@@ -21,7 +21,7 @@ class GuardHooks(RunHooksBase[Any, Agent[Any]]):
     """Calls the application's hooks too."""
 
     def __init__(self, theirs: RunHooks[Any] | None) -> None:
-        if not isinstance(theirs, RunHooksBase | None):
+        if theirs is not None and not isinstance(theirs, RunHooksBase):
             raise TypeError(f'Run hooks must be instances of RunHooks. Received {type(theirs).__name__}.')
         self._theirs = _NO_HOOKS if theirs is None else theirs
 
@@ -33,8 +33,10 @@ class GuardHooks(RunHooksBase[Any, Agent[Any]]):
         self, context: RunContextWrapper[Any], agent: Agent[Any], system_prompt: str | None, input_items: list[Any]
     ) -> None:
         scope = _scope()
-        scope.transcript.add(scope.pending)
-        scope.pending, scope.answer_is_judged = [], False
+        scope.answer_is_judged = False
+        if scope.pending:
+            scope.transcript.add(scope.pending)
+            scope.pending = []
         await self._theirs.on_llm_start(context, agent, system_prompt, input_items)
 
     async def on_llm_end(self, context: RunContextWrapper[Any], agent: Agent[Any], response: ModelResponse) -> None:
@@ -45,7 +47,8 @@ class GuardHooks(RunHooksBase[Any, Agent[Any]]):
         await self._theirs.on_llm_end(context, agent, response)
         if scope.failure is not None:
             raise scope.stop()
-        await settle_unreadable(scope, context)
+        if scope.tools:
+            await settle_unreadable(scope, context)
 
     async def on_tool_start(self, context: RunContextWrapper[Any], agent: Agent[Any], tool: Tool) -> None:
         _scope().refuse_unprotected(agent)
@@ -61,7 +64,7 @@ class GuardHooks(RunHooksBase[Any, Agent[Any]]):
 
     async def on_agent_end(self, context: AgentHookContext[Any], agent: Agent[Any], output: Any) -> None:
         scope = _scope()
-        if scope.policy.covers('output') and not scope.answer_is_judged:
+        if not scope.answer_is_judged and scope.policy.covers('output'):
             # The SDK took for the answer what looked like a step on the way. It is too late to change it.
             with scope:
                 await scope.run.output(output, validate=_refuse, can_retry=False, native=scope.context)

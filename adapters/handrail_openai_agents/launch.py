@@ -10,9 +10,10 @@ from agents import (
     RunConfig,
     RunContextWrapper,
     RunErrorDetails,
+    RunResult,
+    RunResultStreaming,
     RunState,
 )
-from agents.result import RunResultBase
 
 from handrail import PolicyError
 from handrail_openai_agents import intake, pauses
@@ -35,7 +36,8 @@ class Launch:
                 f'Agent {getattr(agent, "name", agent)!r} is not protected. '
                 'Give GuardedRunner the agent that protect(agent, policy) returns.'
             )
-        check_handoffs(agent, policy)
+        if agent.handoffs:
+            check_handoffs(agent, policy)
         config = options.get('run_config') or {}
         # As in the SDK, a provider that the run made is closed with it.
         self._owns_provider = isinstance(config, dict) and 'model_provider' not in config
@@ -70,11 +72,12 @@ class Launch:
         self._given = None
         return {'starting_agent': scope.agent, 'input': given, **options}
 
-    async def finish(self, result: RunResultBase) -> None:
+    async def finish(self, result: RunResult | RunResultStreaming) -> None:
         scope = self.scope
         if scope.failure is not None:  # A handler of the application's swallowed it.
             raise scope.stop()
-        pauses.annotate(scope, getattr(result, 'interruptions', ()))
+        if result.interruptions:
+            pauses.annotate(scope, result.interruptions)
         if scope.has_answered:
             scope.run.finish()
             result.final_output = await scope.run.restore(result.final_output)

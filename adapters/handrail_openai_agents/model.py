@@ -11,7 +11,7 @@ from agents import Model, ModelResponse, ModelTracing, RunConfig
 from handrail import Policy
 from handrail.verdicts import BLOCKED_ANSWER
 from handrail_openai_agents import intake
-from handrail_openai_agents.answers import Review, message
+from handrail_openai_agents.answers import Review, is_unchanged, message
 from handrail_openai_agents.events import EventGuard
 from handrail_openai_agents.items import Item, as_items
 from handrail_openai_agents.overlay import Overlay, bare
@@ -35,19 +35,19 @@ class Feedback:
 
 
 def needs_model_seam(policy: Policy) -> bool:
-    return policy.covers('output') or policy.scrubs or bool(policy.plan.parallel)
+    return policy.covers('output') or policy.scrubs or policy.overlaps
 
 
 def guard_model(model: Any) -> Any:
     """A `Model` behind the seam. A name stays a name, which keeps the SDK's default settings for it."""
-    return _GuardedModel(bare(model)) if isinstance(model, Model) else model
+    return model if model is None or isinstance(model, str) else _GuardedModel(bare(model))
 
 
 def guard_config(config: RunConfig) -> RunConfig:
     """A copy in which neither an override nor a provider's model gets round the seam."""
-    guarded = copy.copy(config)
-    guarded.model = guard_model(config.model)
-    guarded.model_provider = _GuardedProvider(bare(config.model_provider))  # type: ignore[assignment]
+    guarded = object.__new__(type(config))  # As `copy.copy` does, in a quarter of the time.
+    seams = {'model': guard_model(config.model), 'model_provider': _GuardedProvider(bare(config.model_provider))}
+    vars(guarded).update(vars(config), **seams)
     return guarded
 
 
@@ -74,16 +74,19 @@ class _GuardedModel(Overlay):
         if not scope.policy.covers('output'):
             return response
 
-        review, response = Review(scope, request['output_schema']), copy.copy(response)
+        review = Review(scope, request['output_schema'])
         may_answer = response.end_turn is not False and not response.checkpoint_reason
         try:
             kept = await review.judge(response.output, may_answer=may_answer)
         except Exception as error:
             kept = [message(scope.withhold(error))]
+        _note_feedback(scope, request, review)
+        if review.instruction is None and is_unchanged(kept, response.output):
+            return response
+        response = copy.copy(response)
         response.output = [item for item in kept if item is not None]
         if review.instruction is not None:
             response.end_turn = False
-        _note_feedback(scope, request, review)
         return response
 
     def stream_response(self, *args: Any, **request: Any) -> AsyncIterator[Any]:
@@ -104,18 +107,14 @@ class _GuardedModel(Overlay):
             else:
                 event = await anext(events, None)
             while event is not None:
-                if guard is None:
-                    yield event
-                elif guard.is_live_delta(event):
-                    if (delta := guard.pass_delta(event)) is not None:
-                        yield delta
-                else:
+                shown = (event,) if guard is None else guard.feed(event)
+                if guard is not None and shown is None:
                     with scope:
-                        released = await guard.feed(event)
+                        shown = await guard.settle(event)
                     if event.type == 'response.completed':
                         _note_feedback(scope, request, review)
-                    for each in released:
-                        yield each
+                for each in shown or ():
+                    yield each
                 event = await anext(events, None)
 
 

@@ -47,7 +47,7 @@ class _FinalArguments(ToolApprovalItem):
 
 
 def annotate(scope: Scope, interruptions: Sequence[ToolApprovalItem]) -> None:
-    about_run = _note_of_run(scope) if interruptions else {}
+    about_run = _note_of_run(scope)
     for item in interruptions:
         if note := (scope.notes or {}).get(item.call_id or '', {}) | about_run:
             # A copy: history holds the same call, and is sent to the provider.

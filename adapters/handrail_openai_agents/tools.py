@@ -1,6 +1,7 @@
 """The seam round a function tool: before approval, before the call, and round the call itself."""
 
 import copy
+import functools
 import inspect
 from typing import Any, Final
 
@@ -25,6 +26,8 @@ from handrail_openai_agents.parameters import decode
 from handrail_openai_agents.scope import Scope, scope_for
 
 _SEAM: Final = '_handrail_seam'
+# The SDK inspects an invoker at every call, which takes longer than a whole chain unless the answer is at hand.
+_INVOKE: Final = inspect.signature(lambda context, arguments: None)
 _NOT_APPROVED: Final = 'Blocked: this call needs an approval that it did not get.'
 _NOT_SHOWN: Final = (
     'Blocked: this call needs approval, but its changed arguments cannot be shown outside GuardedRunner.'
@@ -49,11 +52,13 @@ class _Seam:
         self._calls = CallJudge(tool, policy, name)
         self._judges_calls = policy.covers('tool_call', name)
         self._judges_results = policy.covers('tool_result', name)
+        self._clears_span = policy.enforces('tool_result', name) or policy.enforces('output')
 
     def attach(self) -> FunctionTool:
         tool = copy.copy(self._tool)
         setattr(tool, _SEAM, self)
-        tool.on_invoke_tool = self.invoke
+        tool.on_invoke_tool = invoke = functools.partial(self.invoke)
+        invoke.__signature__ = _INVOKE  # type: ignore[attr-defined]
         if self._judges_calls or callable(tool.needs_approval):
             tool.needs_approval = self.needs_approval
         if self._judges_calls:
@@ -135,7 +140,7 @@ class _Seam:
                 raise
             failure = error
         finally:
-            if self.policy.enforces('tool_result', call.info.name) or self.policy.enforces('output'):
+            if self._clears_span:
                 results.clear_span(hide_error=self._judges_results)
         with scope:  # Out here, so that the raw error is chained to nothing that follows.
             failure = await scope.run.tool_error(call.info, failure, native=context)

@@ -43,7 +43,7 @@ def as_input_guardrail(policy: Policy, *, run_in_parallel: bool = False) -> agen
         run = policy.start(deps=context.context, history=transcript)
         decision = None
         for text in (text for item in items[start:] if is_prompt(item) for text in texts_of(item)):
-            decision = await run.check('input', text)
+            decision = await run.check('input', text, native=context)
             if decision.action != 'allow':
                 break
         return _tripwire_for(decision)
@@ -60,7 +60,7 @@ def as_output_guardrail(policy: Policy) -> agents.OutputGuardrail[Any]:
         transcript.add(context.turn_input)
         run = policy.start(deps=context.context, history=transcript)
         run.history_is_complete = False  # A native guardrail is shown none of this run's calls.
-        return _tripwire_for(await run.check('output', output))
+        return _tripwire_for(await run.check('output', output, native=context))
 
     return agents.OutputGuardrail(check, 'handrail')
 

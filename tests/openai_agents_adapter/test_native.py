@@ -136,7 +136,7 @@ async def test_tripwires_pass_what_is_allowed_and_judge_only_what_is_new(plain, 
     seen = []
 
     def notes(ctx, value):
-        seen.append((ctx.deps, value))
+        seen.append((ctx.deps, ctx.native.context, value))
         return True
 
     policy = Policy(InputGuardrail(notes), OutputGuardrail(notes))
@@ -146,7 +146,7 @@ async def test_tripwires_pass_what_is_allowed_and_judge_only_what_is_new(plain, 
     ]
     provider.play(['Hello.'])
     await plain.run(plain.agent(**native), history, runner=Runner, context='deps')
-    assert seen == [('deps', 'New.'), ('deps', 'Hello.')]
+    assert seen == [('deps', 'deps', 'New.'), ('deps', 'deps', 'Hello.')]
 
 
 @pytest.mark.parametrize('convert', [as_input_guardrail, as_output_guardrail])
