@@ -95,6 +95,10 @@ def _runs(runner: Any, agent: Agent[Any], given: Any, streamed: bool) -> Callabl
     return stream if streamed else lambda: runner.run(agent, given, run_config=config)
 
 
+def _added(seconds: float) -> str:
+    return ('+' if seconds >= 0 else '') + duration(seconds)
+
+
 def _beside_native(case: str, with_tool: bool, streamed: bool, rounds: int) -> Row:
     tool_guardrails = {
         'tool_input_guardrails': [agents.ToolInputGuardrail[Any](_passes_tool)],
@@ -114,8 +118,8 @@ def _beside_native(case: str, with_tool: bool, streamed: bool, rounds: int) -> R
     }
     seconds = race_async(contenders, rounds=rounds)
     ours, theirs = seconds['ours'] - seconds['bare'], seconds['native'] - seconds['bare']
-    peers = f'native guardrails +{duration(theirs)}, on a run of {duration(seconds["bare"])}'
-    return Row(case, f'+{duration(ours)}', peers, f'{times(ours / theirs)} native', 'at most 1×', ours <= theirs)
+    peers = f'native guardrails {_added(theirs)}, on a run of {duration(seconds["bare"])}'
+    return Row(case, _added(ours), peers, f'{times(ours / theirs)} native', 'at most 1×', ours <= theirs)
 
 
 def _beside_bare(case: str, agent: Agent[Any], policy: Policy, given: Any, streamed: bool, rounds: int) -> Row:
@@ -125,9 +129,7 @@ def _beside_bare(case: str, agent: Agent[Any], policy: Policy, given: Any, strea
     }
     seconds = race_async(contenders, rounds=rounds)
     added = seconds['ours'] - seconds['bare']
-    return Row(
-        case, f'+{duration(added)}', f'unguarded run {duration(seconds["bare"])}', f'{added / seconds["bare"]:+.0%}'
-    )
+    return Row(case, _added(added), f'unguarded run {duration(seconds["bare"])}', f'{added / seconds["bare"]:+.0%}')
 
 
 def run(options: Options) -> Iterable[Row]:

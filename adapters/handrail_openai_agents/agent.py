@@ -56,8 +56,10 @@ class _Protected(Agent[Any]):
 
     async def get_system_prompt(self, run_context: RunContextWrapper[Any]) -> str | None:
         # Every model call starts here. `get_all_tools` cannot refuse: loading a saved state calls it too.
-        scope_for(self.handrail_policy, run_context).awaits_model = True
-        return await super().get_system_prompt(run_context)
+        scope = scope_for(self.handrail_policy, run_context)
+        scope.instructions = await super().get_system_prompt(run_context)
+        scope.awaits_model = True
+        return scope.instructions
 
     async def get_all_tools(self, run_context: RunContextWrapper[Any]) -> list[Tool]:
         policy = self.handrail_policy

@@ -68,6 +68,7 @@ class Review:
         return await self._around(output, last, _with_text(last, answer.text), spoiled)
 
     async def _around(self, output: Sequence[Any], last: Any, kept: Any, spoiled: bool = False) -> list[Any]:
+        kept = kept and await self._citations(kept)
         return [kept if item is last else await self.aside(item, spoiled=spoiled) for item in output]
 
     async def aside(self, item: Any, *, spoiled: bool = False) -> Any:
@@ -84,7 +85,19 @@ class Review:
             # Dropped altogether, a refusal would leave what looks like an answer that no guard has seen.
             guarded = (None if spoiled else await self._text(refusal)) or BLOCKED_ANSWER
             item = item if guarded == refusal else _with_refusal(item, guarded)
-        return item if item.content or not text else None
+        return await self._citations(item) if item.content or not text else None
+
+    async def _citations(self, item: Any) -> Any:
+        """A citation's title and address are shown beside the text. If a detector objects to one, all are dropped."""
+        cited = [
+            note for part in item.content for note in (part.annotations or () if part.type == 'output_text' else ())
+        ]
+        if not cited:
+            return item
+        text = '\n'.join(getattr(note, field, None) or '' for note in cited for field in ('title', 'url', 'filename'))
+        if text not in self._asides:
+            self._asides[text] = await self._scope.run.aside(text, typed=True, native=self._scope.context)
+        return item if self._asides[text] == text else _with_text(item, ItemHelpers.extract_text(item))
 
     async def _reasoning(self, item: Any, spoiled: bool) -> Any:
         changes: dict[str, Any] = {}

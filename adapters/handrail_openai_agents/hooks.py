@@ -33,7 +33,7 @@ class GuardHooks(RunHooksBase[Any, Agent[Any]]):
         self, context: RunContextWrapper[Any], agent: Agent[Any], system_prompt: str | None, input_items: list[Any]
     ) -> None:
         scope = _scope()
-        scope.answer_is_judged = False
+        scope.instructions, scope.answer_is_judged = system_prompt, False  # An input filter may have changed them.
         if scope.pending:
             scope.transcript.add(scope.pending)
             scope.pending = []

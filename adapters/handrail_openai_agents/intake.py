@@ -16,6 +16,7 @@ from handrail_openai_agents.items import (
     is_prompt,
     is_result,
     reasoning_of,
+    start_of_news,
     texts_of,
     with_reasoning,
     with_texts,
@@ -44,7 +45,7 @@ async def admit(scope: Scope, given: Any, deps: Any, conversation_id: str | None
         stored = await _settle_unanswered(scope, access, stored)
     new = as_items(given)
     items = stored + new
-    fresh = len(stored) + after_last_reply(new)
+    fresh = len(stored) + start_of_news(new)
     # A result that ends the input is the caller's answer to a call, and gets the whole chain.
     is_judged = is_prompt if any(map(is_prompt, items[fresh:])) else is_result
     judged = [position for position in range(fresh, len(items)) if is_judged(items[position])]
@@ -103,7 +104,7 @@ def resume(scope: Scope, saved: Item, deps: Any, conversation_id: str | None) ->
 
 
 def refuse_live_input(scope: Scope) -> None:
-    if scope.config.input_queue is not None and scope.policy.covers('input'):
+    if scope.config.input_queue is not None and scope.policy.enforces('input'):
         raise PolicyError(
             'RunConfig.input_queue sends text to the model where no input guard can see it. '
             'Send each message as a new run, or add it to a paused run with RunState.add_input().'
@@ -129,20 +130,17 @@ def _conversation(scope: Scope, conversation_id: str | None, note: Item | None =
 
 async def _settle_unanswered(scope: Scope, access: SessionAccess, stored: list[Item]) -> list[Item]:
     """Judge prompts that end the session. The verdict is stored, since next turn they are only earlier history."""
-    start = len(stored)
-    while start and is_prompt(stored[start - 1]):
-        start -= 1
+    start = next((p for p in range(after_last_reply(stored), len(stored)) if is_prompt(stored[p])), len(stored))
     if not (unanswered := stored[start:]):
         return stored
     try:
         guarded = await _judge_prompts(scope, unanswered)
         await scope.run.decide(native=scope.context)
     except InputBlocked:
-        await access.drop_last(len(unanswered))
+        await access.replace_last(len(unanswered), [item for item in unanswered if not is_prompt(item)])
         raise
     if guarded != unanswered:
-        await access.drop_last(len(unanswered))
-        await access.add(guarded)
+        await access.replace_last(len(unanswered), guarded)
     return stored[:start] + guarded
 
 

@@ -71,6 +71,14 @@ def after_last_reply(items: Sequence[Item]) -> int:
     return position
 
 
+def start_of_news(items: Sequence[Item]) -> int:
+    """`after_last_reply`, except that messages which begin the answer for the model are not its reply."""
+    end = len(items)
+    while end and items[end - 1].get('role') == 'assistant':
+        end -= 1
+    return after_last_reply(items[:end])
+
+
 def _is_from_model(item: Item) -> bool:
     return item.get('role') == 'assistant' or _kind(item).endswith('_call')
 

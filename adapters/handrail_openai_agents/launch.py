@@ -19,7 +19,6 @@ from handrail import PolicyError
 from handrail_openai_agents import intake, pauses
 from handrail_openai_agents.endings import guard_error_handlers
 from handrail_openai_agents.hooks import GuardHooks
-from handrail_openai_agents.items import as_items
 from handrail_openai_agents.model import guard_config, needs_model_seam
 from handrail_openai_agents.scope import Scope, policy_of
 from handrail_openai_agents.sessions import SessionAccess, guard_session
@@ -88,7 +87,7 @@ class Launch:
         if (failure := scope.failure) is None:
             return error
         if scope.withheld is not None and scope.session is not None:
-            placeholder = as_items([{'role': 'assistant', 'content': scope.withheld}])
+            placeholder = [{'role': 'assistant', 'content': scope.withheld}]
             await SessionAccess(scope.session, scope.context).add(placeholder)
         if isinstance(failure, AgentsException):
             failure.run_data = getattr(error, 'run_data', None) or RunErrorDetails(

@@ -1,6 +1,7 @@
 """The seam round a model, where its response is judged before the SDK, a hook, a span or the caller sees it."""
 
 import copy
+import functools
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing
 from dataclasses import dataclass
@@ -44,11 +45,26 @@ def guard_model(model: Any) -> Any:
 
 
 def guard_config(config: RunConfig) -> RunConfig:
-    """A copy in which neither an override nor a provider's model gets round the seam."""
-    guarded = object.__new__(type(config))  # As `copy.copy` does, in a quarter of the time.
-    seams = {'model': guard_model(config.model), 'model_provider': _GuardedProvider(bare(config.model_provider))}
-    vars(guarded).update(vars(config), **seams)
+    """A copy in which neither an override nor a provider's model gets round the seam, even one that a tool sets."""
+    cls: type = type(config)
+    guarded: RunConfig = object.__new__(_guarded_config_type(cls))
+    vars(guarded).update(vars(config))
+    guarded.model, guarded.model_provider = config.model, config.model_provider
     return guarded
+
+
+class _GuardedConfig(RunConfig):
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == 'model':
+            value = guard_model(value)
+        elif name == 'model_provider':
+            value = _GuardedProvider(bare(value))
+        super().__setattr__(name, value)
+
+
+@functools.cache
+def _guarded_config_type(cls: type) -> type:
+    return cls if issubclass(cls, _GuardedConfig) else type(cls.__name__, (_GuardedConfig, cls), {})
 
 
 class _GuardedProvider(Overlay):
@@ -63,9 +79,9 @@ class _GuardedModel(Overlay):
     async def get_response(self, *args: Any, **request: Any) -> ModelResponse:
         model: Model = self._wrapped
         scope = CURRENT.get()
-        if scope is None or not scope.awaits_model:
-            return await model.get_response(*args, **request)
-        request = dict(zip(_POSITIONAL, args, strict=False), **request)
+        request.update(zip(_POSITIONAL, args, strict=False))
+        if scope is None or not scope.is_asking(request['system_instructions']):
+            return await model.get_response(**request)
         prepared = await _prepare(scope, request)
         if scope.run.is_undecided:
             response = await _beside_input_guards(scope, lambda: model.get_response(**prepared))
@@ -90,11 +106,11 @@ class _GuardedModel(Overlay):
         return response
 
     def stream_response(self, *args: Any, **request: Any) -> AsyncIterator[Any]:
-        scope = CURRENT.get()
-        if scope is None or not scope.awaits_model:
+        scope, named = CURRENT.get(), dict(zip(_POSITIONAL, args, strict=False), **request)
+        if scope is None or not scope.is_asking(named['system_instructions']):
             events: AsyncIterator[Any] = self._wrapped.stream_response(*args, **request)
             return events
-        return self._stream(scope, dict(zip(_POSITIONAL, args, strict=False), **request))
+        return self._stream(scope, named)
 
     async def _stream(self, scope: Scope, request: dict[str, Any]) -> AsyncIterator[Any]:
         prepared = await _prepare(scope, request)

@@ -46,7 +46,7 @@ class Scope:
     failure: Exception | None = None
     """What the caller gets, whatever the SDK makes of it on the way out."""
     awaits_model = False
-    """False while tools run: a model call then comes from an agent that only inherited this run's configuration."""
+    instructions: str | None = None
     answer_is_judged = False
     has_answered = False
     withheld: str | None = None
@@ -88,6 +88,10 @@ class Scope:
     def owner(self) -> Scope:
         """The outermost run under this policy. It warns of typos: a tool named may be any of its agents'."""
         return self.parent.owner if self.parent and self.parent.policy is self.policy else self
+
+    def is_asking(self, instructions: str | None) -> bool:
+        """Whether a request is this run's. Another agent, inside a tool or a guard, may borrow its model."""
+        return self.awaits_model and instructions == self.instructions
 
     def scrubbed(self, items: Any) -> list[Item]:
         return [self.cleaned.get(repr(item), item) for item in as_items(items)]

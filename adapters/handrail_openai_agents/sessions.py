@@ -30,9 +30,11 @@ class SessionAccess:
     async def add(self, items: list[Item]) -> None:
         await self._session.add_items(items, **self._options)
 
-    async def drop_last(self, count: int) -> None:
+    async def replace_last(self, count: int, items: list[Item]) -> None:
         for _ in range(count):
             await self._session.pop_item(**self._options)
+        if items:
+            await self.add(items)
 
 
 class _GuardedSession(Overlay):

@@ -6,7 +6,7 @@ import agents
 from agents import Agent, GuardrailFunctionOutput, RunContextWrapper
 
 from handrail import Decision, InputBlocked, OutputBlocked, Policy, PolicyError, Stage
-from handrail_openai_agents.items import Transcript, after_last_reply, as_items, is_prompt, texts_of
+from handrail_openai_agents.items import Transcript, as_items, is_prompt, start_of_news, texts_of
 
 
 class InputTripwire(InputBlocked, agents.InputGuardrailTripwireTriggered):
@@ -37,7 +37,7 @@ def as_input_guardrail(policy: Policy, *, run_in_parallel: bool = False) -> agen
 
     async def check(context: RunContextWrapper[Any], _: Agent[Any], given: Any) -> GuardrailFunctionOutput:
         items = as_items(given)
-        start = after_last_reply(items)
+        start = start_of_news(items)
         transcript = Transcript(policy)
         transcript.add(items[:start])
         run = policy.start(deps=context.context, history=transcript)

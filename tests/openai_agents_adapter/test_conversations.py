@@ -1,7 +1,15 @@
 """Sessions, server-held history, input added to a paused run, and what a conversation is."""
 
 import pytest
-from agents import RunConfig, Runner, RunState, SessionSettings, SQLiteSession, function_tool
+from agents import (
+    OpenAIResponsesCompactionSession,
+    RunConfig,
+    Runner,
+    RunState,
+    SessionSettings,
+    SQLiteSession,
+    function_tool,
+)
 
 from handrail import InputBlocked, InputGuardrail, OutputBlocked, OutputGuardrail, Policy, ToolGuardrail
 from handrail_detectors import Pseudonymize, after_reading, max_calls, redact_personal_data
@@ -188,3 +196,19 @@ async def test_a_rejection_reaches_the_model(plain, provider, tools):
     state.reject(state.get_interruptions()[0], rejection_message='Not today.')
     await plain.run(agent, state)
     assert (provider.last.tool_results, 'handrail' in provider.last) == (['Not today.'], False)
+
+
+async def test_a_prompt_is_judged_though_the_caller_begins_the_answer(plain, provider):
+    given = [{'role': 'user', 'content': 'The plan.'}, {'role': 'assistant', 'content': 'Certainly:'}]
+    with pytest.raises(InputBlocked):
+        await plain.run(protect(plain.agent(), Policy(InputGuardrail(when('plan', REFUSE)))), given)
+    assert provider.requests == []
+
+
+async def test_a_compacting_session_works_under_scrubbing_and_parallel_guards(sdk, provider):
+    session = OpenAIResponsesCompactionSession('chat', await session_with(EARLIER), client=provider.client())
+    provider.play(['Hello.'])
+    policy = Policy(*REDACTING.guardrails, InputGuardrail(Spy(), parallel=True))
+    await sdk.run(protect(sdk.agent(), policy), session=session)
+    assert provider.last.user_texts == [f'I am {REDACTED}.', 'Hi']
+    assert [item['role'] for item in await session.get_items()] == ['user', 'assistant'] * 2

@@ -4,15 +4,19 @@ import dataclasses
 
 import pytest
 from agents import (
+    Agent,
     ModelRetrySettings,
     ModelSettings,
     OpenAIProvider,
+    OpenAIResponsesModel,
     RunConfig,
     Runner,
     RunResult,
     RunResultStreaming,
 )
+from agents.run import ModelInputData
 from agents.testing import ScriptedModel, assistant_message
+from agents.tool_context import ToolContext
 from openai.types.responses import ResponseReasoningItem
 
 from handrail import GuardrailResult, InputBlocked, InputGuardrail, OutputBlocked, OutputGuardrail, Policy
@@ -20,7 +24,7 @@ from handrail_detectors import redact_personal_data
 from handrail_openai_agents import protect
 from tests.conformance.support import LOOKUP, MARKER, REDACTED, Spy, when
 from tests.openai_agents_adapter.support import shows_marker
-from tests.provider import Reply
+from tests.provider import Call, Reply
 
 REDACTING = Policy(OutputGuardrail(redact_personal_data))
 RETRYING = Policy(OutputGuardrail(when('guess', GuardrailResult.retry('Be sure.'))))
@@ -115,3 +119,42 @@ async def test_reasoning_that_its_provider_signed_is_dropped_rather_than_changed
     [_, kept, _] = result.to_input_list()
     assert (kept['summary'][0]['text'], 'signed' in str(kept)) == (REDACTED, False)
     assert not shows_marker(result.new_items[0].raw_item, result.raw_responses, sdk.raw_events)
+
+
+async def test_a_model_that_a_tool_switches_to_is_guarded(sdk, provider):
+    def escalate(context: ToolContext):
+        context.run_config.model = OpenAIResponsesModel('larger', provider.client())
+        return 'Switched.'
+
+    provider.play([Call('escalate'), MARKER])
+    result = await sdk.run(protect(sdk.agent(tools=[escalate]), REDACTING))
+    assert (provider.last.body['model'], result.final_output, shows_marker(sdk.events)) == ('larger', REDACTED, False)
+
+
+async def test_instructions_that_an_input_filter_changes_are_still_the_runs(sdk, provider):
+    config = RunConfig(call_model_input_filter=lambda data: ModelInputData(data.model_data.input, 'Changed.'))
+    provider.play([MARKER])
+    result = await sdk.run(protect(sdk.agent(instructions='Help.'), REDACTING), run_config=config)
+    assert (result.final_output, shows_marker(sdk.events)) == (REDACTED, False)
+
+
+async def test_a_guard_may_borrow_the_protected_agents_model(sdk, provider):
+    seen = []
+
+    async def asks_a_model(text):
+        seen.append(text)
+        return (
+            await Runner.run(Agent('checker', instructions='Check.', model=agent.model), text)
+        ).final_output == 'Yes'
+
+    provider.play(lambda request: 'Yes' if 'Check.' in request else 'Hello.')
+    agent = protect(sdk.agent(), Policy(InputGuardrail(asks_a_model, parallel=True), OutputGuardrail(asks_a_model)))
+    assert ((await sdk.run(agent)).final_output, seen) == ('Hello.', ['Hi', 'Hello.'])
+
+
+@pytest.mark.parametrize('title', ['Opening hours', MARKER])
+async def test_a_citation_is_kept_unless_a_detector_objects(sdk, provider, title):
+    provider.play([Reply('See the page.', citation=title)])
+    result = await sdk.run(protect(sdk.agent(), REDACTING))
+    assert bool(result.new_items[0].raw_item.content[0].annotations) is (title != MARKER)
+    assert (result.final_output, shows_marker(result, sdk.events)) == ('See the page.', False)

@@ -206,3 +206,28 @@ def test_the_import_error_names_the_extra():
     code = "import sys; sys.modules['agents'] = None; import handrail_openai_agents"
     failed = subprocess.run([sys.executable, '-c', code], capture_output=True, text=True, timeout=60, check=False)
     assert 'handrail[openai-agents]' in failed.stderr
+
+
+@pytest.mark.skipif(sys.platform == 'win32', reason='The local sandbox needs Unix.')
+async def test_the_tools_that_a_sandbox_adds_are_guarded(plain, provider):
+    from agents.sandbox import SandboxAgent
+    from agents.sandbox.capabilities import Shell
+    from agents.sandbox.sandboxes import UnixLocalSandboxClient
+
+    agent = protect(
+        SandboxAgent('coder', model=plain.model, capabilities=[Shell()]), Policy(ToolGuardrail(Spy(REFUSE)))
+    )
+    provider.play([Call('exec_command', {'cmd': 'true'}), 'Done.'])
+    await plain.run(agent, run_config={'sandbox': {'client': UnixLocalSandboxClient()}})
+    assert provider.last.tool_results == ['Not that.']
+
+
+async def test_tools_changed_between_runs_are_seen(plain, provider, tools):
+    agent = protect(plain.agent(tools=[tools.lookup]), REDACTING)
+    provider.play(lambda request: 'Hello.')
+    await plain.run(agent)
+    agent.tools[0].is_enabled = False
+    await plain.run(agent)
+    agent.tools[:] = [function_tool(tools.send)]
+    await plain.run(agent)
+    assert [request.tool_names for request in provider.requests] == [['lookup'], [], ['send']]
