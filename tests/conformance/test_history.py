@@ -91,8 +91,9 @@ async def test_a_prompt_given_as_history_is_judged(driver, provider):
     assert provider.requests == []
 
 
-async def test_judge_history_blocks_on_an_earlier_message_and_keeps_it_from_the_next_turn(driver, provider, tools):
-    agent = driver.agent(Policy(InputGuardrail(when(MARKER, REFUSE), judge_history=True)), tools=tools.all)
+@pytest.mark.parametrize('parallel', [False, True], ids=['sequential', 'parallel'])
+async def test_judge_history_blocks_an_earlier_message_and_keeps_it_from_the_next_turn(driver, provider, parallel):
+    agent = driver.agent(Policy(InputGuardrail(when(MARKER, REFUSE), judge_history=True, parallel=parallel)))
     refused = await driver.attempt(agent, 'And now?', history=[UserText(MARKER), ModelText('Noted.')])
     assert_refused(driver, refused, 'Not here.')
     assert provider.requests == []
