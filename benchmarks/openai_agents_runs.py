@@ -3,14 +3,17 @@
 The model is an object that answers at once, so all the time is the SDK's and ours. Tracing is off.
 """
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+import asyncio
+import random
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from typing import Any
 
 import agents
 from agents import Agent, Model, ModelResponse, RunConfig, Runner, Usage, function_tool
 from openai.types import responses as wire
 
-from benchmarks.measure import Options, Row, duration, race_async, times
+from benchmarks.measure import Options, Row, duration, times
 from handrail import InputGuardrail, OutputGuardrail, Policy, ToolGuardrail
 from handrail_detectors import after_reading, max_calls, redact_personal_data, redact_secrets
 from handrail_openai_agents import GuardedRunner, protect
@@ -95,11 +98,29 @@ def _runs(runner: Any, agent: Agent[Any], given: Any, streamed: bool) -> Callabl
     return stream if streamed else lambda: runner.run(agent, given, run_config=config)
 
 
+def _take_turns(contenders: Mapping[str, Callable[[], Awaitable[object]]], seconds: float) -> dict[str, float]:
+    """CPU seconds per run, at the first decile. The differences are small, so contenders alternate at every run."""
+    samples: dict[str, list[float]] = {name: [] for name in contenders}
+    order = random.Random(0)
+
+    async def sample() -> None:
+        end = time.monotonic() + seconds
+        while time.monotonic() < end or len(samples['bare']) < 3:
+            # In a fixed order, garbage collection would keep falling on the same contender.
+            for name, call in order.sample(list(contenders.items()), len(contenders)):
+                start = time.process_time()
+                await call()
+                samples[name].append(time.process_time() - start)
+
+    asyncio.run(sample())
+    return {name: sorted(taken)[len(taken) // 10] for name, taken in samples.items()}
+
+
 def _added(seconds: float) -> str:
     return ('+' if seconds >= 0 else '') + duration(seconds)
 
 
-def _beside_native(case: str, with_tool: bool, streamed: bool, rounds: int) -> Row:
+def _beside_native(case: str, with_tool: bool, streamed: bool, budget: float) -> Row:
     tool_guardrails = {
         'tool_input_guardrails': [agents.ToolInputGuardrail[Any](_passes_tool)],
         'tool_output_guardrails': [agents.ToolOutputGuardrail[Any](_passes_tool)],
@@ -116,35 +137,34 @@ def _beside_native(case: str, with_tool: bool, streamed: bool, rounds: int) -> R
         'native': _runs(Runner, native, 'Where is it?', streamed),
         'ours': _runs(GuardedRunner, protect(bare, policy), 'Where is it?', streamed),
     }
-    seconds = race_async(contenders, rounds=rounds)
+    seconds = _take_turns(contenders, budget)
     ours, theirs = seconds['ours'] - seconds['bare'], seconds['native'] - seconds['bare']
     peers = f'native guardrails {_added(theirs)}, on a run of {duration(seconds["bare"])}'
     return Row(case, _added(ours), peers, f'{times(ours / theirs)} native', 'at most 1×', ours <= theirs)
 
 
-def _beside_bare(case: str, agent: Agent[Any], policy: Policy, given: Any, streamed: bool, rounds: int) -> Row:
+def _beside_bare(case: str, agent: Agent[Any], policy: Policy, given: Any, streamed: bool, budget: float) -> Row:
     contenders = {
         'bare': _runs(Runner, agent, given, streamed),
         'ours': _runs(GuardedRunner, protect(agent, policy), given, streamed),
     }
-    seconds = race_async(contenders, rounds=rounds)
+    seconds = _take_turns(contenders, budget)
     added = seconds['ours'] - seconds['bare']
     return Row(case, _added(added), f'unguarded run {duration(seconds["bare"])}', f'{added / seconds["bare"]:+.0%}')
 
 
 def run(options: Options) -> Iterable[Row]:
     agents.set_trace_processors([])
-    rounds, scale = (2, 100) if options.quick else (25, 1)
+    budget, scale = (0.05, 100) if options.quick else (2.5, 1)
     for streamed in (False, True):
         mode = 'OpenAI Agents, streamed' if streamed else 'OpenAI Agents'
-        yield _beside_native(f'{mode}: input and output guards', False, streamed, rounds)
-        yield _beside_native(f'{mode}: four stages, one tool call', True, streamed, rounds)
+        yield _beside_native(f'{mode}: input and output guards', False, streamed, budget)
+        yield _beside_native(f'{mode}: four stages, one tool call', True, streamed, budget)
 
     model = _InstantModel()
     agent = Agent[Any]('bare', model=model, tools=[_lookup('Shipped.')])
-    yield _beside_bare('OpenAI Agents: a policy with no guard', agent, Policy(), 'Hi', False, rounds)
+    yield _beside_bare('OpenAI Agents: a policy with no guard', agent, Policy(), 'Hi', False, budget)
 
-    rounds = min(rounds, 7)
     detecting = Policy(InputGuardrail(_DETECTORS), ToolGuardrail(None, _DETECTORS), OutputGuardrail(_DETECTORS))
     rows = [
         {'id': n, 'status': 'shipped', 'note': f'Parcel {n} is on its way.', 'contact': f'user{n}@example.com'}
@@ -153,19 +173,19 @@ def run(options: Options) -> Iterable[Row]:
         for n in range(10_000 // scale)
     ]
     case = f'OpenAI Agents: detectors, {len(rows):,}-row tool result'
-    yield _beside_bare(case, agent.clone(tools=[_lookup(rows)]), detecting, 'Hi', False, rounds)
+    yield _beside_bare(case, agent.clone(tools=[_lookup(rows)]), detecting, 'Hi', False, budget)
 
     history = [
         {'role': 'assistant' if n % 2 else 'user', 'content': f'Message {n}. {_SENTENCE}'} for n in range(1000 // scale)
     ]
     given = [*history, {'role': 'user', 'content': 'Where is it?'}]
     yield _beside_bare(
-        f'OpenAI Agents: detectors, {len(history):,}-message history', agent, detecting, given, False, rounds
+        f'OpenAI Agents: detectors, {len(history):,}-message history', agent, detecting, given, False, budget
     )
     acting = Policy(ToolGuardrail([max_calls(3), after_reading(['fetch'])]))
     case = f'OpenAI Agents: max_calls and after_reading, {len(history):,}-message history'
-    yield _beside_bare(case, agent, acting, given, False, rounds)
+    yield _beside_bare(case, agent, acting, given, False, budget)
 
     answer = _SENTENCE * (100 // scale)
     case = f'OpenAI Agents, streamed: detectors, {len(answer) // _CHUNK:,} chunks'
-    yield _beside_bare(case, Agent[Any]('bare', model=_InstantModel(answer)), detecting, 'Hi', True, rounds)
+    yield _beside_bare(case, Agent[Any]('bare', model=_InstantModel(answer)), detecting, 'Hi', True, budget)
