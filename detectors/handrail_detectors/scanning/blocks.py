@@ -11,7 +11,7 @@ from handrail_detectors.scanning.search import Search
 
 LONG_TEXT = 1 << 18
 
-_BLOCK = 1 << 16
+_BLOCK = 1 << 18
 _HUGE_TEXT = 1 << 21
 _LOOK_BACKS = (192, 1024)
 _LONGEST_OPENING = 64  # A match that spans lines has fired its trigger by then.
@@ -25,17 +25,17 @@ def find_in_blocks(search: Search, text: str) -> list[Found]:
 
 
 def replace_in_blocks(search: Search, text: str, found: list[Found]) -> str:
-    """`Search.replace`. One huge `join` would hold the GIL throughout, while `+=` grows a string in place."""
+    """`Search.replace`. Joining a few long pieces holds the GIL for far less time than joining all the short ones."""
     if len(text) <= _HUGE_TEXT:
         return search.replace(text, found)
-    result = ''
+    pieces = []
     start = first = 0
     while start < len(text):
         after = bisect_left(found, (start + LONG_TEXT,), first)
         end = max(start + LONG_TEXT, found[after - 1][1] if after else 0)
-        result += search.replace(text, found[first:after], start, end)
+        pieces.append(search.replace(text, found[first:after], start, end))
         start, first = end, after
-    return result
+    return ''.join(pieces)
 
 
 def settled_blocks(search: Search, text: str, start: int, *, is_whole: bool) -> Iterator[tuple[int, list[Found]]]:
@@ -44,7 +44,9 @@ def settled_blocks(search: Search, text: str, start: int, *, is_whole: bool) -> 
     end = start
     while end < len(text):
         # Blocks double while no cut is found, so that a long token costs few tries.
-        end = min(len(text), max(start, end) + max(_BLOCK, end - start))
+        end = max(start, end) + max(_BLOCK, end - start)
+        if len(text) - end < _BLOCK // 4:  # A short rest is not worth a cut of its own.
+            end = len(text)
         fired: set[int] = set()
         is_last = is_whole and end == len(text)
         cut = end if is_last else _quick_cut(automaton, text, start, end)
