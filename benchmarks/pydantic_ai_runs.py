@@ -41,7 +41,7 @@ def run(options: Options) -> Iterable[Row]:
     rounds = 2 if options.quick else 7
     ours = [Guardrails(Policy(OutputGuardrail(DETECTORS)))]
     peer = [harness.OutputGuardrail(guard=PEER_DETECTORS)]
-    answer = SENTENCE * (100 // scale)
+    answer = SENTENCE * (100 // scale)  # Text is released by the word, and fewer events can save the SDK time.
     case = f'{len(answer) / 1000:.2g} KB answer in 4-character chunks, detectors (the peer checks only at the end)'
     yield _compare(case, ours, peer, rounds, streamed=True, answer=answer)
 

@@ -19,7 +19,7 @@ from pydantic_ai.result import FinalResult
 from pydantic_core import InitErrorDetails, PydanticCustomError, to_json
 
 from handrail.verdicts import BLOCKED_ANSWER
-from handrail_pydantic_ai.forms import fit, form_of_type
+from handrail_pydantic_ai.forms import fit, form_of_type, has_unread_text
 from handrail_pydantic_ai.history import start_of_turn
 from handrail_pydantic_ai.responses import reworded, withheld, without_echoes
 from handrail_pydantic_ai.review import Review, key_of
@@ -44,12 +44,14 @@ class Answers:
         self._judges = state.policy.covers('output')
         self._passed: list[tuple[Snapshot, Any]] = []
         self._held: dict[str | None, str] = {}
+        self._trimmed: dict[str | None, str] = {}
+        """What history is to keep of held answers that say more than the SDK has read."""
 
     # The response
 
     def expect(self) -> None:
         self._review = self._reviewed = self._context = self.streamed = self.released = None
-        self._passed, self._held = [], {}
+        self._passed, self._held, self._trimmed = [], {}, {}
 
     def open_review(self) -> Review:
         review = self._review = Review(self._state)
@@ -109,9 +111,14 @@ class Answers:
                 self._review.originals[key] if self._review and key in self._review.originals else output
             )
         try:
-            return await handler(self._held[key])
+            parsed = await handler(self._held[key])
         except ValidationError as error:
             unquoted = _without_inputs(error)  # No guard can judge this answer now.
+        else:
+            if has_unread_text(self._held[key], parsed):
+                text, args = _written(parsed, context)
+                self._trimmed[key] = text if key is None else args
+            return parsed
         raise unquoted
 
     async def process(
@@ -197,6 +204,7 @@ class Answers:
     def _release(self, ctx: RunContext[Any]) -> None:
         call = self._context.tool_call if self._context else None
         if (answer := self._held.pop(key_of(call), None)) is not None:
+            answer = self._trimmed.get(key_of(call), answer)
             for part in self._latest(ctx).parts:
                 if call and isinstance(part, ToolCallPart) and part.tool_call_id == call.tool_call_id:
                     part.args = answer

@@ -17,7 +17,15 @@ from pydantic_core import from_json, to_json
 
 from handrail import HistoryItem, ModelText, ToolResultInfo, UserText
 from handrail.run import Run
-from handrail_pydantic_ai.history import args_of, is_feedback, is_output_call, is_prompt, texts_of, with_texts
+from handrail_pydantic_ai.history import (
+    args_of,
+    arguments_text,
+    is_feedback,
+    is_output_call,
+    is_prompt,
+    texts_of,
+    with_texts,
+)
 from handrail_pydantic_ai.responses import reworded
 
 
@@ -37,7 +45,7 @@ async def scrub(run: Run, ctx: RunContext[Any], parts: Sequence[Any]) -> dict[in
             args = args_of(calls.get(part.tool_call_id))
             items.append(ToolResultInfo(part.tool_name or '', args, part.tool_call_id, result=part.content))
         elif isinstance(part, ToolCallPart) and is_output_call(part, results.get(part.tool_call_id)):
-            items.append(ModelText(part.args_as_json_str()))
+            items.append(ModelText(arguments_text(part)))
         owners += [(part, first)] * (len(items) - first)
 
     changes = await run.scrub(items, native=ctx)

@@ -17,8 +17,10 @@ from typing import Any, Union, get_args, get_origin
 from pydantic import BaseModel, PydanticUserError, TypeAdapter
 from pydantic_ai import NativeOutput, PromptedOutput, RunContext, TextOutput, ToolDefinition
 from pydantic_ai.models import ModelRequestParameters
-from pydantic_core import PydanticSerializationError, from_json, to_json
+from pydantic_core import PydanticSerializationError, from_json, to_json, to_jsonable_python
 from typing_extensions import is_typeddict
+
+from handrail.values import read_texts
 
 _FENCED = re.compile(r'```\w*\s*(\{.*\})', re.DOTALL)
 
@@ -122,6 +124,18 @@ def without_extras(form: Form, value: Any, text: str) -> str:
         return written
 
 
+def has_unread_text(text: str, value: Any) -> bool:
+    """`without_extras` for an answer whose form is not known: whether it has a string that `value` lacks."""
+    try:
+        written = read_texts(json.loads(text, object_pairs_hook=_without_repeats))
+    except ValueError:
+        return True
+    read = {*read_texts(to_jsonable_python(value, serialize_unknown=True)).strings, type(value).__name__}
+    return any(
+        name is not None and string not in read for name, string in zip(written.names, written.strings, strict=True)
+    )
+
+
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(found := dict(pairs)) < len(pairs):
         raise ValueError
@@ -137,7 +151,7 @@ def _is_within(part: Any, whole: Any) -> bool:
 
 
 def _read_arguments(validate: Callable[[str], Any], definition: ToolDefinition, text: str) -> Any:
-    value = validate(text or '{}')
+    value = validate(_unfenced(text) or '{}')
     if key := definition.outer_typed_dict_key:
         return value[key]
     schema = definition.parameters_json_schema

@@ -63,6 +63,11 @@ def is_output_call(call: BaseToolCallPart, result: object) -> bool:
     return call.tool_name.startswith(_OUTPUT_TOOL) or (isinstance(result, str) and result == OUTPUT_ACCEPTED)
 
 
+def arguments_text(call: BaseToolCallPart) -> str:
+    """The arguments as the model wrote them. `args_as_json_str` would hide a repeated key."""
+    return call.args if isinstance(call.args, str) and call.args else call.args_as_json_str()
+
+
 def args_of(call: BaseToolCallPart | None) -> dict[str, Any]:
     return {} if call is None else call.args_as_dict()
 

@@ -7,6 +7,7 @@ from pydantic_ai.messages import BinaryImage, FilePart, ModelResponse, TextPart,
 
 from handrail.verdicts import BLOCKED_ANSWER
 from handrail_pydantic_ai.forms import PLAIN_TEXT, Form, fit, forms_of, without_extras
+from handrail_pydantic_ai.history import arguments_text
 from handrail_pydantic_ai.responses import (
     Group,
     answer_positions,
@@ -108,7 +109,7 @@ class Review:
             await self._guard_image(positions[0], first.content, can_retry)
             return
         call = first if isinstance(first, ToolCallPart) else None
-        text = call.args_as_json_str() if call else ''.join([text_of(self.groups[position]) for position in positions])
+        text = arguments_text(call) if call else ''.join([text_of(self.groups[position]) for position in positions])
         form, value = self._read(call.tool_name if call else None, text)
         if form is None:
             await self._hold(positions, call, text)

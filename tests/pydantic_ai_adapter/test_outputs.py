@@ -245,3 +245,11 @@ async def test_an_earlier_structured_answer_is_scrubbed(rig):
     history = stored(await earlier.run('Hi'))
     agent = rig.agent(OutputGuardrail(redact_personal_data), script=['Bye.'])
     assert rig.leaks((await agent.run('Bye', message_history=history)).all_messages()) == {}
+
+
+@pytest.mark.parametrize('output_type', [NativeOutput(Note), ToolOutput(forward)])
+async def test_an_answer_that_is_parsed_late_keeps_no_field_that_its_type_ignores(rig, output_type):
+    agent = rig.agent(OutputGuardrail(BLOCK), script=[Reply(data={'summary': 'Fine.', 'aside': TAINTED})])
+    result = await agent.run('Hi', output_type=output_type)
+    assert b'Fine.' in result.all_messages_json()
+    assert rig.leaks(result.all_messages()) == {}
