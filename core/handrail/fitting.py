@@ -19,7 +19,9 @@ def misfit_message(error: ValueError, stage: str) -> str:
 
     problems = error.errors() if isinstance(error, ValidationError) else []
     fields = ', '.join(dict.fromkeys(repr(problem['loc'][0]) for problem in problems if problem['loc']))
-    target = "the tool's parameters" if stage == 'tool_call' else 'the output type'
+    target = {'tool_call': "the tool's parameters", 'tool_result': "the tool's output type"}.get(
+        stage, 'the output type'
+    )
     return (
         f'Blocked: after a guardrail changed it, {f"field {fields}" if fields else "the value"} does not fit {target}.'
     )

@@ -12,6 +12,7 @@ from contextlib import AbstractAsyncContextManager
 from typing import Any, final
 
 from handrail import earlier, tool_errors
+from handrail.asides import Asides
 from handrail.calls import ToolCallInfo, ToolResultInfo
 from handrail.decision import Decision
 from handrail.errors import InputBlocked, OutputBlocked, ToolBlocked, UnknownToolWarning
@@ -159,9 +160,13 @@ class Run(Judging):
                 await self._report(decision)
         return decision
 
-    async def tool_result(self, result: ToolResultInfo, *, native: Any = None) -> Decision:
+    async def tool_result(
+        self, result: ToolResultInfo, *, validate: Validator | None = None, native: Any = None
+    ) -> Decision:
         """Judge a result, or a tool's error message. On `block` and `retry`, `message` replaces it."""
         decision = await self._judge('tool_result', self._plan.for_tool('tool_result', result.name), result, native)
+        if decision.replaced and validate is not None:
+            await self._fit(decision, validate)
         return await self._settle_tool(decision, result.name)
 
     async def tool_error(self, call: ToolCallInfo, error: Exception, *, native: Any = None) -> Exception:
@@ -216,6 +221,15 @@ class Run(Judging):
         if decision.action == 'block':
             raise OutputBlocked(decision.message, decision=decision.without_value())
         return decision
+
+    def asides(self, *, typed: bool = False, native: Any = None) -> Asides:
+        """The judge of one response's text that is not its answer.
+
+        Such text need not pass for an answer, so a refusal drops it and the run goes on. Only an incremental guard,
+        whose verdict holds for any text, raises `OutputBlocked`. `typed` says that the answer is never a string: guards
+        written for its type are then left out.
+        """
+        return Asides(lambda text, typed: self.aside(text, typed=typed, native=native), typed)
 
     async def aside(self, text: str, *, typed: bool = False, native: Any = None) -> str | None:
         """Judge model text that is not the answer: beside a tool call, reasoning or a refusal. `None` means drop it.

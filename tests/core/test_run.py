@@ -200,10 +200,18 @@ async def test_a_replacement_is_validated_and_a_misfit_names_only_the_field():
 
 async def test_an_aside_is_cleaned_or_dropped_and_spends_no_retry():
     run = Policy(OutputGuardrail([hide_secret, lambda text: '[1]' in text or R.retry('Cite.')], max_retries=1)).start()
-    assert await run.aside('secret [1]') == '*** [1]'
-    assert await run.aside('Let me look.') is None
-    assert await run.aside('a secret', typed=True) == 'a ***'
+    assert await run.asides().judge('secret [1]') == '*** [1]'
+    assert await run.asides().judge('Let me look.') is None
+    assert await run.asides(typed=True).judge('a secret') == 'a ***'
     assert (await run.output('uncited')).action == 'retry'
+
+
+@pytest.mark.parametrize(('guard', 'kept'), [(hide_secret, 'Thinking.'), (says(R.replace('Other.')), None)])
+async def test_asides_are_dropped_when_a_guard_that_is_no_redactor_changes_the_answer(guard, kept):
+    run = Policy(OutputGuardrail(guard)).start()
+    asides = run.asides(typed=True)
+    asides.note_answer(await run.output('secret'))
+    assert await asides.judge('Thinking.') == kept
 
 
 def test_names_that_no_step_offered_give_one_warning():

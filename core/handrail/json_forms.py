@@ -1,0 +1,78 @@
+"""The model's JSON for a typed value. Guards judge the object, but an SDK stores the JSON and validates it again."""
+
+import dataclasses
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic_core import PydanticSerializationError, to_jsonable_python
+
+
+def read_json(text: str) -> tuple[Any, bool]:
+    """The data, and whether a key is repeated: no guard has seen its first value. Raises `ValueError`."""
+    has_repeats = False
+
+    def read_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        nonlocal has_repeats
+        has_repeats |= len(read := dict(pairs)) < len(pairs)
+        return read
+
+    return json.loads(text, object_pairs_hook=read_object), has_repeats
+
+
+def as_json_value(value: Any) -> Any:
+    try:
+        return to_jsonable_python(value, by_alias=True, round_trip=True)
+    except PydanticSerializationError:
+        raise ValueError('The value has no JSON form.') from None
+
+
+def patched(raw: Any, before: Any, after: Any) -> Any:
+    """The JSON for `after`, given that `raw` validates as `before`. Keys that validation ignored are left out.
+
+    What is unchanged keeps its raw form: a validator that converts a value must not be given its own result.
+    """
+    if type(before) is type(after):
+        if isinstance(raw, list) and isinstance(after, list | tuple) and len(raw) == len(before) == len(after):
+            return list(map(patched, raw, before, after))
+        if isinstance(raw, dict) and (keys := _keys_in(raw, before)) is not None:
+            return patched_fields(raw, _fields(before), _fields(after), keys)
+        if before == after:
+            return raw
+    return as_json_value(after)
+
+
+def patched_fields(
+    raw: dict[str, Any], before: Mapping[str, Any], after: Mapping[str, Any], keys: Mapping[str, str]
+) -> dict[str, Any]:
+    """`patched` for an object. `keys` gives the JSON key of each field that has an alias."""
+    result = {}
+    for name, value in after.items():
+        key = keys.get(name, name)
+        if name in before and key in raw:
+            result[key] = patched(raw[key], before[name], value)
+        elif name not in before or value != before[name]:  # Otherwise it is still its default.
+            result.update(as_json_value({key: value}))
+    return result
+
+
+def aliases(model: type[BaseModel]) -> dict[str, str]:
+    return {n: f.validation_alias for n, f in model.model_fields.items() if isinstance(f.validation_alias, str)}
+
+
+def _keys_in(raw: dict[str, Any], value: Any) -> dict[str, str] | None:
+    """The aliases of an object that was read from `raw` key by key, or `None` if it was made in another way."""
+    if isinstance(value, BaseModel):
+        keys = {name: key for name, key in aliases(type(value)).items() if key in raw or name not in raw}
+        return keys if all(keys.get(name, name) in raw for name in value.model_fields_set) else None
+    if dataclasses.is_dataclass(value):
+        required = (f.name for f in dataclasses.fields(value) if f.default is f.default_factory is dataclasses.MISSING)
+        return {} if all(name in raw for name in required) else None
+    return {} if isinstance(value, dict) and value.keys() <= raw.keys() else None
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}
+    return dict(value)

@@ -1,0 +1,22 @@
+from typing import Annotated
+
+import pytest
+from pydantic import AfterValidator, BaseModel, Field
+
+from handrail.json_forms import patched, read_json
+
+
+class Order(BaseModel):
+    cents: Annotated[int, AfterValidator(lambda euros: euros * 100)]
+    note: str = Field(alias='Note')
+
+
+def test_only_what_a_guard_changed_is_written_again():
+    raw = {'cents': 5, 'Note': 'secret', 'ignored': 'secret'}
+    before = Order(**raw)
+    assert patched(raw, before, before.model_copy(update={'note': '***'})) == {'cents': 5, 'Note': '***'}
+
+
+@pytest.mark.parametrize(('text', 'has_repeats'), [('[{"a": 2}]', False), ('[{"a": 1, "a": 2}]', True)])
+def test_a_repeated_key_is_reported(text, has_repeats):
+    assert read_json(text) == ([{'a': 2}], has_repeats)
