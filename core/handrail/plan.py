@@ -52,6 +52,7 @@ class Plan:
 
         self.revealed = self.masking.reveal_to if self.masking else frozenset()
         self.named = self.revealed.union(*(step.tools or () for step in every))
+        self.mentioned = self.named.union(self.hidden, *(getattr(step.guard, 'watches', ()) for step in every))
         self._by_tool = {
             (stage, tool): tuple(step for step in chain if step.applies_to(tool))
             for stage, chain in self.steps.items()

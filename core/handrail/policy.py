@@ -180,9 +180,14 @@ class Policy:
         return self.plan.named
 
     @property
+    def mentioned(self) -> frozenset[str]:
+        """Every tool name in the policy: `named`, `hidden` and those that guards watch for."""
+        return self.plan.mentioned
+
+    @property
     def names_tools(self) -> bool:
         """Whether `Run.offer` and `Run.finish` have any name to look for."""
-        return bool(self.plan.named or self.plan.hidden)
+        return bool(self.plan.mentioned)
 
     def refuse_unguardable(self, names: Iterable[str]) -> None:
         """Raise if the policy names one of these tools, for which the SDK has no hook."""

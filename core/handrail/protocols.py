@@ -6,6 +6,7 @@
 `scans`        It takes any value, judges each string in it alone and is thread-safe. The core hands it a whole history
                as one list, and runs it in a worker thread when a value is large.
 `stages`       The stages at which it makes sense. Any other is refused at construction.
+`watches`      The names of tools that it looks for in history. They get the same typo warning as `tools=`.
 `__name__`     Its name in decisions, spans and errors.
 """
 

@@ -118,7 +118,7 @@ class Run(Judging):
 
     def finish(self) -> None:
         """Call when the run has given its answer. Warns of names that look like typos."""
-        if self._offered is not None and (unknown := (self._plan.named | self._plan.hidden) - self._offered):
+        if self._offered is not None and (unknown := self._plan.mentioned - self._offered):
             names = ', '.join(map(repr, sorted(unknown)))
             message = f'The policy names {names}, but this run offered no such tool. Is it a typo?'
             warnings.warn(message, UnknownToolWarning, stacklevel=2)

@@ -84,7 +84,7 @@ class _AfterReading:
     stages = ('tool_call',)
 
     def __init__(self, tools: frozenset[str], then: Consequence) -> None:
-        self._tools = tools
+        self.watches = tools
         self._verdict = GuardrailResult.approve if then == 'approve' else GuardrailResult.block
 
     def __call__(self, ctx: GuardContext[Any], call: ToolCallInfo) -> GuardrailResult:
@@ -106,7 +106,7 @@ class _AfterReading:
             start -= 1
         for item in history[start:]:
             # A result has no name when its call is no longer in the history.
-            if isinstance(item, ToolResultInfo) and (item.name in self._tools or not item.name):
+            if isinstance(item, ToolResultInfo) and (item.name in self.watches or not item.name):
                 ctx.state[self] = source = item.name or 'an unknown tool'
                 return source
         ctx.state[self] = history

@@ -224,6 +224,17 @@ def test_names_that_no_step_offered_give_one_warning():
         run.finish()
 
 
+def test_a_watched_name_gets_the_typo_warning_and_needs_no_hook():
+    guard = says(True)
+    guard.watches = {'web_search', 'fecth'}
+    policy = Policy(ToolGuardrail(guard))
+    policy.refuse_unguardable(['web_search'])
+    run = policy.start()
+    run.offer(['web_search', 'fetch'])
+    with pytest.warns(UnknownToolWarning, match="names 'fecth', but"):
+        run.finish()
+
+
 def test_naming_a_tool_that_has_no_hook_is_refused():
     policy = Policy(ToolGuardrail(says(True), tools=['shell'], hidden=['search']))
     policy.refuse_unguardable(['search', 'other'])
