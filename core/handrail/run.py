@@ -51,6 +51,10 @@ class Run(Judging):
                 if stage == 'tool_result' and isinstance(first := items[batch[0]], ToolResultInfo):
                     subject = dataclasses.replace(first, result=subject)
                 decision = await self._judge(stage, (step,), subject, native)
+                if decision.refused and decision.trail[-1].error:
+                    # An outage says nothing of the items, so they are kept for a later run. This one sends none.
+                    self._refusal = self._refusal or (await self._report(decision)).without_value()
+                    break
                 if decision.refused and len(batch) > 1:
                     batches += ([position] for position in batch)  # To find out which.
                     continue

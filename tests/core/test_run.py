@@ -87,6 +87,13 @@ async def test_a_refused_earlier_message_alone_becomes_a_placeholder(scans):
         await run.input([])
 
 
+async def test_a_guard_outage_blocks_the_run_and_costs_no_history():
+    run = Policy(InputGuardrail([crash, hide_secret], judge_history=True, on_error='block')).start()
+    assert await run.scrub([UserText('fine'), UserText('secret')]) == {1: '***'}
+    with pytest.raises(InputBlocked):
+        await run.input([])
+
+
 def caused(error, cause):
     error.__cause__ = cause
     return error
