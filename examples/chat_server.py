@@ -51,7 +51,7 @@ def event(name: str, **data: Any) -> str:
     return f'event: {name}\ndata: {json.dumps(data)}\n\n'
 
 
-def create_app(model: Model | str = 'openai:gpt-5', shop: Shop | None = None) -> FastAPI:
+def create_app(model: Model | str = 'openai:gpt-6-luna', shop: Shop | None = None) -> FastAPI:
     app, shop, chats = FastAPI(title='Support chat'), shop or Shop(), {}
     agent = Agent(
         model,
