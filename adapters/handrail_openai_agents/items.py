@@ -16,6 +16,7 @@ _TEXT_KEYS = {'input_text': 'text', 'output_text': 'text', 'text': 'text', 'refu
 _HOSTED_CALLS = frozenset(
     ['web_search_call', 'file_search_call', 'code_interpreter_call', 'image_generation_call', 'mcp_call']
 )
+_OTHER_NAMES = {'mcp_call': 'hosted_mcp', 'computer_call': 'computer_use_preview'}
 
 
 def _text_of(part: Any) -> str | None:
@@ -134,7 +135,7 @@ def unsigned(reasoning: Item) -> Item:
 def policy_name(policy: Policy, name: str, namespace: str | None) -> str:
     """What the policy calls a tool. One in a namespace goes by its bare name, unless the policy spells it out."""
     qualified = f'{namespace}.{name}'
-    return qualified if namespace and (qualified in policy.named or qualified in policy.hidden) else name
+    return qualified if namespace and qualified in policy.mentioned else name
 
 
 class Translator:
@@ -154,11 +155,22 @@ class Translator:
             return [self.result(item.get('call_id', ''), text) for text in texts_of(item)]
         if not kind.endswith('_call'):
             return []
-        name = policy_name(self._policy, item.get('name') or kind.removesuffix('_call'), item.get('namespace'))
+        name, *others = self._names(item, kind)
         call = ToolCallInfo(name, _arguments(item), item.get('call_id') or item.get('id', ''))
         self._calls[call.tool_call_id] = call
+        if kind not in _HOSTED_CALLS:
+            return [call]
         # The provider ran it, so its result is in the conversation with no item of its own.
-        return [call, self.result(call.tool_call_id, item.get('output') or '')] if kind in _HOSTED_CALLS else [call]
+        output = item.get('output') or ''
+        return [call, *(ToolResultInfo(each, call.args, call.tool_call_id, result=output) for each in (name, *others))]
+
+    def _names(self, call: Item, kind: str) -> list[str]:
+        """Those of a called tool's names that the policy uses, or else its usual one."""
+        name = policy_name(self._policy, call.get('name') or kind.removesuffix('_call'), call.get('namespace'))
+        if kind not in _OTHER_NAMES:
+            return [name]
+        names = (name, call.get('server_label'), _OTHER_NAMES[kind])
+        return [each for each in names if each in self._policy.mentioned] or [name]
 
     def result(self, call_id: str, result: Any, name: str = '') -> ToolResultInfo:
         call = self._calls.get(call_id) or ToolCallInfo(name)

@@ -12,9 +12,10 @@ from agents import Model, ModelResponse, ModelTracing, RunConfig
 from handrail import Policy
 from handrail.verdicts import BLOCKED_ANSWER
 from handrail_openai_agents import intake
-from handrail_openai_agents.answers import Review, is_unchanged, message
+from handrail_openai_agents.answers import Review, is_unchanged
 from handrail_openai_agents.events import EventGuard
 from handrail_openai_agents.items import Item, as_items
+from handrail_openai_agents.outputs import message
 from handrail_openai_agents.overlay import Overlay, bare
 from handrail_openai_agents.scope import CURRENT, Scope
 from handrail_openai_agents.sessions import SessionAccess
@@ -91,9 +92,8 @@ class _GuardedModel(Overlay):
             return response
 
         review = Review(scope, request['output_schema'])
-        may_answer = response.end_turn is not False and not response.checkpoint_reason
         try:
-            kept = await review.judge(response.output, may_answer=may_answer)
+            kept = await review.judge(response.output, response)
         except Exception as error:
             kept = [message(scope.withhold(error))]
         _note_feedback(scope, request, review)

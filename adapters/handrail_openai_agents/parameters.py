@@ -10,7 +10,7 @@ from agents.function_schema import function_schema
 from pydantic import BaseModel, ValidationError
 from pydantic_core import InitErrorDetails
 
-from handrail_openai_agents.json_forms import aliases, patched_fields
+from handrail.json_forms import aliases, patched_fields
 
 
 def decode(arguments: str) -> dict[str, Any] | None:

@@ -16,9 +16,7 @@ from agents import (
 from agents.tool import get_function_tool_origin
 from pydantic import BaseModel, ValidationError
 
-from handrail import Decision
-from handrail.fitting import misfit_message
-from handrail_openai_agents.json_forms import as_json_value
+from handrail.json_forms import as_json_value
 from handrail_openai_agents.parameters import Schema
 
 _CONTENT: dict[str, type[BaseModel]] = {'text': ToolOutputText, 'image': ToolOutputImage, 'file': ToolOutputFileContent}
@@ -61,14 +59,11 @@ def _as_content(part: Any) -> Any:
         return part
 
 
-def fit_output_schema(decision: Decision, tool: FunctionTool) -> None:
-    """Block a replacement that the tool's declared output would not hold."""
-    if decision.action == 'replace' and tool.output_json_schema is not None:
-        try:
-            value = decision.value
-            Schema(tool.output_json_schema).check(json.loads(value) if isinstance(value, str) else as_json_value(value))
-        except ValueError as error:
-            decision.overrule(misfit_message(error, 'tool_result'))
+def fit_output_schema(value: Any, tool: FunctionTool) -> Any:
+    """Raise `ValueError` if the tool's declared output would not hold `value`."""
+    if tool.output_json_schema is not None:
+        Schema(tool.output_json_schema).check(json.loads(value) if isinstance(value, str) else as_json_value(value))
+    return value
 
 
 def clear_span(*, hide_error: bool) -> None:

@@ -150,8 +150,9 @@ class _Seam:
         info = call.info
         shown = ToolResultInfo(info.name, info.args, info.tool_call_id, result=results.for_guards(result, self._tool))
         with scope:
-            decision = await scope.run.tool_result(shown, native=context)
-        results.fit_output_schema(decision, self._tool)
+            decision = await scope.run.tool_result(
+                shown, validate=lambda value: results.fit_output_schema(value, self._tool), native=context
+            )
         if decision.refused:
             call.refuse(decision)
             return call.refusal

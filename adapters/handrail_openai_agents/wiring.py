@@ -47,7 +47,7 @@ def check_tools(tools: Iterable[Tool], policy: Policy) -> None:
                     f'The policy guards every tool, but the SDK has no hook for {type(tool).__name__} {tool.name!r}. '
                     'List the guarded tools in `tools=`, put this one in `hidden`, or offer it as a function tool.'
                 )
-        elif len(names & policy.named) > 1:
+        elif len(names & policy.mentioned) > 1:
             raise WiringError(f'The policy names one tool as {tool.name!r} and {tool.qualified_name!r}. Choose one.')
         elif (inner := unprotected_agent_in(tool)) is not None and _needs_protection(inner, policy):
             raise WiringError(
