@@ -282,6 +282,7 @@ class Run(Judging):
                 await self._unmasker.reveal(dataclasses.replace(value, args=decision.value), decision, None)
             elif stage == 'output' and (restored := await self.restore(decision.value)) is not decision.value:
                 decision.action, decision.value, decision.replaced = 'replace', restored, True
+                decision.guard = decision.guard or (plan.mask and plan.mask.name)
         return decision
 
     async def _fit(self, decision: Decision, validate: Validator) -> None:

@@ -21,9 +21,13 @@ _DEFAULT_PORTS: Final = {'http': 80, 'https': 443, 'ws': 80, 'wss': 443, 'ftp': 
 
 # Endings that make a name a host with no scheme, `www.`, or path. Those that are common in code or file names are out.
 _PLAIN_ENDING = re.compile(
-    'com|net|org|edu|gov|mil|biz|io|co|ai|xyz|online|shop|tech|club|onion'
-    '|au|br|ca|cn|de|es|eu|fr|hk|jp|kr|me|mx|nl|ru|se|su|tv|tw|ua|uk|us|vn|za'
+    'com|net|org|edu|gov|mil|biz|info|io|co|ai|app|dev|xyz|online|shop|site|tech|club|cloud|live|vip|icu|buzz|fun|onion'
+    '|website|blog|ae|ar|at|au|be|br|ca|cf|ch|cl|cn|cz|de|dk|es|eu|fi|fm|fr|ga|gg|gq|gr|hk|hu|ie|il|ir|it|jp|kr|ly|me'
+    '|mx|my|ng|nl|no|nz|ph|pw|ro|ru|se|sg|su|th|tr|tv|tw|ua|uk|us|vn|ws|za'
 )
+# Endings that are everyday attribute names too. They count once a name has a subdomain, which is where data would go.
+_WORD_ENDING = re.compile('top|link|click|space|pro|cc|in|to|tk')
+_IN_CODE = ('self.', 'this.', 'cls.')
 # File types that are no top-level domain, as in "Node.js/React".
 _FILE_ENDING = re.compile('jsx?|tsx?|json|ya?ml|toml|txt|csv|html|css|xml|pdf|png|jpg|git|lock')
 _SOURCE_ENDING = re.compile('py|go|rs|rb|md|sh|cc|cs|kt|cpp|hpp|php|sql|log|java|swift')
@@ -153,10 +157,19 @@ def _bare_hosts(text: str, start: int, stop: int) -> Iterator[Address]:
             is_url = has_path or bool(found[2]) or (after[:1] == ':' and after[1:].strip() != '')
         elif has_path or (_is_likely_port(found[2]) and not _SOURCE_ENDING.fullmatch(ending)):
             is_url = not _FILE_ENDING.fullmatch(ending)
+        elif text.endswith(('](', ']: '), 0, found.start()):  # A Markdown link's target.
+            is_url = not (_FILE_ENDING.fullmatch(ending) or _SOURCE_ENDING.fullmatch(ending))
         else:
-            is_url = host.startswith('www.') or (after[:1] != '(' and bool(_PLAIN_ENDING.fullmatch(ending)))
+            is_url = host.startswith('www.') or (after[:1] != '(' and _is_likely_host(host, ending))
         if is_url:
             yield _address(host, found[2], None)
+
+
+def _is_likely_host(name: str, ending: str) -> bool:
+    """Whether a bare name is one that chat clients turn into a link, rather than an attribute in code."""
+    if _PLAIN_ENDING.fullmatch(ending):
+        return ending == 'com' or not name.startswith(_IN_CODE)
+    return name.count('.') > 1 and bool(_WORD_ENDING.fullmatch(ending)) and not name.startswith(_IN_CODE)
 
 
 def _is_likely_port(digits: str | None) -> bool:

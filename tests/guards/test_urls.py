@@ -94,6 +94,10 @@ BLOCKED = [
     '[a](https&#58;&#47;&#47;other.test)',
     '[a](https://example.com&#46;other.test)',
     '[1]: https://other.test',
+    '[a](other.test)',
+    '[1]: other.zip',
+    'Open other.dev today',
+    'c2VjcmV0.other.top',
     'Visit www.other.test today',
     'Visit other.com.',
     'wait...OTHER.COM',
@@ -174,3 +178,8 @@ def test_no_parser_finds_another_host_in_an_allowed_url(start, pieces):
                 continue
             # Trailing punctuation makes a name that cannot be registered.
             assert ' ' in host or not host.endswith('.test'), url
+
+
+@pytest.mark.parametrize('text', ['self.app = app', 'logger.info(x)', 'box.top', '[guide](guide.md)', 'setup.test.sh'])
+def test_attributes_and_file_names_are_no_hosts(text):
+    assert allowed_urls([])(text).action == 'allow'
