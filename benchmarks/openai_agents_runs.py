@@ -182,7 +182,7 @@ def run(options: Options) -> Iterable[Row]:
     yield _beside_bare(
         f'OpenAI Agents: detectors, {len(history):,}-message history', agent, detecting, given, False, budget
     )
-    acting = Policy(ToolGuardrail([max_calls(3), after_reading(['fetch'])]))
+    acting = Policy(ToolGuardrail([max_calls(3), after_reading(['lookup'])]))
     case = f'OpenAI Agents: max_calls and after_reading, {len(history):,}-message history'
     yield _beside_bare(case, agent, acting, given, False, budget)
 

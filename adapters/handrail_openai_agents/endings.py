@@ -17,7 +17,9 @@ from agents import (
 from openai.types.responses import ResponseFunctionToolCall
 
 from handrail import Decision, Policy
+from handrail.verdicts import BLOCKED_ANSWER
 from handrail_openai_agents.calls import Call
+from handrail_openai_agents.items import as_item, texts_of, with_texts
 from handrail_openai_agents.output_types import fit_output
 from handrail_openai_agents.scope import Scope, scope_for
 
@@ -30,6 +32,8 @@ class ToolEnding:
     def __init__(self, behavior: Any, policy: Policy) -> None:
         self.behavior = behavior
         self._policy = policy
+        self.chooses_late = callable(behavior) and policy.enforces('output')
+        """Whether output guards learn only after the tools have finished which results they must judge."""
 
     def stops_at(self, *names: str) -> bool:
         """Whether a tool's result is known to be the answer, unless an earlier call's is."""
@@ -47,21 +51,24 @@ class ToolEnding:
         if callable(self.behavior):
             choice = self.behavior(context, results)
             choice = await choice if inspect.isawaitable(choice) else choice
+            if not isinstance(choice, ToolsToFinalOutputResult):
+                return cast(ToolsToFinalOutputResult, choice)  # The SDK reports it.
             sources = [result for result in results if result.output is choice.final_output]
         else:
             sources = [result for result in results if self.stops_at(result.tool.name, result.tool.qualified_name)][:1]
             choice = ToolsToFinalOutputResult(bool(sources), sources[0].output if sources else None)
         if not (choice.is_final_output and self._policy.covers('output')):
-            return cast(ToolsToFinalOutputResult, choice)
+            return choice
 
         early = (call.as_answer for call in calls if call and call.as_answer)
         verdict = next((verdict for returned, verdict in early if returned is choice.final_output), None)
         if verdict is None:
             verdict = await _judge(scope, choice.final_output)
-            if isinstance(verdict, Exception) or verdict.action != 'allow':
-                is_refused = isinstance(verdict, Exception) or verdict.refused
-                for source in sources or (results if is_refused else ()):  # With no one source, all may show it.
+            if isinstance(verdict, Exception) or verdict.refused or (verdict.replaced and sources):
+                for source in sources or results:  # With no one source, all may show it.
                     _overwrite(source, _kept(scope, verdict))
+            elif verdict.replaced:
+                await _clean_ingredients(scope, results, verdict)
         if isinstance(verdict, Exception):
             raise scope.fail(verdict)
         if verdict.refused:
@@ -101,6 +108,27 @@ async def _judge(scope: Scope, answer: Any) -> Decision | Exception:
         return await scope.run.output(answer, validate=lambda value: fit_output(value, agent), native=scope.context)
     except Exception as error:
         return error
+
+
+async def _clean_ingredients(scope: Scope, results: list[FunctionToolResult], answer: Decision) -> None:
+    """An answer that a function made from these results was changed, and they may hold what was taken out of it."""
+    asides = scope.run.asides(native=scope.context)
+    asides.note_answer(answer)
+    for result in results:
+        item = result.run_item
+        if not isinstance(item, ToolCallOutputItem):
+            continue
+        raw = as_item(item.raw_item)
+        try:
+            texts = [await asides.judge(text, is_prose=False) for text in texts_of(raw)]
+        except Exception as error:
+            scope.fail(error)  # Raised once history is clean.
+            texts = [None for _ in texts_of(raw)]
+        if texts != texts_of(raw):
+            raw.update(with_texts(raw, [BLOCKED_ANSWER if text is None else text for text in texts]))
+            result.output = item.output = raw['output']
+    if scope.failure is not None:
+        raise scope.stop()
 
 
 def _kept(scope: Scope, verdict: Decision | Exception) -> Any:

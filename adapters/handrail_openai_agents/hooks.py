@@ -5,6 +5,8 @@ from typing import Any
 from agents import Agent, AgentHookContext, ModelResponse, RunContextWrapper, RunHooks, Tool
 from agents.lifecycle import RunHooksBase
 
+from handrail_openai_agents.endings import ToolEnding
+from handrail_openai_agents.recording import mute_tool_span
 from handrail_openai_agents.scope import CURRENT, Scope
 from handrail_openai_agents.tools import settle_unreadable
 
@@ -51,7 +53,10 @@ class GuardHooks(RunHooksBase[Any, Agent[Any]]):
             await settle_unreadable(scope, context)
 
     async def on_tool_start(self, context: RunContextWrapper[Any], agent: Agent[Any], tool: Tool) -> None:
-        _scope().refuse_unprotected(agent)
+        scope = _scope()
+        scope.refuse_unprotected(agent)
+        if isinstance(ending := agent.tool_use_behavior, ToolEnding) and ending.chooses_late:
+            mute_tool_span()
         await self._theirs.on_tool_start(context, agent, tool)
 
     async def on_tool_end(self, context: RunContextWrapper[Any], agent: Agent[Any], tool: Tool, result: object) -> None:

@@ -7,6 +7,7 @@ from typing import Any, cast
 from agents import RunState, UserError
 
 from handrail import HistoryItem, InputBlocked, ModelText, PolicyError
+from handrail.verdicts import BLOCKED_ANSWER, BLOCKED_MESSAGE, BLOCKED_PROMPT
 from handrail_openai_agents import pauses
 from handrail_openai_agents.items import (
     Item,
@@ -51,6 +52,9 @@ async def admit(scope: Scope, given: Any, deps: Any, conversation_id: str | None
     judged = [position for position in range(fresh, len(items)) if is_judged(items[position])]
     await scrub(scope, items, judged)
     scope.cleaned = _changes(stored, items)
+    if access is not None and scope.cleaned:  # Left in the session, a refused item would block every later turn.
+        pairs = zip(stored, items, strict=False)
+        await access.rewrite(stored, [new if new is not old and _is_refused(new) else old for old, new in pairs])
 
     scope.transcript.add(items[:fresh])
     items[fresh:] = await _judge_prompts(scope, items[fresh:])
@@ -137,10 +141,9 @@ async def _settle_unanswered(scope: Scope, access: SessionAccess, stored: list[I
         guarded = await _judge_prompts(scope, unanswered)
         await scope.run.decide(native=scope.context)
     except InputBlocked:
-        await access.replace_last(len(unanswered), [item for item in unanswered if not is_prompt(item)])
+        await access.rewrite(unanswered, [None if is_prompt(item) else item for item in unanswered])
         raise
-    if guarded != unanswered:
-        await access.replace_last(len(unanswered), guarded)
+    await access.rewrite(unanswered, guarded)
     return stored[:start] + guarded
 
 
@@ -173,6 +176,11 @@ async def scrub_resumed(scope: Scope, request: list[Item]) -> None:
     await scrub(scope, items)
     await scope.run.input([], native=scope.context)
     scope.cleaned, scope.is_scrubbed = _changes(request, items), True
+
+
+def _is_refused(item: Item) -> bool:
+    texts = reasoning_of(item) if item.get('type') == 'reasoning' else texts_of(item)
+    return any(text in (BLOCKED_PROMPT, BLOCKED_ANSWER, BLOCKED_MESSAGE) for text in texts)
 
 
 def _changes(before: list[Item], after: list[Item]) -> dict[str, Item]:

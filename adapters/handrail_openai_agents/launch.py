@@ -22,6 +22,7 @@ from handrail_openai_agents.hooks import GuardHooks
 from handrail_openai_agents.model import guard_config, needs_model_seam
 from handrail_openai_agents.scope import Scope, policy_of
 from handrail_openai_agents.sessions import SessionAccess, guard_session
+from handrail_openai_agents.tools import without_passes
 from handrail_openai_agents.wiring import check_handoffs
 
 
@@ -75,6 +76,9 @@ class Launch:
         scope = self.scope
         if scope.failure is not None:  # A handler of the application's swallowed it.
             raise scope.stop()
+        if result.tool_input_guardrail_results or result.tool_output_guardrail_results:
+            result.tool_input_guardrail_results = without_passes(result.tool_input_guardrail_results)
+            result.tool_output_guardrail_results = without_passes(result.tool_output_guardrail_results)
         if result.interruptions:
             pauses.annotate(scope, result.interruptions)
         if scope.has_answered:

@@ -4,14 +4,11 @@ import json
 from typing import Any
 
 from agents import (
-    FunctionSpanData,
     FunctionTool,
-    SpanError,
     ToolOriginType,
     ToolOutputFileContent,
     ToolOutputImage,
     ToolOutputText,
-    get_current_span,
 )
 from agents.tool import get_function_tool_origin
 from pydantic import BaseModel, ValidationError
@@ -64,13 +61,3 @@ def fit_output_schema(value: Any, tool: FunctionTool) -> Any:
     if tool.output_json_schema is not None:
         Schema(tool.output_json_schema).check(json.loads(value) if isinstance(value, str) else as_json_value(value))
     return value
-
-
-def clear_span(*, hide_error: bool) -> None:
-    """Take out of the tool's span what the SDK wrote before any verdict. It adds the final result later."""
-    span = get_current_span()
-    if span is None or not isinstance(span.span_data, FunctionSpanData):
-        return
-    span.span_data.output = None  # An MCP tool's.
-    if hide_error and span.error is not None:  # Guards see only the message that the error's handler gave.
-        span.set_error(SpanError(message=span.error['message'], data={'tool_name': span.span_data.name}))

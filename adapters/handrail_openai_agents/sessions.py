@@ -1,7 +1,9 @@
 """Reading a session ahead of the SDK, and standing between the two where the policy needs it."""
 
+import asyncio
 import functools
 import inspect
+from collections.abc import Sequence
 from typing import Any, cast
 
 from agents import RunConfig, RunContextWrapper, Session
@@ -30,11 +32,24 @@ class SessionAccess:
     async def add(self, items: list[Item]) -> None:
         await self._session.add_items(items, **self._options)
 
-    async def replace_last(self, count: int, items: list[Item]) -> None:
-        for _ in range(count):
-            await self._session.pop_item(**self._options)
-        if items:
-            await self.add(items)
+    async def rewrite(self, before: list[Item], after: Sequence[Item | None]) -> None:
+        """Store `after`, less its `None`s, in place of `before`, the items that end the session."""
+        changes = [(old, new) for old, new in zip(before, after, strict=True) if new is not old]
+        if changes:
+            count = len(before) - next(position for position, old in enumerate(before) if old is changes[0][0])
+            await asyncio.shield(self._rewrite(count, changes))
+
+    async def _rewrite(self, count: int, changes: list[tuple[Item, Item | None]]) -> None:
+        # A session can only pop and add. Whatever was popped goes back, even another writer's, even after an error.
+        popped: list[Item] = []
+        try:
+            while len(popped) < count and (item := await self._session.pop_item(**self._options)) is not None:
+                popped += as_items([item])
+        finally:
+            by_repr = {repr(old): new for old, new in changes}
+            items = (by_repr.get(repr(item), item) for item in reversed(popped))
+            if kept := [item for item in items if item is not None]:
+                await self.add(kept)
 
 
 class _GuardedSession(Overlay):

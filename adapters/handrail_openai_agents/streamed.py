@@ -7,6 +7,7 @@ from typing import Literal, cast
 
 from agents import InputGuardrailTripwireTriggered, Runner, RunResultStreaming, StreamEvent
 
+from handrail import InputBlocked, OutputBlocked
 from handrail_openai_agents.launch import Launch
 from handrail_openai_agents.restoring import Restorer
 from handrail_openai_agents.scope import CURRENT
@@ -63,6 +64,14 @@ class GuardedStream(RunResultStreaming):
     @property
     def run_loop_exception(self) -> BaseException | None:
         return self._error or super().run_loop_exception
+
+    @property
+    def failure_stage(self) -> Literal['model', 'input_guardrail', 'output_guardrail'] | None:
+        if isinstance(self._error, InputBlocked):
+            return 'input_guardrail'
+        if isinstance(self._error, OutputBlocked):
+            return 'output_guardrail'
+        return super().failure_stage if self._launch.scope.failure is None else None
 
     def cancel(self, mode: Literal['immediate', 'after_turn'] = 'immediate') -> None:
         if self._sdk is not None:

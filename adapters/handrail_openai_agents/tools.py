@@ -23,8 +23,10 @@ from handrail_openai_agents import endings, results
 from handrail_openai_agents.calls import Call, CallJudge
 from handrail_openai_agents.items import policy_name
 from handrail_openai_agents.parameters import decode
+from handrail_openai_agents.recording import clear_tool_span
 from handrail_openai_agents.scope import Scope, scope_for
 
+_NAME: Final = 'handrail'
 _SEAM: Final = '_handrail_seam'
 # The SDK inspects an invoker at every call, which takes longer than a whole chain unless the answer is at hand.
 _INVOKE: Final = inspect.signature(lambda context, arguments: None)
@@ -45,6 +47,11 @@ def guard_tool(tool: FunctionTool, policy: Policy, *, may_answer: bool) -> Funct
     return _Seam(tool, policy, name).attach()
 
 
+def without_passes(verdicts: list[Any]) -> list[Any]:
+    """A run's native tool guardrail results, less those in which the seam only let a call through."""
+    return [v for v in verdicts if v.guardrail.name != _NAME or v.output.behavior['type'] != 'allow']
+
+
 class _Seam:
     def __init__(self, tool: FunctionTool, policy: Policy, name: str) -> None:
         self.policy = policy
@@ -62,10 +69,10 @@ class _Seam:
         if self._judges_calls or callable(tool.needs_approval):
             tool.needs_approval = self.needs_approval
         if self._judges_calls:
-            admit = ToolInputGuardrail[Any](self.admit, 'handrail')
+            admit = ToolInputGuardrail[Any](self.admit, _NAME)
             tool.tool_input_guardrails = [admit, *(tool.tool_input_guardrails or ())]
         if tool.output_json_schema is not None:  # Only a native rejection may bypass the schema.
-            reject = ToolOutputGuardrail[Any](self.reject_refused, 'handrail')
+            reject = ToolOutputGuardrail[Any](self.reject_refused, _NAME)
             tool.tool_output_guardrails = [reject, *(tool.tool_output_guardrails or ())]
         return tool
 
@@ -141,7 +148,7 @@ class _Seam:
             failure = error
         finally:
             if self._clears_span:
-                results.clear_span(hide_error=self._judges_results)
+                clear_tool_span(hide_error=self._judges_results)
         with scope:  # Out here, so that the raw error is chained to nothing that follows.
             failure = await scope.run.tool_error(call.info, failure, native=context)
         raise failure

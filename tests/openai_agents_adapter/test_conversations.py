@@ -12,6 +12,7 @@ from agents import (
 )
 
 from handrail import InputBlocked, InputGuardrail, OutputBlocked, OutputGuardrail, Policy, ToolGuardrail
+from handrail.verdicts import BLOCKED_PROMPT
 from handrail_detectors import Pseudonymize, after_reading, max_calls, redact_personal_data
 from handrail_openai_agents import protect
 from tests.conformance.support import LOOKUP, MARKER, REDACTED, Spy, stand_in_from, until, when
@@ -42,6 +43,9 @@ class TenantSession:
 
     async def clear_session(self, *, wrapper=None):
         self.items[wrapper.context].clear()
+
+
+NOT_OFFERED = pytest.mark.filterwarnings('ignore:The policy names .web_search.')
 
 
 async def session_with(items, **options):
@@ -113,6 +117,7 @@ async def test_a_cache_breakpoint_and_the_callers_list_are_kept(plain, provider)
 
 
 @pytest.mark.parametrize('unseen', ['previous response', 'session window', 'hosted search', None])
+@NOT_OFFERED
 async def test_after_reading_asks_wherever_untrusted_content_may_be(plain, provider, tools, unseen):
     search = {'type': 'web_search_call', 'id': 'ws_1', 'status': 'completed', 'action': {'type': 'search'}}
     history = [EARLIER[0], search, EARLIER[1]] if unseen == 'hosted search' else EARLIER
@@ -125,6 +130,7 @@ async def test_after_reading_asks_wherever_untrusted_content_may_be(plain, provi
     assert bool(result.interruptions) is (unseen is not None)
 
 
+@NOT_OFFERED
 async def test_a_chain_that_began_in_this_run_is_known_whole_after_a_pause(plain, provider, tools):
     agent = protect(plain.agent(tools=tools.all), Policy(*AFTER_READING.guardrails, ToolGuardrail(when('all', ASK))))
     provider.play([Call('send', {'to': 'all', 'body': 'Hi'}), DEPLOY, 'Done.'])
@@ -212,3 +218,78 @@ async def test_a_compacting_session_works_under_scrubbing_and_parallel_guards(sd
     await sdk.run(protect(sdk.agent(), policy), session=session)
     assert provider.last.user_texts == [f'I am {REDACTED}.', 'Hi']
     assert [item['role'] for item in await session.get_items()] == ['user', 'assistant'] * 2
+
+
+STORED = [
+    {'role': 'user', 'content': 'Hello.'},
+    {'role': 'assistant', 'content': 'Hi.'},
+    {'role': 'user', 'content': MARKER},
+    {'role': 'assistant', 'content': 'Noted.'},
+]
+
+
+@pytest.mark.parametrize('parallel', [False, True])
+async def test_a_stored_message_that_judge_history_refuses_blocks_one_turn_only(sdk, provider, parallel):
+    session = await session_with(STORED * 2)
+    agent = protect(sdk.agent(), Policy(InputGuardrail(when(MARKER, False), judge_history=True, parallel=parallel)))
+    with pytest.raises(InputBlocked):
+        await sdk.run(agent, 'And now?', session=session)
+    assert await session.get_items() == [*STORED[:2], {'role': 'user', 'content': BLOCKED_PROMPT}, STORED[3]] * 2
+    provider.play(['Goodbye.'])
+    assert (await sdk.run(agent, 'Bye', session=session)).final_output == 'Goodbye.'
+    assert MARKER not in provider.last
+
+
+async def test_a_guards_outage_erases_no_stored_message(plain):
+    def unreachable(text):
+        raise ConnectionError
+
+    session = await session_with(STORED)
+    agent = protect(plain.agent(), Policy(InputGuardrail(unreachable, judge_history=True, on_error='block')))
+    with pytest.raises(InputBlocked):
+        await plain.run(agent, session=session)
+    assert await session.get_items() == STORED
+
+
+async def test_a_session_that_fails_while_it_is_rewritten_loses_nothing(plain):
+    session = await session_with(STORED)
+    pops = iter([session.pop_item])
+
+    async def pop_once():
+        if (pop := next(pops, None)) is None:
+            raise ConnectionError
+        return await pop()
+
+    session.pop_item = pop_once
+    agent = protect(plain.agent(), Policy(InputGuardrail(when(MARKER, False), judge_history=True)))
+    with pytest.raises(ConnectionError):
+        await plain.run(agent, session=session)
+    assert await session.get_items() == STORED
+
+
+MCP_CALL = {
+    'type': 'mcp_call',
+    'id': 'm',
+    'name': 'read_page',
+    'server_label': 'wiki',
+    'arguments': '{}',
+    'output': 'x',
+}
+READS = {
+    'crm.lookup': [
+        {'type': 'function_call', 'call_id': 'c', 'name': 'lookup', 'namespace': 'crm', 'arguments': '{}'},
+        {'type': 'function_call_output', 'call_id': 'c', 'output': 'x'},
+    ],
+    'file_search': [{'type': 'file_search_call', 'id': 'f', 'queries': [], 'status': 'completed'}],
+    'read_page': [MCP_CALL],
+    'wiki': [MCP_CALL],
+    'hosted_mcp': [MCP_CALL],
+}
+
+
+@pytest.mark.parametrize('name', READS)
+async def test_after_reading_knows_a_tool_by_every_name_that_hidden_does(plain, provider, tools, name):
+    provider.play([DEPLOY])
+    agent = protect(plain.agent(tools=tools.all), Policy(ToolGuardrail(after_reading([name]), tools=['deploy'])))
+    result = await plain.run(agent, [STORED[0], *READS[name], *STORED[:2], STORED[0]])
+    assert (len(result.interruptions), tools.calls) == (1, [])

@@ -79,10 +79,24 @@ async def test_an_approved_tools_answer_leaks_nowhere(sdk, provider, tools, span
     assert (result.final_output, shows_marker(result, sdk.events, spans.texts)) == (REDACTED, False)
 
 
-async def test_a_functions_answer_is_judged_and_history_follows(sdk, provider, tools):
+def summary(context, results):
+    return ToolsToFinalOutputResult(True, f'Found {results[0].output}')
+
+
+@pytest.mark.parametrize(
+    ('behavior', 'guard', 'expected'),
+    [
+        (first_result, redact_personal_data, REDACTED),
+        (summary, redact_personal_data, f'Found {REDACTED}'),
+        (summary, when(MARKER, GuardrailResult.replace('Found one.')), 'Found one.'),
+    ],
+)
+async def test_a_functions_answer_is_judged_and_history_follows(sdk, provider, tools, spans, behavior, guard, expected):
+    session = SQLiteSession('chat')
     provider.play([LOOKUP])
-    result = await sdk.run(stopping(sdk, tools, OutputGuardrail(redact_personal_data), behavior=first_result))
-    assert (result.final_output, shows_marker(result, result.to_input_list(), sdk.events)) == (REDACTED, False)
+    result = await sdk.run(stopping(sdk, tools, OutputGuardrail(guard), behavior=behavior), session=session)
+    assert result.final_output == expected
+    assert not shows_marker(result, result.to_input_list(), sdk.events, spans.texts, await session.get_items())
 
 
 async def test_a_typed_result_is_judged_as_its_object(plain, provider, tools):

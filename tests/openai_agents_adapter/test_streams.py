@@ -6,7 +6,15 @@ import itertools
 import pytest
 from agents import ItemHelpers, Runner
 
-from handrail import GuardrailResult, InputBlocked, InputGuardrail, OutputGuardrail, Policy
+from handrail import (
+    GuardrailResult,
+    InputBlocked,
+    InputGuardrail,
+    OutputBlocked,
+    OutputGuardrail,
+    Policy,
+    ToolGuardrail,
+)
 from handrail_detectors import Pseudonymize, redact_personal_data
 from handrail_openai_agents import GuardedRunner, protect
 from tests.conformance.support import LOOKUP, MARKER, REDACTED, Spy, forever, no_task_left, stand_in_from, until, when
@@ -85,6 +93,20 @@ async def test_a_blocked_prompt_is_reported_on_the_result_too(streamed):
         await streamed.run(protect(streamed.agent(), Policy(InputGuardrail(Spy(False)))), MARKER)
     assert (streamed.result.is_complete, streamed.result.run_loop_exception) == (True, raised.value)
     assert (streamed.events, streamed.result.to_input_list()) == ([], [])
+    assert streamed.result.failure_stage == 'input_guardrail'
+
+
+async def test_a_blocked_answer_is_the_output_guardrails_failure(streamed, provider):
+    provider.play([TEXT])
+    with pytest.raises(OutputBlocked):
+        await streamed.run(protect(streamed.agent(), Policy(OutputGuardrail(Spy(False)))))
+    assert streamed.result.failure_stage == 'output_guardrail'
+
+
+async def test_the_result_lists_only_the_tool_guardrails_that_the_application_set(sdk, provider, tools):
+    provider.play([LOOKUP, 'Shipped.'])
+    result = await sdk.run(protect(sdk.agent(tools=tools.all), Policy(ToolGuardrail(Spy()))))
+    assert result.tool_input_guardrail_results == []
 
 
 @pytest.mark.parametrize('delay', [0, 0.01], ids=['at once', 'during the guard'])
