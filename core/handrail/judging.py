@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from inspect import isawaitable
 from typing import TYPE_CHECKING, Any
 
-from handrail.calls import ToolCallInfo, ToolResultInfo, payload_of
+from handrail.calls import payload_of
 from handrail.chain import run_chain
 from handrail.context import GuardContext
 from handrail.decision import Decision
@@ -54,7 +54,7 @@ class Judging:
             self._unmasker = Unmasker(plan.masking, plan.masking.open(conversation_id), self.state, waiter)
 
     def _open(self, stage: Stage, subject: Any) -> Decision:
-        if isinstance(subject, ToolCallInfo | ToolResultInfo):
+        if stage in ('tool_call', 'tool_result'):
             return Decision(stage, payload_of(subject), self.conversation_id, subject.name, subject.tool_call_id)
         return Decision(stage, subject, self.conversation_id)
 
