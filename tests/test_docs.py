@@ -24,5 +24,6 @@ def test_samples_run(page, tmp_path):
 
 @pytest.mark.parametrize('page', PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r'\]\((?!https?:)([^)#]+)[^)]*\)', page.read_text(encoding='utf-8'))
+    prose = re.sub(r'`[^`\n]+`', 'code', page.read_text(encoding='utf-8'))
+    targets = re.findall(r'\]\((?!https?:)([^)#]+)[^)]*\)', prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
