@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import hyperscan
 
@@ -19,6 +19,7 @@ class Hits(defaultdict[int, list[int]]):
     checked_at = 0.0
     was_slow = False
     most = 1_000_000
+    until: Collection[int] = ()
 
 
 class Prefilter:
@@ -28,13 +29,16 @@ class Prefilter:
         self._database = hyperscan.Database()
         flags = [0] * len(every) + [hyperscan.HS_FLAG_SINGLEMATCH] * len(once)
         self._database.compile([*every, *once], ids=list(range(len(flags))), flags=flags)
-        self._is_bounded = not every
+        self._note: Callable[..., bool | None] = _note_unless_flooded if every else _note
         self._contended_until = 0.0
         # A pool needs no lock, so it survives a fork and a scan from a signal handler.
         self._spare: list[hyperscan.Scratch] = []
 
-    def scan(self, data: bytes, most: int = 0) -> Hits | None:
-        """Return `None` when hits come so thick, or so slowly, that another method will be faster."""
+    def scan(self, data: bytes, most: int = 0, until: Collection[int] = ()) -> Hits | None:
+        """Return `None` when hits come so thick, or so slowly, that another method will be faster.
+
+        So too as soon as one of the patterns in `until` matches.
+        """
         if len(data) > _SHORT_DATA and time.perf_counter() < self._contended_until:
             return None
         try:
@@ -44,8 +48,11 @@ class Prefilter:
         hits = Hits(list)
         if most:
             hits.most = most
+        note = self._note
+        if until:
+            hits.until, note = until, _note_until
         try:
-            self._database.scan(data, _note if self._is_bounded else _note_unless_flooded, 0, hits, scratch)
+            self._database.scan(data, note, 0, hits, scratch)
         except hyperscan.ScanTerminated:
             if hits.was_slow:
                 self._contended_until = time.perf_counter() + _CONTENTION_LASTS
@@ -63,6 +70,10 @@ class Prefilter:
 
 def _note(index: int, start: int, end: int, flags: int, hits: Hits) -> None:
     hits[index].append(end)
+
+
+def _note_until(index: int, start: int, end: int, flags: int, hits: Hits) -> bool | None:
+    return index in hits.until or _note_unless_flooded(index, start, end, flags, hits)
 
 
 def _note_unless_flooded(index: int, start: int, end: int, flags: int, hits: Hits) -> bool | None:

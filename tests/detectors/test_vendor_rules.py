@@ -74,6 +74,8 @@ def test_a_finding_covers_a_token_however_long(name):
         ('github_token', 'ghp_', 36),
         ('gitlab_token', 'glpat-', 20),
         ('stripe_key', 'sk_live_', 24),
+        ('stripe_key', 'sk_test_', 16),
+        ('pypi_token', 'pypi-', 170),
         ('npm_token', 'npm_', 36),
         ('google_api_key', 'AIza', 35),
         ('notion_token', 'secret_', 43),

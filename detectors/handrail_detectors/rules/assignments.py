@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from handrail_detectors.rules.leads import GRAPHIC
-from handrail_detectors.rules.randomness import is_chosen_password, is_random
+from handrail_detectors.rules.leads import GRAPHIC, STRAY_BACKSLASH
+from handrail_detectors.rules.randomness import is_chosen_password, is_passphrase, is_random
 from handrail_detectors.rules.record import Rule, Span
 
 _PASSWORD_WORDS = 'passw|passphrase|passcode|pass|pwd|_pw|비밀번호|비번|암호|패스워드|密码|密碼|パスワード'
@@ -48,7 +48,7 @@ _SECRET_KEY = re.compile(rf'(?:(?:{_KINDS_OF_KEY})[_ .-]?|[?&])\Z', re.IGNORECAS
 _GENERATED_KEY = re.compile(r'(?=.*[a-z])(?=.*[A-Z])[\w+=-]{20,}')
 _IN_AN_ARN = re.compile(r'\d:\Z')
 _PLAIN_JOINT = re.compile(r'[=:>은는は是为為]|value|\b(?:is|was)\b')
-_SCHEME = re.compile(r'(?i:token|apikey|api-key|key|bot|ssws) +')
+_SCHEME_OR_PADDING = re.compile(r'(?i:token|apikey|api-key|key|bot|ssws) +| +(?=[^ ]+\Z)')
 _VARIABLE = re.compile(r'[a-z_]+(?:[\d.][a-z_]*)+')
 _NAME_IN_CODE = re.compile(
     r'\w{1,32}(?:Key|Token|Secret|Credential)[A-Za-z]{0,5}\(?|_*(?:[A-Z\d]{1,12}_){2,}[A-Z\d]{1,12}'
@@ -60,16 +60,18 @@ _OPENERS = {')': '(', ']': '[', '}': '{'}
 def _quoted(name: str, opening: str, others: str) -> str:
     """A few words at most, so that a stream does not hold a sentence back. A value's length is not limited."""
     word = rf'(?:[{GRAPHIC}&;,/:@?#<>\[]*+)'
-    return rf'{opening}(?P<{name}>{word}(?:(?:[^\x00-~]|{others}){word}){{0,6}}+)'
+    return rf'{opening}(?P<{name}>{word}(?:(?:[^\x00-~]|{others}){word}){{0,11}}+)'
 
 
+_STRAY_QUOTE = r"(?<=\w)['`](?=\w)"
 _VALUE = '|'.join(
     (
         _quoted('field', r'\x02', r"""[ "'`\\]"""),
         _quoted('double', '[bru]?"', r"[ '`]|\\[^nrt\n\x00]"),
         _quoted('single', "[bru]?'", r'[ "`\\]'),
         _quoted('escaped', r'\\{1,3}"', "[ '`]"),
-        rf'(?=\S{{6}})(?![a-z]*+[_.][a-z_.]*+[\s,()\[])(?P<bare>(?:[{GRAPHIC}/:@?#<>\[]++|[&;,](?![\w.-]{{1,32}}=))++)',
+        rf'(?=\S{{6}})(?![a-z]*+[_.][a-z_.]*+[\s,()\[])'
+        rf'(?P<bare>(?:[{GRAPHIC}/:@?#<>\[]++|[&;,](?![\w.-]{{1,32}}=)|{_STRAY_QUOTE}|{STRAY_BACKSLASH})++)',
     )
 )
 
@@ -86,8 +88,8 @@ def _assigned_value(match: re.Match[str]) -> Iterable[Span]:
     if name is None:
         return ()
     start, value = match.start(form), _without_punctuation(match[form]) if form == 'bare' else match[form].rstrip()
-    if scheme := _SCHEME.match(value):
-        start, value = start + scheme.end(), value[scheme.end() :]
+    if padding := _SCHEME_OR_PADDING.match(value):
+        start, value = start + padding.end(), value[padding.end() :]
     before, joint = text[max(0, name_start - 16) : name_start], text[name.end() : match.start('shape')]
     for candidate in dict.fromkeys((value, value.partition(' ')[0])):
         if _is_secret(before, name[0], joint, candidate, is_quoted=form != 'bare'):
@@ -101,10 +103,14 @@ def _is_secret(before: str, name: str, joint: str, value: str, *, is_quoted: boo
     is_assigned = _PLAIN_JOINT.search(joint) and (is_quoted or not joint.rstrip(' \t').endswith(('\n', r'\n')))
     if not (is_assigned or is_quoted or _ONE_TOKEN.fullmatch(value) or before.endswith(('--', '_'))):
         return False
+    if word == 'pass' and '(' in joint:  # A macro in a compiler or a test suite.
+        return False
     if re.match(_PASSWORD_WORDS, word) and (word != 'pass' or before.endswith(('_', '.', '-', '"'))):
         is_argument = before.endswith('--') or (name.isupper() and (is_quoted or before.endswith('_')))
         is_code = not is_quoted and joint.endswith(' = ') and _VARIABLE.fullmatch(value)
         if is_assigned or is_argument:
+            if (is_quoted or '=' in joint or ':' in joint) and is_passphrase(value):
+                return True
             return is_random(value, shortest=8) or (not is_code and is_chosen_password(value))
         return is_random(value, shortest=10)
     if not is_random(value, shortest=10 if is_assigned else 16) or _IN_AN_ARN.search(before):

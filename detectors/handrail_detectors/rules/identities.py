@@ -6,21 +6,17 @@ from datetime import date
 from handrail_detectors.rules.record import Rule
 
 # The numbers from 900 up are taxpayer numbers, which share the form and use only some groups.
-_SSN = re.compile(r'(?:(?!000|666|9)\d{3}(?!00)\d\d|9\d\d(?:5\d|6[0-5]|7\d|8[0-8]|9[0-24-9]))(?!0000)\d{4}')
+_SSN = re.compile(r'(?:(?!000|666|9)\d{3}\D?(?!00)\d\d|9\d\d\D?(?:5\d|6[0-5]|7\d|8[0-8]|9[0-24-9]))\D?(?!0000)\d{4}')
 _CENTURIES = {'1': 1900, '2': 1900, '3': 2000, '4': 2000, '5': 1900, '6': 1900, '7': 2000, '8': 2000}
 
 
-def _digits(value: str) -> str:
-    return value.replace('-', '').replace(' ', '').replace('.', '')
-
-
 def _is_ssn(value: str) -> bool:
-    return _SSN.fullmatch(_digits(value)) is not None
+    return _SSN.fullmatch(value) is not None
 
 
 def _has_birth_date(value: str) -> bool:
     """All that can be asked of a resident number: those issued since October 2020 have no checksum."""
-    digits = _digits(value)
+    digits = value.replace('-', '').replace(' ', '')
     try:
         date(_CENTURIES[digits[6]] + int(digits[:2]), int(digits[2:4]), int(digits[4:6]))
     except ValueError:

@@ -17,10 +17,12 @@ PERCENT_ESCAPE = (
 
 GRAPHIC = r'\w!$%()*+.=\]^{|}~À-ɏ\-'
 """For use in a class: the characters that end a value in no common syntax."""
+STRAY_BACKSLASH = r'\\(?=[1-9A-Zacdg-mopqswyz!#$%&*+=?@^~])'
+"""One that starts no escape, so it is part of a password."""
 
 _ENDS_COLOUR = r'(?<=\[[mK])|(?<=[\[;]\d[mK])|(?<=[\[;]\d\dm)|(?<=[\[;]\d\d\dm)'
-STARTS = rf'(?:(?<![A-Za-z0-9])|(?![A-Za-z0-9])|(?<=\\[bfnrtv])|(?<=[mK])(?:{_ENDS_COLOUR}))'
-ENDS = r'(?:(?![A-Za-z0-9])|(?<![A-Za-z0-9]))'
+STARTS = rf'(?>(?<![A-Za-z0-9])|(?![A-Za-z0-9])|(?<=\\[bfnrtv])|(?<=[mK])(?:{_ENDS_COLOUR}))'
+ENDS = r'(?>(?![A-Za-z0-9])|(?<![A-Za-z0-9]))'
 
 QUOTE = r"""(?:\\{0,3}["'`])"""
 LINE_BREAK = r'(?:\r?\n|(?:\\r)?\\n)'
@@ -39,7 +41,7 @@ ASSIGNMENT = rf'[\w.-]{{0,32}}+(?:{QUOTE}\]?|\*\*)?(?:{"|".join(_OPERATORS)})'
 _OPENING = rf'(?:[bru]?{QUOTE}|[\x02“‘])??'
 
 _NEAR = rf'(?:[^\d\n\x00\[\]]|["\']\]){{0,24}}?(?:\n{_BLANKS})?'
-_STARTS_LABEL = rf'(?:{STARTS}|(?<=[a-z])(?=[A-Z])|(?<=\d))'
+_STARTS_LABEL = rf'(?>{STARTS}|(?<=[a-z])(?=[A-Z])|(?<=\d))'
 
 
 def lead_of(rule: Rule) -> tuple[str, ...]:

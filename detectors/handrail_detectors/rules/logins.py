@@ -4,16 +4,18 @@ import re
 from binascii import a2b_base64
 from collections.abc import Iterable
 
-from handrail_detectors.rules.leads import GRAPHIC, QUOTE
+from handrail_detectors.rules.leads import GRAPHIC, QUOTE, STRAY_BACKSLASH
 from handrail_detectors.rules.randomness import is_chosen_password, is_placeholder, is_random
 from handrail_detectors.rules.record import Rule, Span
 
 _USER = rf'[{GRAPHIC}&;,@]'
-_PASSWORD = rf"[{GRAPHIC}&;,@?#<>\[':]"
-_URL = rf'://{_USER}*:(?P<value>{_PASSWORD}+)@[\w\[$%{{/<]'
+_IN_PASSWORD = rf"{GRAPHIC}&;,@?#<>\[':"
+_PASSWORD = rf'[{_IN_PASSWORD}]+(?:{STRAY_BACKSLASH}[{_IN_PASSWORD}]+){{0,4}}'
+_HOST = r'[\w\[$%{/<]'
 _WITH_SLASH = r'[\w+=!$*.~#-]{1,128}(?:@[\w#-]{1,32}/[\w+=!$*#-]|/)[\w+/=!$*.~#-]{0,128}'
 _OPTIONS = r'(?: -[\w=.:-]{1,48}(?: [\w.]{1,48})?| \w{1,32}\.[\w.:]{1,48}){0,4}?'
 _TYPED = f'[{GRAPHIC}&;,@?#/:]{{6,}}'
+_LONG_RUN = re.compile('[a-z]{20,}|[A-Z]{20,}')
 _WORD_FOR_PASSWORD = re.compile(
     r'(?i:[\[:]?(?:my|db|user|the)?[_-]?(?:pass(?:word|wd)?|pwd?|token|api[_-]?key)\]?)|[A-Z]+_[A-Z_]+'
     r'|(?:[a-z]+_)+(?:secret|key|password|token)'
@@ -31,8 +33,13 @@ def _url_start(text: str, end: int) -> int:
 def _bearer_token(match: re.Match[str]) -> Iterable[Span]:
     start, value = match.start('value'), match['value'].rstrip('.:')
     in_header = 'authorization' in match.string[max(0, match.start('whole') - 24) : start].lower()
-    is_secret = is_random(value, shortest=12) or (in_header and is_chosen_password(value))
+    is_secret = is_random(value, shortest=12) or (in_header and _may_be_issued(value))
     return ((start, start + len(value)),) if is_secret else ()
+
+
+def _may_be_issued(value: str) -> bool:
+    """A header needs no entropy to prove it: a run too long for a word will do."""
+    return is_chosen_password(value) or (_LONG_RUN.fullmatch(value) is not None and not is_placeholder(value))
 
 
 def _is_basic_credential(value: str) -> bool:
@@ -47,6 +54,10 @@ def _is_typed_password(value: str) -> bool:
     return is_random(value, shortest=8) or (is_chosen_password(value) and not value.isdigit())
 
 
+def _is_not_a_path(value: str) -> bool:
+    return _is_typed_password(value) or (('+' in value or '=' in value) and not is_placeholder(value))
+
+
 RULES = (
     Rule(
         'aws_secret_access_key',
@@ -59,14 +70,20 @@ RULES = (
         'aws_secret_access_key', 'secret', r'A[KS]IA[A-Z0-9]{16}[,:\t ]{1,3}(?P<value>[A-Za-z0-9/+]{40})(?![/+])'
     ),
     Rule(
-        'url_password', 'secret', rf'{_URL}\w*+', trigger=_URL, rewind=_url_start, check=_is_url_password, generic=True
+        'url_password',
+        'secret',
+        rf'://{_USER}*:(?P<value>{_PASSWORD})@{_HOST}\w*+',
+        trigger=rf'://{_USER}*:[{_IN_PASSWORD}\\]+@{_HOST}',
+        rewind=_url_start,
+        check=_is_url_password,
+        generic=True,
     ),
     Rule(
         'url_password',  # With a slash in it, told from a path by there being no port.
         'secret',
         rf'://{_USER}{{0,128}}:(?!\d{{1,5}}[/#])(?P<value>{_WITH_SLASH})@[\w\[]\w*+',
         trigger=rf'://{_USER}{{0,128}}:{_WITH_SLASH}@',
-        check=_is_typed_password,
+        check=_is_not_a_path,
         generic=True,
     ),
     Rule(

@@ -23,6 +23,9 @@ _PRINTED, _PRINTED_WITHOUT_SPACES = (
 )
 _MOST_OTHER_GROUPS = 3
 _FOUR_DIGITS = re.compile(r'(?<!\d)\d{4}(?!\d)')
+_HEX_GROUP = '[0-9A-Fa-f]{4}'
+_HEX_GROUPS_BEFORE = re.compile(rf'(?:\b{_HEX_GROUP} ){{0,4}}\Z', re.ASCII)
+_DIGIT_BESIDE_LETTER = re.compile(r'\d[A-Fa-f]|[A-Fa-f]\d')
 _FRACTION = re.compile(r'(?<=\d\.)|(?<=\d[eE][-+])')
 
 
@@ -38,7 +41,17 @@ def _cards(match: re.Match[str]) -> Iterable[Span]:
     run, start = match['shape'], match.start('shape')
     is_fraction = _FRACTION.match(match.string, start) is not None
     spans = _printed_cards(run, is_fraction=is_fraction, has_fraction=bool(match['fraction']))
+    if spans and _is_in_hex_dump(match):
+        spans = [(low, high) for low, high in spans if ' ' not in run[low:high]]
     return [(start + low, start + high) for low, high in spans]
+
+
+def _is_in_hex_dump(match: re.Match[str]) -> bool:
+    """Whether the run is among groups of four, seven or more in all, of which some mix digits and letters."""
+    start = match.start('shape')
+    before = _HEX_GROUPS_BEFORE.search(match.string, max(0, start - 20), start)
+    others = (before[0] if before else '') + (match['hex'] or '')
+    return _DIGIT_BESIDE_LETTER.search(others) is not None and (others + match['shape']).count(' ') >= 6
 
 
 def _printed_cards(run: str, *, is_fraction: bool, has_fraction: bool) -> list[Span]:
@@ -101,15 +114,19 @@ RULES = (
         'iban',
         'personal',
         rf'[A-Za-z]{{2}}\d\d(?:{_GROUP}{{11,30}}|(?:[ -]{_GROUP}{{4}}){{2,7}}(?:[ -]{_GROUP}{{1,3}})?)',
-        trigger=r'[A-Za-z]{2}\d\d[\w -]{11}',
+        trigger=r'[A-Za-z]{2}\d\d(?:\w{11}|[ -]\w{4}[ -]\w{4}[ -])',
         locate=_iban,
     ),
     Rule(
         'credit_card',
         'personal',
-        rf'(?<![.+-])(?P<simple>(?:\d{{16}}|\d{{4}}[ -]\d{{4}}[ -]\d{{4}}[ -]\d{{4}})(?![ .-]{{0,3}}\d))'
-        rf'|(?=\d[\d -]{{12}})\d++(?:{_GAP}\d++(?![A-Za-z]))*+(?=(?P<fraction>\.\d)|)',
-        trigger=r'\d{4}(?:\d{9}|[ -]{1,3}\d{4}(?:[ -]{1,3}\d{4}[ -]{1,3}\d|\d\d[ -]{1,3}\d{4}))',
+        rf'(?<![.+-])(?<!{_HEX_GROUP} )(?P<simple>\d{{16}}|\d{{4}}[ -]\d{{4}}[ -]\d{{4}}[ -]\d{{4}})'
+        rf'(?![ .-]{{0,3}}\d| {_HEX_GROUP})'
+        rf'|(?=\d[\d -]{{12}})\d++(?:{_GAP}\d++(?![A-Za-z]))*+'
+        rf'(?=(?P<fraction>\.\d)|(?P<hex>(?: {_HEX_GROUP}\b){{1,4}})|)',
+        # Times in milliseconds start with 1 and fill logs. A card that does so has fifteen digits.
+        trigger=r'(?<!\d)(?:(?:[2-689]|1\d\d)\d{12}'
+        r'|\d{4}[ -]{1,3}\d{4}(?:[ -]{1,3}\d{4}[ -]{1,3}\d|\d\d[ -]{1,3}\d{4}))',
         locate=_cards,
         exhaustive=True,
     ),
@@ -118,7 +135,7 @@ RULES = (
         'personal',
         r'(?<!\d[ .-])(?<![A-Za-z]-)(?<!\+)(?!\d{4}[ -]\d{4}[ -]\d{4}[ -]\d|\d{13})'
         r'[1-689](?:[ -]?\d){12,21}+(?![ .]\d|-\w)',
-        trigger=r'(?:^|[^\d ]) *[1-689][\d -]{13}',
+        trigger=r'(?:^|[^\d ]) *(?:[2-689][\d -]{4}|1\d{3}[ -])[\d -]{9}',
         rewind=lambda text, end: end - 14,
         locate=_freely_grouped_card,
     ),

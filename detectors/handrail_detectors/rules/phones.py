@@ -9,6 +9,7 @@ from handrail_detectors.rules.record import Rule, Span
 
 _EXTENSION = r'(?: ?(?:x|ext\.? ?)\d{1,6})?'
 _GROUPS = r'(?:(?:[ .-]|[ .-]?\(|\)[ .-]?)?\d)'
+_SLASH = r' ?/ ?(?=\d{3})'  # After the area code, in German and its neighbours.
 _DIGIT_RUN = re.compile(r'\d+')
 _DECIMAL = re.compile(r'\+\d+\.\d+')
 _IN_A_SUM = re.compile(r'(?<=[A-Za-z])(?<!\\[bfnrtv])(?<![\d\[][mK])')
@@ -139,8 +140,9 @@ RULES = (
     Rule(
         'phone',
         'personal',
-        rf'(?<![\d)])(?P<number>(?:\+[1-9]|\(\+[1-9](?=\d{{0,2}}\))){_GROUPS}{{7,20}}){_EXTENSION}',
-        trigger=r'\(?\+[1-9][\d ().-]{7}',
+        rf'(?<![\d)])(?<![\d.][eE])(?P<number>\+[1-9]\d\d? (?:\(0\) ?)?\d{{1,4}}{_SLASH}{_GROUPS}{{4,12}}'
+        rf'|(?:\+[1-9]|\(\+[1-9](?=\d{{0,2}}\))){_GROUPS}{{7,20}}){_EXTENSION}',
+        trigger=r'\(?\+[1-9][\d ()./-]{7}',
         locate=_international,
     ),
     Rule(
@@ -153,13 +155,13 @@ RULES = (
         'phone',
         'personal',
         rf'(?<!\d[.-])(?:{_KOREAN})(?![.-]\d)',
-        trigger=r'\(?0[1-7]\d{0,2}[ ).-]{1,3}\d{3,4}[ .-]|010[\d -]{8}',
+        trigger=r'(?<!\d)(?:\(?0[1-7]\d{0,2}[ ).-]{1,3}\d{3,4}[ .-]|010[\d -]{8})',
     ),
     Rule(
         'phone',
         'personal',
-        rf'(?P<number>\+?\(?\d{_GROUPS}{{6,20}}){_EXTENSION}',
-        label=_WORDS,
+        rf'(?P<number>0\d{{1,4}}{_SLASH}{_GROUPS}{{4,12}}|\+?\(?\d{_GROUPS}{{6,20}}){_EXTENSION}',
+        label=rf'(?<!\bi)(?:{_WORDS})',  # Not an iPhone.
         trigger=f'(?i:{_TRIGGER})',
         joint=_JOINT,
         locate=_introduced,

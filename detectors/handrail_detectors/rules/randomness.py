@@ -20,7 +20,15 @@ _CALL = re.compile(r'[!&*@$(\[]*+((?:[A-Za-z_]\w*+(?:\??\.|->|::))*+[A-Za-z_]\w{
 _NAMED_PASSWORD = re.compile(r'(?i)[a-z_.]{0,32}(?:pass(?:word|wd)?|pwd?|secret)[a-z_.]{0,32}\d?')
 _MIXED = re.compile(
     r'[A-Za-z][-_.!@#$%^&*]{0,3}\d|\d[-_.!@#$%^&*]?[A-Za-z]|[A-Za-z][!@#$^&*]{1,3}[A-Za-z]|^[A-Z][A-Za-z]+[!@#$]+$|^\d+$'
+    r'|^[^ ]*[^\x00-~]\d{3}[^ ]*$'
     r'|^[a-z]{4}(?: [a-z]{4}){3}$'  # Google's app passwords.
+)
+_PASSPHRASE = re.compile(r'[A-Za-z]{3,}\d*([ -])(?:[A-Za-z]{3,}\d*\1){2,}[A-Za-z]{3,}(?:\1?[\d!?@#$*]+)?')
+# Labels, hints and error messages stand under the same names, and hardly do without one of these.
+_MESSAGE_WORD = re.compile(
+    r'pass|\b(?:the|you|your|and|for|not|are|was|has|this|that|with|from|when|must|should|cannot|too|least|enter|please'
+    r'|characters?|required|optional|invalid|incorrect|empty|blank|used?|user|secret|key|field|value|login)\b',
+    re.IGNORECASE,
 )
 
 # The letters that commonly follow each letter in English words and in names in code.
@@ -39,7 +47,7 @@ _SAMPLE = 96
 
 
 def is_placeholder(value: str) -> bool:
-    return _PLACEHOLDER.search(value) is not None or not value.strip(value[0])
+    return _PLACEHOLDER.search(value) is not None or not value.strip('xX0*#._-?')
 
 
 def is_random(value: str, *, shortest: int) -> bool:
@@ -47,7 +55,7 @@ def is_random(value: str, *, shortest: int) -> bool:
     if len(value) < shortest or ' ' in value:
         return False
     if value.isdigit():
-        return len(value) >= 20 and not is_placeholder(value)
+        return len(value) >= 20 and not _stands_for_another(value)
     looks_random = _is_unpronounceable(value[:_SAMPLE]) or (len(value) >= 16 and _HEX.fullmatch(value) is not None)
     return looks_random and not _stands_for_another(value)
 
@@ -59,8 +67,13 @@ def is_chosen_password(value: str) -> bool:
     return not (_NAMED_PASSWORD.fullmatch(value) or _stands_for_another(value))
 
 
+def is_passphrase(value: str) -> bool:
+    """Whether a value is four or more words that do not read as a message."""
+    return bool(_PASSPHRASE.fullmatch(value)) and not _MESSAGE_WORD.search(value) and not is_placeholder(value)
+
+
 def _stands_for_another(value: str) -> bool:
-    if is_placeholder(value) or _REFERENCE.match(value):
+    if is_placeholder(value) or not value.strip(value[0]) or _REFERENCE.match(value):
         return True
     call = _CALL.match(value)
     return call is not None and not _is_unpronounceable(call[1][:_SAMPLE], fewest=1 if len(call[1]) < 6 else 3)

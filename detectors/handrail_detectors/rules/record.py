@@ -34,7 +34,10 @@ class Rule:
     generic: bool = False
     """Where findings overlap, the name of a rule that is not generic wins."""
     trigger: str | None = None
-    """What the prefilter looks for, where the start of `shape` is too common. Every match starts with it."""
+    """What the prefilter looks for, where the start of `shape` is too common. Every match starts with it.
+
+    Of its assertions, only `^` and an opening `(?<!\\d)` count.
+    """
     rewind: Callable[[str, int], int] | None = None
     """Given the text and the end of a `trigger`, where the match starts. Then the trigger may lie anywhere in it."""
     locate: Callable[[re.Match[str]], Iterable[Span]] | None = None

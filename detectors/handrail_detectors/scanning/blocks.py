@@ -11,7 +11,7 @@ from handrail_detectors.scanning.search import Search
 
 LONG_TEXT = 1 << 18
 
-_BLOCK = 1 << 18
+_BLOCK = 1 << 16
 _HUGE_TEXT = 1 << 21
 _LOOK_BACKS = (192, 1024)
 _LONGEST_OPENING = 64  # A match that spans lines has fired its trigger by then.
@@ -41,11 +41,13 @@ def replace_in_blocks(search: Search, text: str, found: list[Found]) -> str:
 def settled_blocks(search: Search, text: str, start: int, *, is_whole: bool) -> Iterator[tuple[int, list[Found]]]:
     """Each block's end and findings, from a `start` that no match spans. If more text may come, a tail is left."""
     automaton = search.automaton
+    # Small blocks stay in the processor's cache. Over many megabytes, the cost of finding cuts weighs more.
+    block = _BLOCK if is_whole and len(text) <= _HUGE_TEXT else 4 * _BLOCK
     end = start
     while end < len(text):
         # Blocks double while no cut is found, so that a long token costs few tries.
-        end = max(start, end) + max(_BLOCK, end - start)
-        if len(text) - end < _BLOCK // 4:  # A short rest is not worth a cut of its own.
+        end = max(start, end) + max(block, end - start)
+        if len(text) - end < block // 4:  # A short rest is not worth a cut of its own.
             end = len(text)
         fired: set[int] = set()
         is_last = is_whole and end == len(text)

@@ -5,7 +5,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from functools import cache, lru_cache
+from functools import cache
 from itertools import accumulate, chain
 from urllib.parse import unquote
 
@@ -20,11 +20,18 @@ SIGNS = (rb'%[0-9A-Fa-f]{2}', rb'\\[ux][0-9A-Fa-f]{2}', rb'\\[/_-]', rb'\x1b\[',
 """Prefilter patterns, one of which every escape holds."""
 
 _BYTES_FOR_EACH_ESCAPE = 1000
+_MOST_REMEMBERED = 8192
+
+# JSON writes Korean, Chinese, Cyrillic and the like as one escape after another. A run of them is decoded in one go.
+# No code here is folded or invisible.
+_LETTER = rf'u(?:[4-9A-Da-d]{_HEX}{{3}}|(?:30[1-9A-Fa-f]|06[2-9A-Fa-f]|0[459Ee]{_HEX}){_HEX})'
+_RUN = rf'{_LETTER}(?:[ -$&-\[\]-~\n]{{0,256}}+\\{_LETTER}){{1,256}}+'
+_RUN_CODEC = 'raw_unicode_escape'
 
 # Starting with a class lets `re` skip ordinary text quickly.
 _ESCAPES = re.compile(
     rf'([%\\\x1b{INVISIBLE}](?:(?<=%){PERCENT_ESCAPE[1:]}|(?<=\x1b){COLOUR_CODE}'
-    rf'|(?<=\\)(?:{WRITTEN_ESC}{COLOUR_CODE}|u{_HEX}{{4}}|x{_HEX}{{2}}|[/_-])|(?<=[{INVISIBLE}])))'
+    rf'|(?<=\\)(?:{_RUN}|{WRITTEN_ESC}{COLOUR_CODE}|u{_HEX}{{4}}|x{_HEX}{{2}}|[/_-])|(?<=[{INVISIBLE}])))'
 )
 _UNFINISHED = re.compile(
     rf'(?:(?:\x1b|\\{WRITTEN_ESC})(?:\[[0-9;]{{0,24}})?|\\(?:u{_HEX}{{0,3}}|x{_HEX}?|03?)?'
@@ -41,7 +48,7 @@ class Decoded:
     def __init__(self, text: str) -> None:
         self._raw = _ESCAPES.split(text)
         self._parts = self._raw.copy()
-        self._parts[1::2] = map(_meaning, self._raw[1::2])
+        self._parts[1::2] = map(_MEANINGS.__getitem__, self._raw[1::2])
         self.text = ''.join(self._parts)
 
     def originals(self, spans: list[Found]) -> list[Found]:
@@ -50,10 +57,13 @@ class Decoded:
 
         def extent(index: int) -> tuple[int, int]:
             part = bisect_right(starts, index) - 1
-            if part % 2:
-                return raw_starts[part], raw_starts[part + 1]
-            start = raw_starts[part] + index - starts[part]
-            return start, start + 1
+            start, meaning, at = raw_starts[part], self._parts[part], index - starts[part]
+            if part % 2 == 0:
+                return start + at, start + at + 1
+            if len(meaning) == 1:
+                return start, raw_starts[part + 1]
+            start += len(meaning[:at].encode(_RUN_CODEC))
+            return start, start + len(meaning[at].encode(_RUN_CODEC))
 
         return [(extent(start)[0], extent(end - 1)[1], rule) for start, end, rule in spans]
 
@@ -107,7 +117,21 @@ def decode_so_far(text: str) -> tuple[str, str]:
     return Decoded(text[:cut]).text, text[cut:]
 
 
-@lru_cache(maxsize=8192)
+class _Meanings(dict[str, str]):
+    """Remembers single escapes, but no run: that would be keeping someone's text."""
+
+    def __missing__(self, escape: str) -> str:
+        if escape.count(r'\u') > 1:
+            return escape.encode().decode(_RUN_CODEC)
+        if len(self) > _MOST_REMEMBERED:
+            self.clear()
+        self[escape] = meaning = _meaning(escape)
+        return meaning
+
+
+_MEANINGS = _Meanings()
+
+
 def _meaning(escape: str) -> str:
     if len(escape) == 1 or '[' in escape:
         return ''

@@ -44,7 +44,8 @@ class Matcher:
     def confirm(self, text: str, candidates: Iterable[int], index: int, found: list[Found]) -> None:
         """Add the rule's findings. A candidate is the earliest start, or for `rewind` the end of a trigger."""
         match_at = self._pattern.match
-        group = 'value' if 'value' in self._pattern.groupindex else 'shape'
+        groups = self._pattern.groupindex
+        group = groups.get('value') or groups['shape']
         check, locate, rewind, exhaustive = self.rule.check, self.rule.locate, self.rule.rewind, self.rule.exhaustive
         slack = self.trigger.slack
         done = 0

@@ -27,11 +27,12 @@ class Scanner:
     def find(self, text: str, fired: set[int] | None = None) -> list[Found]:
         """Findings in no order, which may overlap. The rules that had a candidate are added to `fired`."""
         data = text.encode('utf-8', 'replace')
-        hits = self._scan(data)
+        is_ascii = text.isascii()
+        hits = self._scan(data) if is_ascii else self._scan(data, 0, self._odd_signs)
         if hits is not None and not hits:
             return []
         has_invisible = False
-        if not text.isascii() and (hits is None or not self._odd_signs.isdisjoint(hits)):
+        if hits is None and not is_ascii:
             text, has_invisible = folding.fold_in_place(text, data)
             data = text.encode('utf-8', 'replace')
             hits = self._scan(data)

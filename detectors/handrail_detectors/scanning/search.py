@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from operator import itemgetter, le
 
@@ -15,6 +15,7 @@ from handrail_detectors.scanning.syntax import Behind, Tree, nodes, parse
 
 DEFAULT_PLACEHOLDER = '[redacted:{name}]'
 
+_MASK = '[redacted:value]'
 _STAND_IN = r'standin-[a-z_]{1,32}-[a-z]{16}(?:@masked\.example)?'
 _RULE_CONTEXT = 128
 _MOST_PASSES = 8
@@ -34,7 +35,10 @@ class Search:
         self.names = [*(rule.name for rule in rules), *extra]
         self.placeholders = [placeholder.replace('{name}', name) for name in self.names]
         self._is_generic = [*(rule.generic for rule in rules), *(False for _ in extra)]
-        self._always_look_again = bool(extra) or placeholder != DEFAULT_PLACEHOLDER
+        self._may_match_placeholder = bool(extra) or placeholder != DEFAULT_PLACEHOLDER
+        # A second look reads these, since a placeholder that is empty or a bare word would let a match reach past the
+        # point at which a stream has cut the text.
+        self._masks = [*(DEFAULT_PLACEHOLDER.replace('{name}', rule.name) for rule in rules), *(_MASK for _ in extra)]
 
     def find(self, text: str, start: int = 0, fired: set[int] | None = None) -> list[Found]:
         """The findings from `start` on, in order. What comes before is only context."""
@@ -53,26 +57,18 @@ class Search:
             found = [each for each in found if each[0] >= start]
         found = self._merge(self._outside_protected(text, found))
         for _ in range(_MOST_PASSES):
-            if not self._may_hide_more(text, found):
+            more = self._hidden_from_rules(text, found, start) if _is_crowded(text, found) else []
+            if self.has_extras:
+                more += self._hidden_from_extras(text, found, start)
+            if not (more := self._outside_protected(text, more)):
                 break
-            redacted = self.replace(text, found)
-            more = [each for each in self.find_rules(redacted) if each[0] >= start] + self.find_extras(redacted, start)
-            if not (more := self._outside_protected(redacted, more)):
-                break
-            found, before = self._merge(found + self._originals(more, found)), found
+            found, before = self._merge(found + more), found
             if found == before:
                 break
         return found
 
     def replace(self, text: str, found: Sequence[Found], start: int = 0, end: int | None = None) -> str:
-        placeholders = self.placeholders
-        parts = []
-        for low, high, index in found:
-            parts.append(text[start:low])
-            parts.append(placeholders[index])
-            start = high
-        parts.append(text[start:end])
-        return ''.join(parts)
+        return _replaced(text, found, self.placeholders, start, end)
 
     @cached_property
     def automaton(self) -> Automaton:
@@ -101,7 +97,7 @@ class Search:
     @cached_property
     def _protected_source(self) -> str:
         """Stand-ins and placeholders, this detector's and the built-in ones'."""
-        own = [re.escape(text) for text in dict.fromkeys(self.placeholders) if text and self._always_look_again]
+        own = [re.escape(text) for text in dict.fromkeys(self.placeholders) if text and self._may_match_placeholder]
         return '|'.join((_STAND_IN, r'\[redacted:[a-z_]{2,24}\d?[a-z_]{0,24}\]', *sorted(own, key=len, reverse=True)))
 
     @cached_property
@@ -109,7 +105,8 @@ class Search:
         return re.compile(self._protected_source, re.ASCII)
 
     def _outside_protected(self, text: str, found: list[Found]) -> list[Found]:
-        if not found or not (self._always_look_again or 'standin-' in text):
+        # `rfind` skips through ordinary text several times as fast as `in` does.
+        if not found or not (self._may_match_placeholder or text.rfind('standin-') >= 0):
             return found
         spans: list[Span] = [(-1, -1)]
         for match in self._protected.finditer(text):
@@ -137,25 +134,53 @@ class Search:
         start, end, index = found
         return self._is_generic[index], start - end, index
 
-    def _may_hide_more(self, text: str, found: list[Found]) -> bool:
-        if self._always_look_again:
-            return bool(found)
-        before = {text[start - 2 if start > 1 else 0 : start] for start, _, _ in found}
-        after = {text[end : end + 2] for _, end, _ in found}
-        return any(map(_CROWDED_BEFORE.search, before)) or any(map(_CROWDED_AFTER.match, after))
+    def _hidden_from_rules(self, text: str, found: list[Found], start: int) -> list[Found]:
+        more = [each for each in self.find_rules(_replaced(text, found, self._masks)) if each[0] >= start]
+        return self._originals(more, found) if more else more
+
+    def _hidden_from_extras(self, text: str, found: list[Found], start: int) -> Iterator[Found]:
+        """Matches that touch a finding and need it gone, as for a word boundary. No stream is cut between the two."""
+        for at, (low, high, _) in enumerate(found):
+            gap_start = found[at - 1][1] if at else start
+            gap_end = found[at + 1][0] if at + 1 < len(found) else len(text)
+            shift = max(0, gap_start - self.context)
+            before = text[shift:low] + _MASK
+            after = _MASK + text[high:gap_end] + _MASK * (gap_end < len(text))
+            for index, pattern in self._extras:
+                for match in pattern.finditer(before, gap_start - shift):
+                    if match.start() < match.end() == low - shift:
+                        yield match.start() + shift, low, index
+                if (next_to := pattern.match(after, len(_MASK))) and 0 < len(next_to[0]) <= gap_end - high:
+                    yield high, high + len(next_to[0]), index
 
     def _originals(self, more: list[Found], found: list[Found]) -> list[Found]:
         """Map findings in the redacted text back to the text."""
         moved: list[tuple[int, int, int, int]] = [(0, 0, 0, 0)]
         for start, end, index in found:
             new_start = moved[-1][1] + start - moved[-1][3]
-            moved.append((new_start, new_start + len(self.placeholders[index]), start, end))
+            moved.append((new_start, new_start + len(self._masks[index]), start, end))
 
         def extent(offset: int) -> Span:
             _, new_end, start, end = moved[bisect_right(moved, offset, key=_START) - 1]
             return (start, end) if offset < new_end else (end + offset - new_end, end + offset - new_end + 1)
 
         return [(extent(start)[0], extent(end - 1)[1], index) for start, end, index in more]
+
+
+def _replaced(text: str, found: Sequence[Found], swaps: list[str], start: int = 0, end: int | None = None) -> str:
+    parts = []
+    for low, high, index in found:
+        parts.append(text[start:low])
+        parts.append(swaps[index])
+        start = high
+    parts.append(text[start:end])
+    return ''.join(parts)
+
+
+def _is_crowded(text: str, found: list[Found]) -> bool:
+    before = {text[start - 2 if start > 1 else 0 : start] for start, _, _ in found}
+    after = {text[end : end + 2] for _, end, _ in found}
+    return any(map(_CROWDED_BEFORE.search, before)) or any(map(_CROWDED_AFTER.match, after))
 
 
 def _tree_of(rule: Rule) -> Tree:

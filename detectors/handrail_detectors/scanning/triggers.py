@@ -30,8 +30,9 @@ class Trigger(NamedTuple):
 
 def trigger_of(rule: Rule) -> Trigger:
     words = rule.setting or rule.label
+    skipped: Tree = ()
     if rule.trigger:
-        skipped, tree = (), parse(rule.trigger)
+        tree = parse(rule.trigger)
     else:
         skipped, tree = _rarest_stretch(parse(f'(?i:{words})' if words else rule.shape))
     if rule.rewind:
@@ -39,6 +40,8 @@ def trigger_of(rule: Rule) -> Trigger:
     # Alternatives are told apart, so that each hit leaves few starts to try.
     options = tree[0].options if words and len(tree) == 1 and isinstance(tree[0], Choice) else (tree,)
     edge = '' if skipped or words else _left_edge(tree)
+    if rule.trigger and rule.trigger.startswith(r'(?<!\d)'):
+        edge = _NOT_AFTER_DIGIT
     widths = [width(skipped + option) for option in options]
     sources = [(edge + _bytes_source(option, is_last=True)).encode() for option in options]
     forms = tuple((source, most) for source, (_, most) in zip(sources, widths, strict=True))

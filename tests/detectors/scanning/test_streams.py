@@ -123,14 +123,37 @@ PATTERNS = [
     r'[^a\n]{2,300}c',
     r'(?x) a \s b  # words',
     r'b*',
+    r'> c',
+    r'\S+ c',
+    r'\bc',
+    r'a\b',
 ]
 
 
 @settings(max_examples=600)
-@given(st.sampled_from(PATTERNS), st.lists(st.text('aabbc  \né', max_size=4), max_size=10))
-def test_extra_patterns_stream(pattern, chunks):
-    detector = secret_data(only=[], extra={'X': pattern}, placeholder='<{name}>')
+@given(
+    st.dictionaries(st.sampled_from('XY'), st.sampled_from(PATTERNS), min_size=1),
+    st.sampled_from(['<{name}>', '{name}', '']),
+    st.lists(st.text('aabbc  \né', max_size=4), max_size=10),
+)
+def test_extra_patterns_stream(patterns, placeholder, chunks):
+    detector = secret_data(only=[], extra=patterns, placeholder=placeholder)
     assert streamed(chunks, detector) == redact(''.join(chunks), detector)
+
+
+@pytest.mark.parametrize(
+    ('detector', 'text', 'expected'),
+    [
+        (secret_data(placeholder=''), 'password=hunter42 r7257b', 'password= r7257b'),
+        (personal_data(placeholder='{name}'), '078-05-1123,078051123 ', 'us_ssn,078051123 '),
+        (secret_data(extra={'X': 'b', 'Y': r'(?<!b\n)c'}, placeholder='<{name}>'), 'b\nc', '<X>\nc'),
+        (secret_data(extra={'X': 'b', 'Y': '> c'}, placeholder='<{name}>'), 'b c', '<X> c'),
+        (secret_data(extra={'X': 'b', 'Y': r'a\b'}, placeholder='<{name}>'), 'ab c', '<Y><X> c'),
+        (secret_data(extra={'X': r'^\w'}, placeholder=''), 'abc', 'bc'),
+    ],
+)
+def test_a_placeholder_does_not_make_findings_that_a_stream_would_miss(detector, text, expected):
+    assert streamed(text, detector) == redact(text, detector) == expected
 
 
 @pytest.mark.parametrize('corpus', [corpora.prose, corpora.korean])

@@ -18,13 +18,8 @@ from handrail_detectors.rules.vendors.parts import (
 _GITLAB_KINDS = 'pat|oas|dt|rtr?|cbt|ptt|ft|imt|agent|soat|ffct|wt'
 
 RULES = (
-    secret(
-        'github_token',
-        rf'ghs_\d{{1,12}}_eyJ{URL64}{{8,}}{DOTTED}',
-        rf'gh[pousr]_{ALNUM}{{20}}\w*',
-        r'github_pat_\w{22,}',
-        check=not_a_phrase,
-    ),
+    secret('github_token', rf'ghs_\d{{1,12}}_eyJ{URL64}{{8,}}{DOTTED}', rf'gh[pousr]_{ALNUM}{{20}}\w*'),
+    secret('github_token', r'github_pat_\w{22,}', check=not_a_phrase),
     secret('github_token', rf'(?<=://)(?P<value>{HEX}{{40}})(?::x-oauth-basic)?@github\.com'),
     # A routable token ends in a version, a length and a checksum, set off by dots.
     secret(
@@ -33,7 +28,7 @@ RULES = (
         check=not_a_phrase,
     ),
     secret('npm_token', f'npm_{ALNUM}{{30,}}', check=not_a_name),
-    secret('pypi_token', f'pypi-Ag{URL64}{{40,}}'),
+    secret('pypi_token', f'pypi-(?:Ag{URL64}{{40,}}|{URL64}{{120,}})'),
     secret('rubygems_key', f'rubygems_{ALNUM}{{40,}}'),
     secret('docker_token', f'dckr_[po]at_{URL64}{{20,}}', check=not_a_phrase),
     secret('bitbucket_token', rf'ATBB{ALNUM}{{24}}[\w=-]{{8,}}', f'BBDC-{ANY64}{{40,}}{PAD}'),

@@ -23,7 +23,8 @@ ALONE = '(?<![a-z0-9][-_])'
 NOT_IN_BASE64 = '(?<![+/])'
 
 _SEPARATORS = re.compile(r'[-_./:]+')
-_WORD = re.compile(r'\d{0,4}(?:[a-z]{0,16}|[A-Z]{1,16}|[A-Z][a-z]{2,15})(?:\d{1,5}[a-z]?)?')
+_DULL = r'(..)\1{5}|(?i:abcdefghijkl)'  # Filler in a made-up token, and no word.
+_WORD = re.compile(rf'(?!{_DULL})\d{{0,4}}(?:[a-z]{{0,16}}|[A-Z]{{1,16}}|[A-Z][a-z]{{2,15}})(?:\d{{1,5}}[a-z]?)?')
 _HUMP = re.compile(r'(?:^|[A-Z])[a-z]+')
 _SPEAKABLE = re.compile(r'(?:[^aeiouy]{0,3}[aeiouy]{1,3}+){1,6}[^aeiouy]{0,4}')
 _JUMBLE = re.compile(r'\d[A-Za-z]++\d++[A-Za-z]|[A-Z][a-z][A-Z][a-z]?[A-Z\d][A-Za-z]?[A-Z\d]')
