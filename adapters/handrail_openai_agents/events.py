@@ -5,7 +5,7 @@ and their indexes and ids cannot be trusted. So each event is judged by the text
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Final
 
 from agents import Model
@@ -13,7 +13,7 @@ from openai.types.responses import ResponseTextDeltaEvent
 
 from handrail.streaming import StreamGate
 from handrail_openai_agents.answers import CONTINUING, Review, is_unchanged
-from handrail_openai_agents.outputs import blank, message, part_with, text_in
+from handrail_openai_agents.outputs import blank, has_text, message, part_with, text_in
 from handrail_openai_agents.scope import Scope
 
 _TEXT_ITEMS: Final = ('message', 'reasoning')
@@ -28,9 +28,10 @@ _PARTS_ADDED: Final = ('response.content_part.added', 'response.reasoning_summar
 _PARTS_DONE: Final = ('response.content_part.done', 'response.reasoning_summary_part.done')
 _TEXTS_DONE: Final = frozenset(kind.replace('.delta', '.done') for kind in _DELTAS)
 _ANNOTATION: Final = 'response.output_text.annotation.added'
+_OPENINGS: Final = frozenset([_ITEM_ADDED, *_PARTS_ADDED])
 _WITH_TEXT: Final = frozenset([*_PARTS_ADDED, *_PARTS_DONE, *_TEXTS_DONE, _ANNOTATION])
 _LIFECYCLE: Final = frozenset(f'response.{s}' for s in ('created', 'queued', 'in_progress', 'failed', 'incomplete'))
-_WITHOUT_TEXT: Final = ('output_item', '_call', 'mcp_list_tools', 'compaction', 'steer', 'error', 'keepalive')
+_WITHOUT_TEXT: Final = ('_call', 'mcp_list_tools', 'compaction', 'steer', 'error', 'keepalive')
 
 
 @dataclass(slots=True)
@@ -38,7 +39,9 @@ class _Text:
     """The deltas of one message, refusal or part of reasoning."""
 
     gate: StreamGate | None
-    deltas: list[Any] = field(default_factory=list)
+    chunks: list[str]
+    deltas: list[Any]
+    """All of them if they are held. Under a gate, only the last is needed."""
 
 
 class EventGuard:
@@ -61,15 +64,19 @@ class EventGuard:
     def feed(self, event: Any) -> Sequence[Any] | None:
         """The events to show now, or `None` if this one needs a verdict: give it to `settle` then."""
         kind = event.type
+        if kind in _DELTAS and not (self._is_shadow or self._holds_message):
+            return self._pass_delta(event)
         if kind == _ITEM_DONE:
             self._items.append(event.item)
-        elif kind not in _DELTAS and _is_last(event):
+        elif _is_last(event):
             return None
         if self._is_shadow:
             return (event,)
         if self._is_live and ((self._holds_message and _follows_commentary(event)) or _closes_reasoning(event)):
             return None
-        return self._pass_delta(event) if kind in _DELTAS else self._numbered(self._pass(event))
+        if kind in _DELTAS:
+            return self._pass_delta(event)
+        return self._numbered(shown) if (shown := self._pass(event)) else ()
 
     async def settle(self, event: Any) -> Sequence[Any]:
         """Raises what the core raises, unless the response is complete."""
@@ -85,11 +92,15 @@ class EventGuard:
         kind = event.type
         key = kind, event.summary_index if kind == _SUMMARY else event.content_index if kind == _THOUGHT else None
         if (text := self._texts.get(key)) is None:
-            text = self._texts[key] = _Text(self._scope.run.gate() if self._is_live else None)
+            text = self._texts[key] = _Text(self._scope.run.gate() if self._is_live else None, [], [])
             if not self._is_live:
                 self._held.append(text)
-        text.deltas.append(event)
-        if text.gate is None or not (released := text.gate.feed(event.delta)):
+        text.chunks.append(event.delta)
+        if text.gate is None:
+            text.deltas.append(event)
+            return ()
+        text.deltas = [event]
+        if not (released := text.gate.feed(event.delta)):
             return ()
         self._sequence += 1
         return (_delta(event, released, sequence_number=self._sequence - 1),)
@@ -101,12 +112,12 @@ class EventGuard:
             return [_with_output(event, [blank(item) for item in event.response.output or ()])]
         item_type = event.item.type if kind in (_ITEM_ADDED, _ITEM_DONE) else None
         if item_type in _TEXT_ITEMS or kind in _WITH_TEXT:
-            if self._is_live and (kind == _ITEM_ADDED or kind in _PARTS_ADDED):
+            if self._is_live and kind in _OPENINGS:
                 return [_opening(event)]
             if kind == _ITEM_DONE:
                 self._holds_message |= item_type == 'message'
                 self._end_texts(*((_OUTPUT_TEXT, _REFUSAL) if item_type == 'message' else (_SUMMARY, _THOUGHT)))
-        elif not any(word in kind for word in _WITHOUT_TEXT):
+        elif item_type is None and not any(word in kind for word in _WITHOUT_TEXT):
             return []  # An unknown kind of event may hold text, and there is no telling where.
         elif not self._held or kind.endswith('error') or (self._is_live and kind != _ITEM_DONE):
             return [event]
@@ -114,10 +125,11 @@ class EventGuard:
         return []
 
     def _end_texts(self, *kinds: str) -> None:
-        ended = [self._texts.pop(key) for key in list(self._texts) if key[0] in kinds]
-        if self._is_live:  # Their ends come before the events that close them.
-            place = sum(isinstance(entry, _Text) for entry in self._held)
-            self._held[place:place] = ended
+        for key in list(self._texts):
+            if key[0] in kinds:
+                text = self._texts.pop(key)
+                if self._is_live:  # Its end comes before the events that close it.
+                    self._held.insert(sum(isinstance(entry, _Text) for entry in self._held), text)
 
     def _holds_answer(self) -> bool:
         """Whether any event that waits may belong to the answer, which only the finished response reveals."""
@@ -146,16 +158,20 @@ class EventGuard:
 
     async def _release(self) -> list[Any]:
         held, self._held, self._holds_message = self._held, [], False
-        # Whole items first: their verdicts are those of their parts and deltas.
-        finished = [entry for entry in held if not isinstance(entry, _Text) and entry.type == _ITEM_DONE]
-        items = {id(event): await self._review.aside(event.item) for event in finished}
+        items = {}  # Whole items first: their verdicts are those of their parts and deltas.
+        for entry in held:
+            if type(entry) is not _Text and entry.type == _ITEM_DONE:
+                items[id(entry.item)] = await self._review.aside(entry.item)
         shown = []
         for entry in held:
             if isinstance(entry, _Text):
                 shown += await self._rest_of(entry)
             elif entry.type == _ITEM_DONE:
-                item = items[id(entry)] or blank(entry.item)
+                item = items[id(entry.item)] or blank(entry.item)
                 shown.append(entry if item is entry.item else entry.model_copy(update={'item': item}))
+            elif entry.type == _ITEM_ADDED:
+                is_clear = items.get(id(entry.item)) is entry.item or not has_text(entry.item)
+                shown.append(entry if is_clear else _opening(entry))
             elif entry.type != _ANNOTATION or self._review.has_kept(entry.annotation):
                 shown.append(await self._guarded(entry))
             else:
@@ -163,14 +179,14 @@ class EventGuard:
         return shown
 
     async def _rest_of(self, text: _Text) -> list[Any]:
-        whole = ''.join([event.delta for event in text.deltas])
+        whole = ''.join(text.chunks)
         rest = await self._review.text(whole) or ''
         if text.gate is None and rest == whole:
             return text.deltas
         if text.gate is not None and rest:
             rest = text.gate.rest(rest)
         self._is_renumbered = True
-        return [_delta(text.deltas[0 if text.gate is None else -1], rest)] if rest else []
+        return [_delta(text.deltas[0], rest)] if rest else []
 
     async def _guarded(self, event: Any) -> Any:
         if event.type in _TEXTS_DONE:
@@ -181,7 +197,7 @@ class EventGuard:
             if guarded == said and all(map(self._review.has_kept, getattr(event.part, 'annotations', None) or ())):
                 return event
             return event.model_copy(update={'part': part_with(event.part, guarded)})
-        return _opening(event) if event.type == _ITEM_ADDED or event.type in _PARTS_ADDED else event
+        return _opening(event) if event.type in _PARTS_ADDED and text_in(event.part) else event
 
     def _numbered(self, events: list[Any]) -> list[Any]:
         """Once events are left out or added, the provider's numbers no longer count them."""
@@ -221,7 +237,7 @@ def _opening(event: Any) -> Any:
     """A copy with no text. Some models fill in the very object that they announced."""
     if event.type != _ITEM_ADDED:
         return event.model_copy(update={'part': part_with(event.part, '')})
-    return event.model_copy(update={'item': blank(event.item)}) if event.item.type in _TEXT_ITEMS else event
+    return event.model_copy(update={'item': blank(event.item)})
 
 
 def _delta(event: Any, text: str, **update: Any) -> Any:

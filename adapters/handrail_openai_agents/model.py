@@ -3,7 +3,6 @@
 import copy
 import functools
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import aclosing
 from dataclasses import dataclass
 from typing import Any, Final, TypeVar
 
@@ -42,7 +41,7 @@ def needs_model_seam(policy: Policy) -> bool:
 
 def guard_model(model: Any) -> Any:
     """A `Model` behind the seam. A name stays a name, which keeps the SDK's default settings for it."""
-    return model if model is None or isinstance(model, str) else _GuardedModel(bare(model))
+    return model if model is None or type(model) is _GuardedModel or isinstance(model, str) else _GuardedModel(model)
 
 
 def guard_config(config: RunConfig) -> RunConfig:
@@ -70,7 +69,17 @@ def _guarded_config_type(cls: type) -> type:
 
 class _GuardedProvider(Overlay):
     def get_model(self, model_name: str | None) -> Any:
-        return _GuardedModel(bare(self._wrapped.get_model(model_name)))
+        return guard_model(self._wrapped.get_model(model_name))
+
+
+class _Claimed(list[Any]):
+    """Marks a request whose response a seam will judge. The model behind that seam may wrap a guarded one."""
+
+
+def _is_ours(scope: Scope, request: dict[str, Any]) -> bool:
+    """Whether to judge this request's response. Another agent, inside a tool or a guard, may borrow the model."""
+    is_awaited = scope.awaits_model and request['system_instructions'] == scope.instructions
+    return is_awaited and type(request['handoffs']) is not _Claimed
 
 
 class _GuardedModel(Overlay):
@@ -81,7 +90,7 @@ class _GuardedModel(Overlay):
         model: Model = self._wrapped
         scope = CURRENT.get()
         request.update(zip(_POSITIONAL, args, strict=False))
-        if scope is None or not scope.is_asking(request['system_instructions']):
+        if scope is None or not _is_ours(scope, request):
             return await model.get_response(**request)
         prepared = await _prepare(scope, request)
         if scope.run.is_undecided:
@@ -107,35 +116,43 @@ class _GuardedModel(Overlay):
 
     def stream_response(self, *args: Any, **request: Any) -> AsyncIterator[Any]:
         scope, named = CURRENT.get(), dict(zip(_POSITIONAL, args, strict=False), **request)
-        if scope is None or not scope.is_asking(named['system_instructions']):
+        if scope is None or not _is_ours(scope, named):
             events: AsyncIterator[Any] = self._wrapped.stream_response(*args, **request)
             return events
-        return self._stream(scope, named)
-
-    async def _stream(self, scope: Scope, request: dict[str, Any]) -> AsyncIterator[Any]:
-        prepared = await _prepare(scope, request)
-        positional = [prepared.pop(name) for name in _POSITIONAL]  # As the SDK passes them.
-        review = Review(scope, request['output_schema'])
-        guard = EventGuard(scope, review) if scope.policy.covers('output') else None
-        async with aclosing(_closable(self._wrapped.stream_response(*positional, **prepared))) as events:
-            if scope.run.is_undecided:  # The rest of the stream waits in the connection.
-                event = await _beside_input_guards(scope, lambda: anext(events, None))
-            else:
-                event = await anext(events, None)
-            while event is not None:
-                shown = (event,) if guard is None else guard.feed(event)
-                if guard is not None and shown is None:
-                    with scope:
-                        shown = await guard.settle(event)
-                    if event.type == 'response.completed':
-                        _note_feedback(scope, request, review)
-                for each in shown or ():
-                    yield each
-                event = await anext(events, None)
+        return _stream(self._wrapped, scope, named)
 
 
-def _closable(events: AsyncIterator[Any]) -> Any:
-    return events if hasattr(events, 'aclose') else (event async for event in events)
+async def _stream(model: Model, scope: Scope, request: dict[str, Any]) -> AsyncIterator[Any]:
+    prepared = await _prepare(scope, request)
+    positional = [prepared.pop(name) for name in _POSITIONAL]  # As the SDK passes them.
+    review = Review(scope, request['output_schema'])
+    guard = EventGuard(scope, review) if scope.policy.covers('output') else None
+    source: Any = model.stream_response(*positional, **prepared)
+    events = _after_input_guards(scope, source) if scope.run.is_undecided else source
+    try:
+        async for event in events:
+            if guard is None:
+                yield event
+                continue
+            if (shown := guard.feed(event)) is None:
+                with scope:
+                    shown = await guard.settle(event)
+                if event.type == 'response.completed':
+                    _note_feedback(scope, request, review)
+            for each in shown:
+                yield each
+    finally:
+        for stream in (events, source):
+            if hasattr(stream, 'aclose'):
+                await stream.aclose()
+
+
+async def _after_input_guards(scope: Scope, events: AsyncIterator[Any]) -> AsyncIterator[Any]:
+    """The rest of the stream waits in the connection."""
+    if (first := await _beside_input_guards(scope, lambda: anext(events, None))) is not None:
+        yield first
+        async for event in events:
+            yield event
 
 
 async def _beside_input_guards(scope: Scope, call: Callable[[], Awaitable[T]]) -> T:
@@ -158,7 +175,7 @@ async def _prepare(scope: Scope, request: dict[str, Any]) -> dict[str, Any]:
     if not scope.is_scrubbed:
         with scope:
             await intake.scrub_resumed(scope, as_items(request['input']))
-    prepared = dict(request)
+    prepared = {**request, 'handoffs': _Claimed(request['handoffs'])}
     # The model writes its span before any verdict.
     if request['tracing'] is ModelTracing.ENABLED and (scope.run.is_undecided or scope.policy.enforces('output')):
         prepared['tracing'] = ModelTracing.ENABLED_WITHOUT_DATA

@@ -25,6 +25,10 @@ def text_in(part: Any) -> str:
     return getattr(part, _text_field(part)) or ''
 
 
+def has_text(item: Any) -> bool:
+    return item.type in ('message', 'reasoning') and bool(item.content or getattr(item, 'summary', None))
+
+
 def part_with(part: Any, text: str) -> Any:
     """Annotations and logprobs go with the old text, which they quote."""
     echoes: dict[str, Any] = {name: [] for name in ('annotations', 'logprobs') if getattr(part, name, None)}

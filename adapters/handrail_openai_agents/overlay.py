@@ -11,10 +11,19 @@ class Overlay:
     """
 
     def __init__(self, wrapped: Any) -> None:
-        self._wrapped = wrapped
+        vars(self)['_wrapped'] = wrapped
 
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, '_wrapped'), name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self._wrapped, name, value)
+
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+        return type(self), (self._wrapped,)
+
+    def __repr__(self) -> str:
+        return repr(self._wrapped)
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:

@@ -89,10 +89,6 @@ class Scope:
         """The outermost run under this policy. It warns of typos: a tool named may be any of its agents'."""
         return self.parent.owner if self.parent and self.parent.policy is self.policy else self
 
-    def is_asking(self, instructions: str | None) -> bool:
-        """Whether a request is this run's. Another agent, inside a tool or a guard, may borrow its model."""
-        return self.awaits_model and instructions == self.instructions
-
     def scrubbed(self, items: Any) -> list[Item]:
         return [self.cleaned.get(repr(item), item) for item in as_items(items)]
 

@@ -73,7 +73,7 @@ class _GuardedSession(Overlay):
             else:
                 await session.add_items(items, **options)
 
-        self.get_items, self.add_items = get_items, add_items
+        vars(self).update(get_items=get_items, add_items=add_items)
 
 
 def guard_session(session: Session) -> Session:

@@ -1,10 +1,12 @@
 """However the model is chosen, it is guarded, and is sent what it would be sent with no policy."""
 
+import copy
 import dataclasses
 
 import pytest
 from agents import (
     Agent,
+    Model,
     ModelRetrySettings,
     ModelSettings,
     OpenAIProvider,
@@ -158,3 +160,28 @@ async def test_a_citation_is_kept_unless_a_detector_objects(sdk, provider, title
     result = await sdk.run(protect(sdk.agent(), REDACTING))
     assert bool(result.new_items[0].raw_item.content[0].annotations) is (title != MARKER)
     assert (result.final_output, shows_marker(result, sdk.events)) == ('See the page.', False)
+
+
+class Relay(Model):
+    def __init__(self, inner):
+        self.inner = inner
+
+    async def get_response(self, *args, **request):
+        return await self.inner.get_response(*args, **request)
+
+    def stream_response(self, *args, **request):
+        return self.inner.stream_response(*args, **request)
+
+
+async def test_a_wrapper_round_the_protected_agents_model_has_its_answer_judged_once(sdk, provider):
+    agent = protect(sdk.agent(), Policy(OutputGuardrail(lambda text: GuardrailResult.replace(f'{text} Bye.'))))
+    agent.model = Relay(agent.model)
+    provider.play(['Hello.'])
+    assert (await sdk.run(agent)).final_output == 'Hello. Bye.'
+
+
+async def test_the_protected_agents_model_can_be_changed_and_copied(streamed):
+    agent = protect(streamed.agent(model=Relay(None)), Policy(OutputGuardrail(redact_personal_data)))
+    agent.model.inner = ScriptedModel([[assistant_message(MARKER)]])
+    await streamed.run(copy.deepcopy(agent))
+    assert streamed.shown == REDACTED
