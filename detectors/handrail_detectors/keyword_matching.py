@@ -1,8 +1,8 @@
 """Finding any of many keywords in text, however it was typed or pasted.
 
 Keywords and text are folded alike, one character at a time, so the folding of a text does not depend on how it is cut.
-Letters come apart in the process (é into e and an accent, a Hangul syllable into its jamo), and a match that would
-begin or end inside a letter does not count.
+Letters come apart in the process (é into e and an accent), and a match that would begin or end inside a letter does
+not count. Hangul syllables stay whole, which is much faster, so a keyword is also spelt in jamo.
 """
 
 import json
@@ -30,13 +30,14 @@ _LOOK_ALIKES = {
     **dict.fromkeys('“”', '"'),
 }
 _BLANK = re.compile('[\u115f\u1160\u3164\uffa0\ufe00-\ufe0f\U000e0100-\U000e01ef]')  # Fillers, variation selectors.
-_NON_ASCII_RUN = re.compile(r'[^\0-\x7f]+(?:[\0-\x7f]{1,8}[^\0-\x7f]+)*')
+_MAY_FOLD = r'[^\0-\x7f가-힣]'
+_RUN_TO_FOLD = re.compile(rf'{_MAY_FOLD}{_MAY_FOLD}*(?:[\0-\x7f]{{1,8}}{_MAY_FOLD}+)*')
 _OTHER_SPACES = '\t\n\v\f\r'
 _SPACE_RUN = re.compile('  +')
 _DOT_BELOW_FIRST = re.compile('\u0323([\u0302\u0306])')
 
 _ENDS_IN_ESCAPE = re.compile(r'(?:\\[bfnrt]|(?:\\x|\\u[0-9a-f]{2}|%)[0-9a-f]{2}|(?:\x1b|\\\w{1,5})\[[\d;]*[mk])$', re.I)
-_HANGUL = re.compile('[\u1100-\u11ff]')
+_HANGUL = re.compile('[\u1100-\u11ff가-힣]')
 # Thai, Lao, Myanmar, Khmer, kana and Chinese characters.
 _UNSPACED = re.compile('[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uf900-\ufaff\U00020000-\U000323af]')
 
@@ -53,6 +54,8 @@ class _PlainForms(dict[int, str]):
             plain = '\ufffd'
         elif code > 0x7F and character.isspace():
             plain = ' '
+        elif '가' <= character <= '힣':
+            plain = character
         else:
             plain = ''.join(_LOOK_ALIKES.get(part, part) for part in unicodedata.normalize('NFKD', character))
         if len(self) < _MOST_REMEMBERED:
@@ -80,7 +83,7 @@ class KeywordSet:
         if not text.isascii():
             if not self._case_sensitive:
                 text = text.replace('İ', 'I')  # Case folding would keep its dot, which no lower-case i carries.
-            text = _NON_ASCII_RUN.sub(lambda run: run.group().translate(_PLAIN_FORMS), text)
+            text = _RUN_TO_FOLD.sub(lambda run: run.group().translate(_PLAIN_FORMS), text)
         if self._has_spaces:
             for space in _OTHER_SPACES:
                 text = text.replace(space, ' ')
@@ -161,6 +164,7 @@ def _spellings(keyword: str) -> Iterator[str]:
         return
     decomposed = unicodedata.normalize('NFD', keyword)
     yield decomposed
+    yield unicodedata.normalize('NFC', keyword)
     yield _DOT_BELOW_FIRST.sub('\\1\u0323', decomposed)  # The order in which Vietnamese keyboards type two accents.
     yield json.dumps(keyword)[1:-1]
     yield quote(keyword, safe='', errors='surrogatepass')

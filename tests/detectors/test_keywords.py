@@ -54,6 +54,7 @@ def streamed(guard, chunks):
         ('việt', 'viê\u0323t'),
         ('secret', 'secret\u0336'),
         ('기밀', unicodedata.normalize('NFD', '이것은 기밀입니다')),
+        (unicodedata.normalize('NFD', '기밀'), '이것은 기밀입니다'),
         ('ガス', 'ｶﾞｽ'),
         ('기밀', json.dumps({'note': '기밀'})),
         ('top secret', quote('/files/Top Secret.pdf')),

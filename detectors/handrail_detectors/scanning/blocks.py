@@ -13,6 +13,7 @@ LONG_TEXT = 1 << 18
 
 _BLOCK = 1 << 16
 _HUGE_TEXT = 1 << 21
+_STEPS = 24
 _LOOK_BACKS = (192, 1024)
 _LONGEST_OPENING = 64  # A match that spans lines has fired its trigger by then.
 _OUTSIDE_ESCAPES = re.compile(r'(?=[\s"\',(){}<>=:])|[^%\\\x1b％＼]{40}')
@@ -25,17 +26,21 @@ def find_in_blocks(search: Search, text: str) -> list[Found]:
 
 
 def replace_in_blocks(search: Search, text: str, found: list[Found]) -> str:
-    """`Search.replace`. Joining a few long pieces holds the GIL for far less time than joining all the short ones."""
+    """`Search.replace`. One huge `join` would hold the GIL throughout, while `+=` mostly grows a string in place.
+
+    Where it copies instead, the fixed number of steps keeps the time linear.
+    """
     if len(text) <= _HUGE_TEXT:
         return search.replace(text, found)
-    pieces = []
+    result = ''
     start = first = 0
-    while start < len(text):
-        after = bisect_left(found, (start + LONG_TEXT,), first)
-        end = max(start + LONG_TEXT, found[after - 1][1] if after else 0)
-        pieces.append(search.replace(text, found[first:after], start, end))
+    for step in range(1, _STEPS + 1):
+        reach = len(text) * step // _STEPS
+        after = bisect_left(found, (reach,), first)
+        end = max(reach, found[after - 1][1] if after else 0)
+        result += search.replace(text, found[first:after], start, end)
         start, first = end, after
-    return ''.join(pieces)
+    return result
 
 
 def settled_blocks(search: Search, text: str, start: int, *, is_whole: bool) -> Iterator[tuple[int, list[Found]]]:

@@ -1,5 +1,6 @@
 """Each kind of fault, for every rule."""
 
+import json
 from urllib.parse import quote
 
 import pytest
@@ -69,6 +70,20 @@ def test_a_value_is_found_in_any_pasted_form(form):
 )
 def test_particular_forms(marked):
     check(marked)
+
+
+def test_a_value_is_found_inside_a_run_of_escaped_letters():
+    before, after = '안녕 😀 Привет 값은 ', '입니다. ありがとう 谢谢'
+    for name, value in values():
+        written = json.dumps(before * 20 + value + after + value + after)
+        assert json.loads(redact(written)) == before * 20 + f'[redacted:{name}]{after}' * 2
+
+
+def test_an_escaped_label_and_an_escaped_value():
+    assert json.loads(redact(json.dumps('제 전화번호는 1588-1234 이고'))) == '제 전화번호는 [redacted:phone] 이고'
+    assert (
+        json.loads(redact(json.dumps("비밀번호: '한글비번1234' 이고"))) == "비밀번호: '[redacted:assigned_secret]' 이고"
+    )
 
 
 def test_an_escape_is_found_among_many_plain_lines():
