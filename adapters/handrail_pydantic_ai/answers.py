@@ -1,6 +1,7 @@
 """The output stage: each response gets a `Review`, and the output is judged again only if it is not what passed."""
 
 import functools
+from contextlib import suppress
 from typing import Any
 
 from pydantic import ValidationError
@@ -19,7 +20,7 @@ from pydantic_ai.result import FinalResult
 from pydantic_core import InitErrorDetails, PydanticCustomError, to_json
 
 from handrail.verdicts import BLOCKED_ANSWER
-from handrail_pydantic_ai.forms import fit, form_of_type, has_unread_text
+from handrail_pydantic_ai.forms import PLAIN_TEXT, fit, form_of_type, has_unread_text, write_json
 from handrail_pydantic_ai.history import start_of_turn
 from handrail_pydantic_ai.responses import reworded, withheld, without_echoes
 from handrail_pydantic_ai.review import Review, key_of
@@ -34,6 +35,8 @@ class Answers:
     _review: Review | None = None
     _reviewed: list[Any] | None = None
     """What the reviewed response said."""
+    _source: Any = None
+    """What the SDK last parsed an output from."""
     _retry: str | None = None
     _context: OutputContext | None = None
     _delivered: tuple[Snapshot, Any] | None = None
@@ -107,11 +110,11 @@ class Answers:
         """Have the SDK parse what the model wrote, where the response holds something else."""
         key = key_of(context.tool_call)
         if key not in self._held:
-            return await handler(
-                self._review.originals[key] if self._review and key in self._review.originals else output
-            )
+            self._source = self._review.originals.get(key, output) if self._review else output
+            return await handler(self._source)
         try:
-            parsed = await handler(self._held[key])
+            self._source = self._held[key]
+            parsed = await handler(self._source)
         except ValidationError as error:
             unquoted = _without_inputs(error)  # No guard can judge this answer now.
         else:
@@ -181,7 +184,7 @@ class Answers:
         is_function = context is not None and context.has_function
         validate = None
         if context is not None and context.output_type is not None and not is_function:
-            validate = functools.partial(_fitted, context.output_type, ctx.validation_context)
+            validate = functools.partial(_fitted, context.output_type, ctx.validation_context, self._source)
         try:
             decision = await run.output(output, validate=validate, can_retry=can_retry, native=ctx)
         except BaseException:
@@ -192,7 +195,8 @@ class Answers:
             self._retry = decision.message
             self._rewrite(ctx, BLOCKED_ANSWER, '{}')
             return None
-        if not decision.replaced or (is_function and not run.spoils_asides(decision)):
+        (asides := run.asides()).note_answer(decision)
+        if not decision.replaced or (is_function and not asides.are_spoiled):
             self._release(ctx)
         else:
             self._rewrite(ctx, *_written(decision.value, context))
@@ -250,8 +254,13 @@ def _said(response: ModelResponse) -> list[Any]:
     return [part.args if isinstance(part, ToolCallPart) else getattr(part, 'content', None) for part in response.parts]
 
 
-def _fitted(output_type: Any, context: Any, value: Any) -> Any:
-    *_, parsed = fit(value, [form_of_type(output_type, context)])
+def _fitted(output_type: Any, context: Any, source: Any, value: Any) -> Any:
+    forms = [form := form_of_type(output_type, context)]
+    if form is not PLAIN_TEXT:
+        with suppress(ValueError):
+            text = source if isinstance(source, str) else write_json(source)
+            forms.insert(0, form.editing(text, form.read(text)))
+    *_, parsed = fit(value, forms)
     return value if type(value) is type(parsed) else parsed
 
 

@@ -5,11 +5,11 @@ from typing import Any
 
 from pydantic_ai import RunContext
 from pydantic_ai.agent import AbstractAgent
-from pydantic_ai.capabilities import AbstractCapability, CombinedCapability
+from pydantic_ai.capabilities import AbstractCapability, CombinedCapability, Instrumentation, WrapperCapability
 
 from handrail import Policy, PolicyError
 from handrail_pydantic_ai.hooks import GuardedRun
-from handrail_pydantic_ai.neighbours import contains, leaves, wraps_outputs
+from handrail_pydantic_ai.neighbours import agents_own, contains, leaves, uses
 from handrail_pydantic_ai.outermost import Outermost
 
 
@@ -37,7 +37,9 @@ class Guardrails(AbstractCapability[Any]):
     def durable_unsupported_reason(self, spec: object) -> str:
         return "Handrail keeps a run's verdicts in one process, where a durable engine's workers cannot see them"
 
-    def for_agent(self, agent: AbstractAgent[Any, Any]) -> 'Guardrails':
+    def for_agent(self, agent: AbstractAgent[Any, Any]) -> AbstractCapability[Any]:
+        if not self.policy.guardrails:
+            return CombinedCapability([])  # The SDK calls every hook of every capability, even one that does nothing.
         for group in leaves(agent.root_capability):
             if group.defer_loading and contains(group, self):
                 raise PolicyError(
@@ -51,6 +53,22 @@ class Guardrails(AbstractCapability[Any]):
         if ctx.realtime:
             raise PolicyError('A realtime session skips the hooks that Guardrails needs. Call policy.check() yourself.')
         guarded = GuardedRun(policy, ctx)
-        if policy.masks or (policy.enforces('output') and wraps_outputs(ctx.agent)):
+        others = agents_own(ctx.agent)
+        if not (policy.masks or any(map(self._is_enclosed_by, others))):
+            return guarded
+        if not any(isinstance(other, WrapperCapability) and contains(other.wrapped, self) for other in others):
             return CombinedCapability([Outermost(guarded), guarded])
+        if policy.masks:  # A wrapper has one place in the order.
+            raise PolicyError(
+                'Pseudonymize cannot restore values from inside a wrapper capability. '
+                "List Guardrails directly in the agent's capabilities."
+            )
         return guarded
+
+    def _is_enclosed_by(self, other: AbstractCapability[Any]) -> bool:
+        """Whether `other` can give or change an answer outside the hooks of the innermost capability."""
+        if isinstance(other, Instrumentation):
+            return False
+        if uses(other, 'wrap_model_request') and self.policy.enforces('input'):
+            return True
+        return uses(other, 'wrap_model_request', 'wrap_output_process', 'wrap_run') and self.policy.enforces('output')

@@ -6,9 +6,9 @@ it. These forms parse it early, where the SDK's public objects say how.
 
 import dataclasses
 import functools
-import json
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from inspect import isroutine
 from types import NoneType, UnionType
@@ -20,9 +20,11 @@ from pydantic_ai.models import ModelRequestParameters
 from pydantic_core import PydanticSerializationError, from_json, to_json, to_jsonable_python
 from typing_extensions import is_typeddict
 
+from handrail.json_forms import patched, read_json
 from handrail.values import read_texts
 
 _FENCED = re.compile(r'```\w*\s*(\{.*\})', re.DOTALL)
+_BARE_FENCE = re.compile(r'\s*(```(json)?\s*)*')
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,16 @@ class Form:
     """The output tool that takes it, or `None` for the response's text."""
     read: Callable[[str], Any]
     write: Callable[[Any], str]
+    path: tuple[str, ...] = ()
+    """The keys that lead to the value in its JSON."""
+
+    def editing(self, text: str, value: Any) -> 'Form':
+        """This form, but writing what is still as in `value` the way that `text`, its source, has it."""
+        try:
+            raw = functools.reduce(lambda data, key: data[key], self.path, read_json(_unfenced(text))[0])
+        except (ValueError, LookupError, TypeError):
+            return self
+        return dataclasses.replace(self, write=lambda new: self.write(patched(raw, value, new)))
 
 
 def _as_text(value: object) -> str:
@@ -71,7 +83,7 @@ def forms_of(ctx: RunContext[Any], parameters: ModelRequestParameters) -> list[F
             validate = functools.partial(tool.args_validator.validate_json, context=ctx.validation_context)
             read = functools.partial(_read_arguments, validate, definition)
             key = definition.outer_typed_dict_key
-            forms.append(Form(definition.name, read, functools.partial(write_json, key=key)))
+            forms.append(_json_form(definition.name, read, key))
             members.append((definition.parameters_json_schema.get('title'), read, key))
     if parameters.output_mode in ('native', 'prompted'):
         members = list(_declared_members(ctx, parameters))
@@ -79,7 +91,7 @@ def forms_of(ctx: RunContext[Any], parameters: ModelRequestParameters) -> list[F
         return forms
     if len(members) == 1:
         _, read_member, key = members[0]
-        return [*forms, Form(None, lambda text: read_member(_unfenced(text)), functools.partial(write_json, key=key))]
+        return [*forms, _json_form(None, lambda text: read_member(_unfenced(text)), key)]
     return [*forms, *(_union_form(name, read, key) for name, read, key in members if name)]
 
 
@@ -104,50 +116,45 @@ def fit(value: Any, forms: Sequence[Form]) -> tuple[Form, str, Any]:
     for form in forms:
         try:
             written = form.write(value)
-            fits.append((form, written, form.read(written)))
+            fits.append((form, written, parsed := form.read(written)))
         except ValueError as error:
             errors.append(error)
+        else:
+            if type(parsed) is type(value):
+                return fits[-1]
     if not fits:
         raise errors[0]
-    return next((found for found in fits if type(found[2]) is type(value)), fits[0])
+    return fits[0]
 
 
 def without_extras(form: Form, value: Any, text: str) -> str:
     """`text`, unless it holds what `value` does not: an ignored or repeated field, or prose around the JSON."""
     try:
-        written = form.write(value)
+        written = form.editing(text, value).write(value)
     except ValueError:
         return '{}'
-    try:
-        return text if _is_within(json.loads(text, object_pairs_hook=_without_repeats), from_json(written)) else written
-    except ValueError:
-        return written
+    inner = _unfenced(text)
+    with suppress(ValueError):
+        if read_json(inner) == read_json(written) and _BARE_FENCE.fullmatch(text.replace(inner, '')):
+            return text
+    return written
 
 
 def has_unread_text(text: str, value: Any) -> bool:
-    """`without_extras` for an answer whose form is not known: whether it has a string that `value` lacks."""
+    """Whether `text` is more than JSON, or has a string that `value` lacks."""
     try:
-        written = read_texts(json.loads(text, object_pairs_hook=_without_repeats))
+        data, has_repeats = read_json(text)
     except ValueError:
         return True
+    written = read_texts(data)
     read = {*read_texts(to_jsonable_python(value, serialize_unknown=True)).strings, type(value).__name__}
-    return any(
+    return has_repeats or any(
         name is not None and string not in read for name, string in zip(written.names, written.strings, strict=True)
     )
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(found := dict(pairs)) < len(pairs):
-        raise ValueError
-    return found
-
-
-def _is_within(part: Any, whole: Any) -> bool:
-    if isinstance(part, dict) and isinstance(whole, dict):
-        return all(key in whole and _is_within(item, whole[key]) for key, item in part.items())
-    if isinstance(part, list) and isinstance(whole, list):
-        return len(part) == len(whole) and all(map(_is_within, part, whole))
-    return bool(part == whole)
+def _json_form(tool: str | None, read: Callable[[str], Any], key: str | None) -> Form:
+    return Form(tool, read, functools.partial(write_json, key=key), (key,) if key else ())
 
 
 def _read_arguments(validate: Callable[[str], Any], definition: ToolDefinition, text: str) -> Any:
@@ -170,7 +177,7 @@ def _union_form(kind: str, read_member: Callable[[str], Any], key: str | None) -
     def write(value: Any) -> str:
         return write_json({'result': {'kind': kind, 'data': value if key is None else {key: value}}})
 
-    return Form(None, read, write)
+    return Form(None, read, write, ('result', 'data', key) if key else ('result', 'data'))
 
 
 def _declared_members(

@@ -2,8 +2,10 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
+from pydantic_ai import RunContext
 from pydantic_ai.messages import (
     BaseToolCallPart,
     BaseToolReturnPart,
@@ -72,8 +74,18 @@ def args_of(call: BaseToolCallPart | None) -> dict[str, Any]:
     return {} if call is None else call.args_as_dict()
 
 
+def info_of(call: BaseToolCallPart) -> ToolCallInfo:
+    return ToolCallInfo(call.tool_name, args_of(call), call.tool_call_id)
+
+
 def parts_of(messages: Sequence[ModelMessage]) -> list[Any]:
     return [part for message in messages for part in message.parts]
+
+
+def queued_messages(ctx: RunContext[Any], *, is_idle: bool) -> list[ModelMessage]:
+    """The enqueued messages that are due."""
+    due = (pending for pending in ctx.pending_messages or () if is_idle or pending.priority == 'asap')
+    return [message for pending in due for message in pending.messages]
 
 
 def start_of_turn(messages: Sequence[ModelMessage]) -> int:
@@ -89,7 +101,24 @@ class Transcript:
 
     def __init__(self) -> None:
         self._args: dict[str, dict[str, Any]] = {}
+        self._archive: list[ModelMessage] = []
+        self._resumes_at: int | None = 0
+        """The first of the run's messages that is newer than the archive."""
         self.items = HistoryCache(self._translate).items
+
+    def whole(self, messages: Sequence[ModelMessage]) -> Sequence[ModelMessage]:
+        if self._resumes_at is None:
+            return self._archive
+        return [*self._archive, *messages[self._resumes_at :]] if self._archive else messages
+
+    @contextmanager
+    def keeping(self, messages: Sequence[ModelMessage], queued: Sequence[ModelMessage]) -> Iterator[None]:
+        """Guards still see what a history processor takes out of `messages` in this block."""
+        self._archive, self._resumes_at = [*self.whole(messages), *queued], None
+        try:
+            yield
+        finally:
+            self._resumes_at = len(messages)
 
     def _translate(self, message: ModelMessage) -> Iterator[HistoryItem]:
         for part in message.parts:

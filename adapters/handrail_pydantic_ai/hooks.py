@@ -8,7 +8,8 @@ hooks of all others, which gives it the last word on the output too.
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import AsyncIterable
+import functools
+from collections.abc import AsyncIterable, Sequence
 from typing import Any
 
 from pydantic_ai import (
@@ -17,6 +18,7 @@ from pydantic_ai import (
     CallToolsNode,
     DeferredToolRequests,
     ModelRequestNode,
+    ModelRetry,
     RunContext,
     ToolDefinition,
     UserPromptNode,
@@ -35,7 +37,7 @@ from pydantic_ai.capabilities import (
     WrapToolValidateHandler,
 )
 from pydantic_ai.exceptions import SkipModelRequest
-from pydantic_ai.messages import AgentStreamEvent, ModelRequest, ModelResponse, ToolCallPart
+from pydantic_ai.messages import AgentStreamEvent, ModelMessage, ModelRequest, ModelResponse, ToolCallPart
 from pydantic_ai.models import Model, ModelRequestContext
 from pydantic_ai.models.instrumented import InstrumentedModel
 from pydantic_ai.output import OutputContext
@@ -44,22 +46,34 @@ from pydantic_graph import End
 
 from handrail import InputBlocked, OutputBlocked, Policy
 from handrail_pydantic_ai.answers import Answers
+from handrail_pydantic_ai.arguments import Source
 from handrail_pydantic_ai.calls import Calls
 from handrail_pydantic_ai.deferred import Deferred
+from handrail_pydantic_ai.history import info_of, queued_messages
 from handrail_pydantic_ai.model import GuardedModel
-from handrail_pydantic_ai.neighbours import ALL_OTHERS, OwnCapability, is_watched, refuse_inner_tracing
+from handrail_pydantic_ai.neighbours import (
+    ALL_OTHERS,
+    OwnCapability,
+    may_cut_short,
+    refuse_inner_tracing,
+    uses,
+)
 from handrail_pydantic_ai.offering import offer
 from handrail_pydantic_ai.prompts import Prompts
 from handrail_pydantic_ai.results import GuardedToolset, Results
 from handrail_pydantic_ai.state import RunState
 
 _LAST = CapabilityOrdering(position='innermost', wrapped_by=ALL_OTHERS)
+_RESPONSE_HOOKS = ('after_model_request', 'get_wrapper_model', 'wrap_model_request')
 
 
 class GuardedRun(OwnCapability):
     swapped_output: tuple[Any, Any] | None = None
     """The output with stand-ins, for the run's span, and the real one, which `Outermost` then puts back."""
+    requested_step: int | None = None
+    """The latest step whose request got this far in."""
     _checked_model: Model | None = None
+    _is_watched = _has_processors = False
     _is_exposed = True
     """Whether anything could keep a response before `wrap_model_request` gets it. Only then is the model wrapped."""
 
@@ -81,6 +95,12 @@ class GuardedRun(OwnCapability):
 
     async def before_run(self, ctx: RunContext[Any]) -> None:
         self.state.trace_like(ctx)
+        others = [other for other in ctx.capabilities.values() if other is not self]
+        self.state.siblings = [other.state for other in others if isinstance(other, GuardedRun)]
+        self._has_processors = any(uses(other, 'process_history', 'compact_history') for other in others)
+        self._is_watched = self._guards_responses and (
+            may_cut_short(ctx.usage_limits) or any(uses(other, *_RESPONSE_HOOKS) for other in others)
+        )
         if ctx.messages:
             await self.prompts.adopt(ctx)
 
@@ -125,6 +145,11 @@ class GuardedRun(OwnCapability):
 
         if isinstance(result, End):
             result = await self._end(ctx, result, can_retry=isinstance(node, CallToolsNode))
+            if isinstance(node, CallToolsNode) and (queued := queued_messages(ctx, is_idle=True)):
+                try:
+                    await self.prompts.screen(ctx, None, queued)
+                except InputBlocked as blocked:
+                    state.refusal = blocked  # For the request that they lead to.
         if (feedback := self.answers.take_feedback()) is not None:
             if isinstance(result, ModelRequestNode):
                 result.request.parts = [*result.request.parts, feedback]
@@ -156,8 +181,14 @@ class GuardedRun(OwnCapability):
             offer(self.state.run, request_context)
         if self._guards_tools:
             await self.deferred.start_step(ctx)
+        await self._screen_request(ctx, request_context)
+        return request_context
+
+    async def _screen_request(
+        self, ctx: RunContext[Any], request: ModelRequestContext, queued: Sequence[ModelMessage] = ()
+    ) -> None:
         try:
-            await self.prompts.screen(ctx, request_context)
+            await self.prompts.screen(ctx, request, queued)
         except InputBlocked as blocked:
             refusal = self.state.refuse(blocked)
             if self.state.failure is not None:
@@ -166,21 +197,42 @@ class GuardedRun(OwnCapability):
         except Exception as crash:
             self.state.failure = crash
             raise
-        return request_context
 
     async def wrap_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, handler: WrapModelRequestHandler
     ) -> ModelResponse:
         self.state.prepare(ctx, request_context)
         self.answers.expect()
-        self._is_exposed = self._guards_responses and (request_context.streaming or is_watched(ctx, self))
+        self.requested_step = ctx.run_step
+        self._is_exposed = self._guards_responses and (request_context.streaming or self._is_watched)
         try:
-            response = await handler(request_context)
+            response = await self._request(ctx, request_context, handler)
         except SkipModelRequest as skip:
             response = skip.response
         if self._guards_responses:
             return await self.answers.guard_if_missed(response, request_context.streaming)
         return response
+
+    async def guard_replayed(
+        self, ctx: RunContext[Any], request: ModelRequestContext, response: ModelResponse
+    ) -> ModelResponse:
+        """Guard a response that another capability gave from outside our hooks, before it is streamed."""
+        self.state.prepare(ctx, request)
+        self.answers.expect()
+        await self.prompts.catch_up(ctx)
+        return await self.answers.guard_if_missed(response, request.streaming) if self._guards_responses else response
+
+    async def _request(
+        self, ctx: RunContext[Any], request: ModelRequestContext, handler: WrapModelRequestHandler
+    ) -> ModelResponse:
+        """A history processor may call a model, and an event repeats each enqueued message: those cannot wait."""
+        if not (self._has_processors or ctx.pending_messages):
+            return await handler(request)
+        if self._guards_tools:
+            await self.deferred.start_step(ctx)
+        await self._screen_request(ctx, request, queued_messages(ctx, is_idle=False))
+        with self.state.transcript.keeping(ctx.messages, queued_messages(ctx, is_idle=False)):
+            return await handler(request)
 
     def get_wrapper_model(self, model: Model) -> Model | None:
         # The SDK turns an `InstrumentedModel` into its capability, but puts the model back after a `for_run`.
@@ -200,12 +252,20 @@ class GuardedRun(OwnCapability):
         self.state.run.offer(tool.name for tool in tool_defs)
         return [tool for tool in tool_defs if tool.name not in self.policy.hidden]
 
+    async def before_tool_validate(
+        self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: RawToolArgs
+    ) -> RawToolArgs:
+        self.calls.sources[call.tool_call_id] = Source(args)
+        return args
+
     async def on_tool_validate_error(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Any, error: Exception
     ) -> dict[str, Any]:
-        if call.tool_name not in self.policy.revealed:
-            raise error
-        return await self.calls.validate_with_stand_ins(ctx, call, error)
+        if call.tool_name in self.policy.revealed and (valid := await self.calls.validate_with_stand_ins(ctx, call)):
+            return valid
+        if isinstance(error, ModelRetry) and self.policy.covers('tool_result', call.tool_name):
+            raise await self.results.cleaned(ctx, info_of(call), error) from None  # A span is about to record it.
+        raise error
 
     async def after_tool_validate(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: dict[str, Any]
@@ -222,6 +282,8 @@ class GuardedRun(OwnCapability):
         args: RawToolArgs,
         handler: WrapToolValidateHandler,
     ) -> dict[str, Any]:
+        if self.policy.covers('tool_result', call.tool_name):
+            handler = functools.partial(self.results.guard_objection, ctx, call, handler)
         return await self.calls.validate(ctx, tool_def, args, handler)
 
     async def before_tool_execute(

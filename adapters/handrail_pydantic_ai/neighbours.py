@@ -4,9 +4,9 @@ from abc import ABCMeta
 from functools import lru_cache
 from typing import Any, cast
 
-from pydantic_ai import RunContext
+from pydantic_ai import UsageLimits
 from pydantic_ai.agent import AbstractAgent
-from pydantic_ai.capabilities import AbstractCapability, Instrumentation, WrapperCapability
+from pydantic_ai.capabilities import AbstractCapability, WrapperCapability
 from pydantic_ai.models import Model
 from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.instrumented import InstrumentedModel
@@ -47,26 +47,26 @@ def contains(group: AbstractCapability[Any], member: AbstractCapability[Any]) ->
     )
 
 
-def wraps_outputs(agent: AbstractAgent[Any, Any] | None) -> bool:
-    """Whether one of the agent's capabilities can change an output after the innermost one has judged it."""
-    others = {*map(type, leaves(agent.root_capability))} - {Instrumentation} if agent else ()
-    return any(_overrides(other, 'wrap_output_process', 'wrap_run') for other in others)
+def agents_own(agent: AbstractAgent[Any, Any] | None) -> list[AbstractCapability[Any]]:
+    """The capabilities that are known before a run starts: those given to the run itself are not."""
+    if agent is None:
+        return []
+    return leaves(getattr(agent, 'effective_root_capability', None) or agent.root_capability)  # 2.81 has no such view.
 
 
-def is_watched(ctx: RunContext[Any], guard: AbstractCapability[Any]) -> bool:
-    """Whether another capability gets responses, or a usage limit may end a request and store what it has so far."""
-    limits = ctx.usage_limits
-    if limits is not None and (limits.has_token_limits() or limits.cost_limit is not None):
-        return True
-    others = (other for other in ctx.capabilities.values() if other is not guard)
-    return any(
-        _overrides(type(other), 'after_model_request', 'get_wrapper_model', 'wrap_model_request') for other in others
-    )
+def uses(other: AbstractCapability[Any], *hooks: str) -> bool:
+    # `Hooks` and wrappers override every hook, and say only privately which are in use. If that goes, all count.
+    return any(getattr(other, f'_has_{hook}', True) for hook in _overridden(type(other), hooks))
+
+
+def may_cut_short(limits: UsageLimits | None) -> bool:
+    """Whether a usage limit may end a request, and store the response as it is so far."""
+    return limits is not None and (limits.has_token_limits() or limits.cost_limit is not None)
 
 
 @lru_cache(maxsize=256)
-def _overrides(capability: type, *hooks: str) -> bool:
-    return any(getattr(capability, hook) is not getattr(AbstractCapability, hook) for hook in hooks)
+def _overridden(capability: type, hooks: tuple[str, ...]) -> list[str]:
+    return [hook for hook in hooks if getattr(capability, hook) is not getattr(AbstractCapability, hook)]
 
 
 def refuse_inner_tracing(model: Model) -> None:

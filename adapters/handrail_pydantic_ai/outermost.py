@@ -1,7 +1,7 @@
 """A second, outermost capability, for the runs that need one.
 
-It gives the caller real values for stand-ins, outside `Instrumentation`, and it sees the output after the `wrap_*`
-hooks of other capabilities.
+It gives the caller real values for stand-ins, outside `Instrumentation`, and it sees a response or an output after
+the `wrap_*` hooks of other capabilities.
 """
 
 from __future__ import annotations
@@ -13,11 +13,13 @@ from typing import Any
 from pydantic_ai import AgentRunResult, DeferredToolRequests, RunContext
 from pydantic_ai.capabilities import (
     CapabilityOrdering,
+    WrapModelRequestHandler,
     WrapOutputProcessHandler,
     WrapRunHandler,
 )
 from pydantic_ai.messages import (
     AgentStreamEvent,
+    ModelResponse,
     PartDeltaEvent,
     PartEndEvent,
     PartStartEvent,
@@ -26,6 +28,7 @@ from pydantic_ai.messages import (
     ToolCallPart,
     ToolCallPartDelta,
 )
+from pydantic_ai.models import ModelRequestContext
 from pydantic_ai.output import OutputContext
 
 from handrail import TextStream
@@ -56,6 +59,14 @@ class Outermost(OwnCapability):
         if not isinstance(result.output, DeferredToolRequests):
             result.output, _ = await self._guarded.answers.last_word(result.output)
         return result
+
+    async def wrap_model_request(
+        self, ctx: RunContext[Any], *, request_context: ModelRequestContext, handler: WrapModelRequestHandler
+    ) -> ModelResponse:
+        response = await handler(request_context)
+        if self._guarded.requested_step == ctx.run_step:
+            return response
+        return await self._guarded.guard_replayed(ctx, request_context, response)
 
     async def wrap_output_process(
         self, ctx: RunContext[Any], *, output_context: OutputContext, output: Any, handler: WrapOutputProcessHandler

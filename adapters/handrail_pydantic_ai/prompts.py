@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 from typing import Any
 
 from pydantic_ai import RunContext
@@ -36,6 +37,10 @@ class Prompts:
         """Each text that has been judged, and what it became."""
         self._unanswered: list[Any] = []
         """The prompts of this step, which a parallel guard may yet block."""
+        self._of_this_step: set[str] = set()
+        """The texts judged since the model last spoke. Met again, one is a copy and no new message."""
+        self._stored: dict[str, str] = {}
+        """What the history has for each text that it may not keep."""
         self.quotes = Quotes(state.run)
 
     async def adopt(self, ctx: RunContext[Any]) -> None:
@@ -68,11 +73,13 @@ class Prompts:
             if pauses and self._judges:
                 attached.seal(request, list(map(texts_of, parts)))
 
-    async def screen(self, ctx: RunContext[Any], request: ModelRequestContext | None) -> None:
-        """Make a request, and the history, fit to send. Raises `InputBlocked`."""
+    async def screen(
+        self, ctx: RunContext[Any], request: ModelRequestContext | None, queued: Sequence[ModelMessage] = ()
+    ) -> None:
+        """Make a request, the history and enqueued messages fit to send. Raises `InputBlocked`."""
         if not (self._judges or self._scrubs):
             return
-        prompts, earlier = self._unsettled(ctx, ctx.messages if request is None else request.messages)
+        prompts, earlier = self._unsettled(ctx, [*(request or ctx).messages, *queued])
         originals = self._originals(ctx, prompts) if prompts else []
         self._unanswered += [*prompts, *originals]
         try:
@@ -86,9 +93,20 @@ class Prompts:
             self.withdraw(ctx, request)
             raise
         if changes:
+            for part in (*prompts, *originals):
+                if id(part) in changes:
+                    self._stored.update(zip_longest(texts_of(part), texts_of(changes[id(part)]), fillvalue=''))
             self._unanswered = [changes.get(id(part), part) for part in self._unanswered]
             _apply(ctx, request, changes)
-        await self.quotes.correct(ctx, request)
+        if self._stored:
+            self._correct_for_tools(ctx)
+            await self.quotes.correct(ctx, request)
+
+    def _correct_for_tools(self, ctx: RunContext[Any]) -> None:
+        """The SDK makes each context anew from the caller's prompt, but those of a step's tools from this one."""
+        if ctx.prompt is not None and ctx.tool_manager is not None and ctx.tool_manager.ctx is not None:
+            texts = texts_of(prompt := UserPromptPart(ctx.prompt))
+            ctx.tool_manager.ctx.prompt = with_texts(prompt, [self._stored.get(text, text) for text in texts]).content
 
     async def catch_up(self, ctx: RunContext[Any]) -> None:
         """Judge the prompt now if another capability answered in the model's place. Raises `InputBlocked`."""
@@ -98,6 +116,7 @@ class Prompts:
             if self._state.run.is_undecided:
                 await self._state.run.decide(native=ctx)
         self._unanswered = []
+        self._of_this_step.clear()
 
     def abandon(self, *contexts: RunContext[Any]) -> None:
         """The run has failed. Keep no prompt that is still without a verdict."""
@@ -133,7 +152,7 @@ class Prompts:
                 elif self._is_new_prompt(part, message):
                     prompts.append(part)
                     if position >= turn:  # Not a copy of an answered prompt, whatever its text.
-                        for text in texts_of(part) or ['']:
+                        for text in {*(texts_of(part) or [''])} - self._of_this_step:
                             self._guarded.pop(text, None)
                 else:
                     settled[id(part)] = part  # The run's own: the other stages have seen to it.
@@ -149,15 +168,16 @@ class Prompts:
         state, guarded = self._state, self._guarded
         texts = [texts_of(part) or [''] for part in prompts]
         fresh = [text for some in texts for text in some if text not in guarded]
-        state.transcript_end = start_of_turn(ctx.messages)
+        state.is_judging_prompts = True
         try:
             guarded.update(zip(fresh, await state.run.input(fresh, native=ctx), strict=True))
         finally:
-            state.transcript_end = None
+            state.is_judging_prompts = False
 
         changes: Changes = {}
         for part, old in zip(prompts, texts, strict=True):
             new = [guarded[text] for text in old]
+            self._of_this_step.update(old, new)
             if new != old:
                 self.quotes.note(old, new)
                 guarded.update({text: text for text in new if text not in guarded})
@@ -197,5 +217,7 @@ def _apply(ctx: RunContext[Any], request: ModelRequestContext | None, changes: C
         if isinstance(message, ModelRequest) and (position >= turn or message.run_id == ctx.run_id):
             message.parts = [changes.get(id(part), part) for part in message.parts]
     ctx.messages[:] = [_copy_with(message, changes) for message in ctx.messages]
+    for pending in ctx.pending_messages or ():
+        pending.messages = [_copy_with(message, changes) for message in pending.messages]
     if request is not None:
         request.messages = [_copy_with(message, changes) for message in request.messages]

@@ -6,11 +6,13 @@ from typing import Any
 
 from pydantic import ValidationError
 from pydantic_ai import ApprovalRequired, CallDeferred, ModelRetry, RunContext, ToolFailed, ToolsetTool, WrapperToolset
-from pydantic_ai.exceptions import RunCancelled, SkipToolExecution, ToolFailedError, ToolRetryError
+from pydantic_ai.capabilities import RawToolArgs, WrapToolValidateHandler
+from pydantic_ai.exceptions import RunCancelled, SkipToolExecution, SkipToolValidation, ToolFailedError, ToolRetryError
 from pydantic_ai.messages import ToolCallPart
 
 from handrail import Decision, GuardrailError, PolicyError, ToolCallInfo, ToolResultInfo
-from handrail_pydantic_ai.calls import Calls, Refused
+from handrail_pydantic_ai.calls import Calls, Refused, is_deferral
+from handrail_pydantic_ai.history import info_of
 from handrail_pydantic_ai.state import RunState
 
 _NOT_RESULTS = (ApprovalRequired, CallDeferred, GuardrailError, PolicyError, RunCancelled)
@@ -52,7 +54,7 @@ class Results:
             failure = error
         else:
             return _value(await self.judge(ctx, call, result))
-        raise await self._cleaned(ctx, call, failure)  # Outside `except`, which would chain the raw error to it.
+        raise await self.cleaned(ctx, call, failure)  # Outside `except`, which would chain the raw error to it.
 
     async def guard_if_missed(
         self,
@@ -78,10 +80,27 @@ class Results:
                 raise
             failure = error
         if failure is not None:
-            raise await self._cleaned(ctx, call, failure)
+            raise await self.cleaned(ctx, call, failure)
         return result if call.tool_call_id in self._judged else _value(await self.judge(ctx, call, result))
 
-    async def _cleaned(self, ctx: RunContext[Any], call: ToolCallInfo, error: Exception) -> Exception:
+    async def guard_objection(
+        self, ctx: RunContext[Any], part: ToolCallPart, validate: WrapToolValidateHandler, args: RawToolArgs
+    ) -> dict[str, Any]:
+        """What a tool's `args_validator` raises is one of the tool's errors."""
+        try:
+            return await validate(args)
+        except (Refused, SkipToolValidation, ValidationError, *_NOT_RESULTS):
+            raise
+        except Exception as error:
+            if is_deferral(error):
+                raise
+            failure = error
+        if part.tool_call_id not in self._judged:
+            raise await self.cleaned(ctx, info_of(part), failure)
+        failure.__context__ = None  # It was cleaned while the SDK was handling the raw one.
+        raise failure
+
+    async def cleaned(self, ctx: RunContext[Any], call: ToolCallInfo, error: Exception) -> Exception:
         if isinstance(error, ToolRetryError | ToolFailedError):
             part = error.tool_retry if isinstance(error, ToolRetryError) else error.tool_failed
             decision = await self.judge(ctx, call, part.content)

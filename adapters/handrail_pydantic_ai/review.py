@@ -6,7 +6,7 @@ from typing import Any
 from pydantic_ai.messages import BinaryImage, FilePart, ModelResponse, TextPart, ThinkingPart, ToolCallPart
 
 from handrail.verdicts import BLOCKED_ANSWER
-from handrail_pydantic_ai.forms import PLAIN_TEXT, Form, fit, forms_of, without_extras
+from handrail_pydantic_ai.forms import PLAIN_TEXT, Form, fit, forms_of, has_unread_text, without_extras
 from handrail_pydantic_ai.history import arguments_text
 from handrail_pydantic_ai.responses import (
     Group,
@@ -30,7 +30,6 @@ class Review:
     """The instruction, if the answer is sent back."""
     is_emptied = False
     """Whether a guard replaced the answer with one that has no text."""
-    _spoils_asides = False
 
     def __init__(self, state: RunState) -> None:
         assert state.parameters is not None
@@ -39,8 +38,8 @@ class Review:
         self._takes_text = state.parameters.allow_text_output
         self._takes_images = state.parameters.allow_image_output
         self._forms = forms_of(state.ctx, state.parameters)
-        self._asides: dict[str, str | None] = {}
         self.is_typed = PLAIN_TEXT not in self._forms
+        self._asides = state.run.asides(typed=self.is_typed, native=state.ctx)
         self.passed: list[tuple[Snapshot, Any]] = []
         """Each output as the SDK will read it, and as the caller is to get it."""
         self.held: dict[str | None, str] = {}
@@ -79,29 +78,22 @@ class Review:
 
         details = response.provider_details
         if details and isinstance(refusal := details.get('refusal'), str):
-            details = {**details, 'refusal': await self._aside(refusal) or ''}
+            details = {**details, 'refusal': await self._asides.judge(refusal) or ''}
         if details == response.provider_details and all(new is old for new, old in zip(groups, raw, strict=True)):
             return response
         parts = [part for group in groups for part in group]
         return dataclasses.replace(response, parts=parts, provider_details=without_echoes(details))
 
     async def guard_aside(self, group: Group) -> Group:
-        guarded = with_text(group, await self._aside(text_of(group)))
+        guarded = with_text(group, await self._asides.judge(text_of(group)))
         part = group[0]
         raw_reasoning = (part.provider_details or {}).get('raw_content') if isinstance(part, ThinkingPart) else None
         if raw_reasoning and guarded:
-            texts = [await self._aside(text) for text in raw_reasoning]
+            texts = [await self._asides.judge(text) for text in raw_reasoning]
             if guarded is not group or texts != raw_reasoning:
                 guarded = [reworded(part, guarded[0].content)]
                 guarded[0].provider_details = {'raw_content': [text or '' for text in texts]}
         return guarded
-
-    async def _aside(self, text: str) -> str | None:
-        if self._spoils_asides:
-            return None if text else text
-        if text not in self._asides:
-            self._asides[text] = await self._state.run.aside(text, typed=self.is_typed, native=self._state.ctx)
-        return self._asides[text]
 
     async def _guard_answer(self, positions: list[int], can_retry: bool) -> None:
         run, first = self._state.run, self.groups[positions[0]][0]
@@ -115,11 +107,13 @@ class Review:
             await self._hold(positions, call, text)
             return
 
-        forms = [form, *self._forms]
+        read = form
         rewritten: list[tuple[Form, str, Any]] = []
 
         def validate(replacement: Any) -> Any:
-            rewritten.append(fit(replacement, forms))
+            # Read afresh, as a guard may have edited its value in place.
+            own = read if read is PLAIN_TEXT else read.editing(text, read.read(text))
+            rewritten.append(fit(replacement, [own, *self._forms]))
             parsed = rewritten[0][2]
             return replacement if type(replacement) is type(parsed) else parsed  # JSON hides a `SecretStr`.
 
@@ -127,14 +121,20 @@ class Review:
         if decision.action == 'retry':
             self.retry = decision.message
             return
+        self._asides.note_answer(decision)
+        kept = text
         if rewritten:
-            form, text, value = rewritten[0]
-            self.is_emptied = not text and call is None
-            self._spoils_asides |= run.spoils_asides(decision)
-            self._write(positions, call, form.tool, text)
-        elif form is not PLAIN_TEXT and (seen := without_extras(form, value, text)) != text:
+            form, kept, value = rewritten[0]
+            text, self.is_emptied = kept, not kept and call is None
+        elif form is not PLAIN_TEXT:
+            kept = without_extras(form, value, text)
+        if form is not PLAIN_TEXT and kept and has_unread_text(kept, value):
+            # A validator changed a string, or its type hides it, so no guard has read it as the model wrote it.
+            kept = await self._asides.judge(kept, is_prose=False) or '{}'
+        if kept != text:
             self.originals[key_of(call)] = text
-            self._write(positions, call, form.tool, seen)
+        if rewritten or kept != text:
+            self._write(positions, call, form.tool, kept)
         self.passed.append((Snapshot(value), decision.value))
 
     async def _guard_image(self, position: int, image: object, can_retry: bool) -> None:
@@ -162,9 +162,8 @@ class Review:
 
     async def _hold(self, positions: list[int], call: ToolCallPart | None, text: str) -> None:
         """Only the guards that read text can judge this answer now. If there are others, nobody may see it yet."""
-        run = self._state.run
-        cleaned = await run.aside(text, typed=True, native=self._state.ctx)
-        if cleaned is None or run.policy.has_typed_guards:
+        cleaned = await self._asides.judge(text, is_prose=False)
+        if cleaned is None or self._state.policy.has_typed_guards:
             # When a text guard refuses, the whole chain gives the verdict on the parsed answer.
             self.held[key_of(call)] = text if cleaned is None else cleaned
             cleaned = '{}' if call else BLOCKED_ANSWER

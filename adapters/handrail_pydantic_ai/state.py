@@ -6,11 +6,11 @@ from typing import Any
 
 from opentelemetry.trace import NoOpTracer
 from pydantic_ai import RunContext
-from pydantic_ai.messages import ModelMessage, ModelResponse, TextPart
+from pydantic_ai.messages import ModelResponse, TextPart
 from pydantic_ai.models import ModelRequestContext, ModelRequestParameters
 
 from handrail import HistoryItem, InputBlocked, Policy
-from handrail_pydantic_ai.history import Transcript
+from handrail_pydantic_ai.history import Transcript, start_of_turn
 
 _SERVER_HELD = ('openai_conversation_id', 'openai_previous_response_id')
 
@@ -24,15 +24,17 @@ class RunState:
     """Set once the prompt is blocked, for the rest of the run."""
     is_handling_response = False
     """Whether the graph is processing a finished response, as opposed to a caller who reads its stream."""
-    transcript_end: int | None = None
-    """Where the conversation so far ends, while new prompts are being judged."""
+    is_judging_prompts = False
+    """The conversation so far then ends before them."""
+    siblings: Sequence['RunState'] = ()
+    """Those of any other `Guardrails` on this run."""
 
     def __init__(self, policy: Policy, ctx: RunContext[Any]) -> None:
         self.policy = policy
         self.ctx = ctx
         """The latest context."""
         self.run = policy.start(deps=ctx.deps, conversation_id=ctx.conversation_id, history=self._history)
-        self._transcript: Transcript | None = None
+        self.transcript = Transcript()
 
     def trace_like(self, ctx: RunContext[Any]) -> None:
         self.run.trace_content = ctx.trace_include_content
@@ -61,15 +63,15 @@ class RunState:
 
     def refuse(self, blocked: InputBlocked) -> ModelResponse:
         """The response to a blocked prompt. Unless its text can be the run's answer, the run then raises."""
-        self.refusal = blocked
+        for state in (self, *self.siblings):
+            state.refusal = blocked
         if not self.answers_in_text:
             self.failure = blocked
         return ModelResponse([TextPart(blocked.message)])
 
     def _history(self) -> Sequence[HistoryItem]:
-        self._transcript = self._transcript or Transcript()
-        messages: Sequence[ModelMessage] = self.ctx.messages
-        return self._transcript.items(messages if self.transcript_end is None else messages[: self.transcript_end])
+        messages = self.transcript.whole(self.ctx.messages)
+        return self.transcript.items(messages[: start_of_turn(messages)] if self.is_judging_prompts else messages)
 
 
 class Snapshot:

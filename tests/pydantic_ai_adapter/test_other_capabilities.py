@@ -1,5 +1,6 @@
 """`Guardrails` beside capabilities that change what it judges, on either side of it in the list."""
 
+import contextlib
 import copy
 import dataclasses
 
@@ -329,3 +330,28 @@ async def test_compacting_a_history_gets_it_scrubbed_and_has_no_answer_to_judge(
     agent = rig.agent(InputGuardrail(redact_personal_data), OutputGuardrail(answers), after=[compactor])
     await agent.compact_history([ModelRequest([UserPromptPart(TAINTED)]), ModelResponse([TextPart('Noted.')])])
     assert (CLEANED in compacted[0], answers.seen) == (True, [])
+
+
+@pytest.mark.parametrize('guard', [redact_personal_data, BLOCK])
+async def test_a_cached_response_is_judged_before_it_is_streamed(rig, guard):
+    cached, events = ModelResponse([TextPart(TAINTED)]), []
+    agent = rig.agent(OutputGuardrail(guard), before=[capability(wrap_model_request=lambda **_: cached)])
+    with pytest.raises(OutputBlocked) if guard is BLOCK else contextlib.nullcontext():
+        await collect(agent, 'Hi', events=events)
+    assert shown(events) == ('' if guard is BLOCK else CLEANED)
+    assert cached.text == TAINTED
+
+
+async def test_a_cached_response_is_not_streamed_for_a_blocked_prompt(rig):
+    cached, events = ModelResponse([TextPart('The answer.')]), []
+    agent = rig.agent(InputGuardrail(BLOCK), before=[capability(wrap_model_request=lambda **_: cached)])
+    with pytest.raises(InputBlocked):
+        await collect(agent, TAINTED, events=events)
+    assert events == []
+
+
+@pytest.mark.parametrize('side', ['before', 'after'])
+async def test_one_policys_refusal_is_no_answer_for_another_to_judge(rig, side):
+    other = Guardrails(Policy(OutputGuardrail(Spy(GuardrailResult.retry('Again.')))))
+    result = await rig.agent(InputGuardrail(BLOCK), **{side: [other]}).run(TAINTED)
+    assert result.output == 'No.'

@@ -239,3 +239,12 @@ async def test_speech_in_a_supplied_history_is_a_prompt(rig):
     history = [ModelRequest([SpeechPart(speaker='user', transcript=TAINTED)])]
     await rig.agent(REDACT, script=['Done.']).run(message_history=history)
     assert rig.provider.last.user_texts == [CLEANED]
+
+
+@pytest.mark.parametrize('prompt', [TAINTED, [TAINTED, IMAGE]], ids=['text', 'parts'])
+async def test_tools_get_the_guarded_prompt(rig, prompt):
+    seen = []
+    agent = rig.agent(REDACT, script=[Call('recall'), Call('recall'), 'Done.'])
+    agent.tool(name='recall')(lambda ctx: seen.append(ctx.prompt))
+    await agent.run(prompt)
+    assert seen == [CLEANED if prompt is TAINTED else [CLEANED, IMAGE]] * 2

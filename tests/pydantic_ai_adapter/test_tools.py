@@ -19,6 +19,7 @@ from pydantic_ai import (
     ToolFailed,
     ToolOutput,
     ToolReturn,
+    UsageLimits,
     WebSearchTool,
 )
 from pydantic_ai.capabilities import HandleDeferredToolCalls, NativeTool, Toolset
@@ -308,3 +309,16 @@ async def test_a_tool_behind_the_sdks_gate_for_untrusted_toolsets(rig, tools):
     assert [call.args for call in calls.seen] == [{'order': 7}]
     assert rig.provider.last.tool_results == [CLEANED]
     assert b'Send a message' not in rig.provider.sent
+
+
+@pytest.mark.parametrize('kind', [ModelRetry, ToolFailed, RuntimeError])
+async def test_what_an_args_validator_raises_is_a_result(rig, tools, kind):
+    def objects(ctx, order):
+        raise kind(TAINTED)
+
+    guardrail = ToolGuardrail(result_guard=redact_personal_data)
+    agent = rig.agent(guardrail, script=lambda _: LOOKUP, tools=[Tool(tools.lookup, args_validator=objects)])
+    with pytest.raises(Exception, match=r'retries|request_limit|redacted') as raised:
+        await agent.run('Hi', usage_limits=UsageLimits(request_limit=3))
+    assert CLEANED in (str(raised.value) if kind is RuntimeError else rig.provider.last.tool_results[0])
+    assert rig.leaks(raised.value) == {}
