@@ -8,9 +8,9 @@ from typing import Any, NoReturn
 from agents import FunctionTool
 from agents.function_schema import function_schema
 from pydantic import BaseModel, ValidationError
-from pydantic_core import InitErrorDetails
 
 from handrail.json_forms import aliases, patched_fields
+from handrail.json_schema import Schema
 
 
 def decode(arguments: str) -> dict[str, Any] | None:
@@ -59,44 +59,3 @@ class Parameters:
 
     def patch(self, raw: dict[str, Any], before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:
         return patched_fields(raw, before, after, aliases(self.model) if self.model else {})
-
-
-class Schema:
-    """A JSON schema, whose errors are pydantic's so that the core can name their fields."""
-
-    def __init__(self, schema: dict[str, Any]) -> None:
-        self._schema = schema
-
-    def check(self, value: Any, *, before: Any = None, only: str | None = None) -> None:
-        """Raise `ValueError` if `value` breaks the schema, or `only` that keyword, where `before` did not."""
-        if fields := self._misfits(value, only) - (set() if before is None else self._misfits(before, only)):
-            problems = [InitErrorDetails(type='missing', loc=field, input=None) for field in sorted(fields)]
-            raise ValidationError.from_exception_data('value', problems)
-
-    @cached_property
-    def _validator(self) -> Any:
-        from jsonschema import validators  # Slow to import, and plain function tools never need it.
-        from referencing import Registry
-
-        # An empty registry: a schema from an MCP server must not make us fetch its references.
-        return validators.validator_for(self._schema)(self._schema, registry=Registry())
-
-    def _misfits(self, value: Any, only: str | None) -> set[tuple[str, ...]]:
-        try:
-            errors = [error for error in self._validator.iter_errors(value) if only is None or _is_about(error, only)]
-        except Exception:  # The schema itself is faulty, so it says nothing of the value.
-            return set()
-        fields: set[tuple[str, ...]] = set()
-        for error in errors:
-            if error.validator == 'required' and not error.path:
-                fields.update((name,) for name in error.validator_value if name not in value)
-            else:
-                fields.add((str(error.path[0]),) if error.path else ())
-        return fields
-
-
-def _is_about(error: Any, keyword: str) -> bool:
-    if not error.context:
-        return error.validator == keyword and error.instance is not None  # Models send null for an absent option.
-    branches = {inner.relative_schema_path[0] for inner in error.context}
-    return branches == {inner.relative_schema_path[0] for inner in error.context if _is_about(inner, keyword)}

@@ -14,7 +14,7 @@ from agents.tool import get_function_tool_origin
 from pydantic import BaseModel, ValidationError
 
 from handrail.json_forms import as_json_value
-from handrail_openai_agents.parameters import Schema
+from handrail.json_schema import Schema
 
 _CONTENT: dict[str, type[BaseModel]] = {'text': ToolOutputText, 'image': ToolOutputImage, 'file': ToolOutputFileContent}
 

@@ -151,7 +151,7 @@ class Policy:
 
     @property
     def has_typed_guards(self) -> bool:
-        """Whether an enforcing output guard may expect the answer's type, so that `Run.aside` can leave it out."""
+        """Whether an enforcing output guard may expect the answer's type, so that `Run.asides` can leave it out."""
         return any(not (step.shadow or step.reads_text) for step in self.plan.steps['output'])
 
     @property

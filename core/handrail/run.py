@@ -233,26 +233,16 @@ class Run(Judging):
         whose verdict holds for any text, raises `OutputBlocked`. `typed` says that the answer is never a string: guards
         written for its type are then left out.
         """
-        return Asides(lambda text, typed: self.aside(text, typed=typed, native=native), typed)
+        return Asides(functools.partial(self._judge_aside, native=native), typed)
 
-    async def aside(self, text: str, *, typed: bool = False, native: Any = None) -> str | None:
-        """Judge model text that is not the answer: beside a tool call, reasoning or a refusal. `None` means drop it.
-
-        Such text need not pass for an answer, so a refusal drops it and the run goes on. Only an incremental guard,
-        whose verdict holds for any text, raises `OutputBlocked`. `typed` says that the answer is never a string: guards
-        written for its type are then left out.
-        """
+    async def _judge_aside(self, text: str, typed: bool, native: Any) -> str | None:
         steps = self._plan.text_output if typed else self._plan.steps['output']
-        if not text or not steps:
+        if not steps:
             return text
         decision = await self._report(await self._judge('output', steps, text, native))
         if decision.action == 'block' and decision.decider is not None and decision.decider.is_incremental:
             raise OutputBlocked(decision.message, decision=decision.without_value())
         return decision.value if not decision.refused and isinstance(decision.value, str) else None
-
-    def spoils_asides(self, answer: Decision) -> bool:
-        """Whether to drop the asides of this answer's response: a guard that cannot read them changed the answer."""
-        return any(outcome == 'replace' and not (by.shadow or by.is_redactor) for by, outcome, *_ in answer.marks)
 
     def gate(self, *, hold: bool = False) -> StreamGate:
         """A gate for one streamed text, answer or aside. Use `hold` for text that is parsed before it is judged."""
