@@ -5,12 +5,12 @@ from typing import Any
 
 from pydantic_ai import RunContext
 from pydantic_ai.agent import AbstractAgent
-from pydantic_ai.capabilities import AbstractCapability, CombinedCapability, Instrumentation, WrapperCapability
+from pydantic_ai.capabilities import AbstractCapability, CombinedCapability, Instrumentation
 
 from handrail import Policy, PolicyError
 from handrail_pydantic_ai.hooks import GuardedRun
 from handrail_pydantic_ai.neighbours import agents_own, contains, leaves, uses
-from handrail_pydantic_ai.outermost import Outermost
+from handrail_pydantic_ai.outermost import BothEnds, Outermost
 
 
 @dataclass(init=False)
@@ -53,16 +53,8 @@ class Guardrails(AbstractCapability[Any]):
         if ctx.realtime:
             raise PolicyError('A realtime session skips the hooks that Guardrails needs. Call policy.check() yourself.')
         guarded = GuardedRun(policy, ctx)
-        others = agents_own(ctx.agent)
-        if not (policy.masks or any(map(self._is_enclosed_by, others))):
-            return guarded
-        if not any(isinstance(other, WrapperCapability) and contains(other.wrapped, self) for other in others):
-            return CombinedCapability([Outermost(guarded), guarded])
-        if policy.masks:  # A wrapper has one place in the order.
-            raise PolicyError(
-                'Pseudonymize cannot restore values from inside a wrapper capability. '
-                "List Guardrails directly in the agent's capabilities."
-            )
+        if policy.masks or any(map(self._is_enclosed_by, agents_own(ctx.agent))):
+            return BothEnds([Outermost(guarded), guarded])
         return guarded
 
     def _is_enclosed_by(self, other: AbstractCapability[Any]) -> bool:

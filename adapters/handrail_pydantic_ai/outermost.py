@@ -12,7 +12,9 @@ from typing import Any
 
 from pydantic_ai import AgentRunResult, DeferredToolRequests, RunContext
 from pydantic_ai.capabilities import (
+    AbstractCapability,
     CapabilityOrdering,
+    CombinedCapability,
     WrapModelRequestHandler,
     WrapOutputProcessHandler,
     WrapRunHandler,
@@ -31,7 +33,7 @@ from pydantic_ai.messages import (
 from pydantic_ai.models import ModelRequestContext
 from pydantic_ai.output import OutputContext
 
-from handrail import TextStream
+from handrail import PolicyError, TextStream
 from handrail.values import read_texts
 from handrail_pydantic_ai.answers import skipped_partial
 from handrail_pydantic_ai.hooks import GuardedRun
@@ -40,6 +42,16 @@ from handrail_pydantic_ai.neighbours import ALL_OTHERS, OwnCapability
 _FIRST = CapabilityOrdering(position='outermost', wraps=ALL_OTHERS)
 _SHORTEST_CUT = 8
 """So much text held back by a restorer is the start of a stand-in, and no ordinary word."""
+
+
+class BothEnds(CombinedCapability[Any]):
+    """`Outermost` and the innermost capability, which the SDK takes apart and sorts.
+
+    Inside a wrapper or a capability function they stay together, and only the innermost one's place counts.
+    """
+
+    def apply(self, visitor: Callable[[AbstractCapability[Any]], None]) -> None:
+        visitor(self.capabilities[-1])
 
 
 class Outermost(OwnCapability):
@@ -51,6 +63,14 @@ class Outermost(OwnCapability):
 
     def get_ordering(self) -> CapabilityOrdering:
         return _FIRST
+
+    async def before_run(self, ctx: RunContext[Any]) -> None:
+        run = self._run_state.run
+        if run.policy.masks and ctx.trace_include_content and not any(c is self for c in ctx.capabilities.values()):
+            raise PolicyError(
+                'Inside a wrapper or a capability function, Pseudonymize would put real values into traces. '
+                'List Guardrails directly, in the capabilities of the agent or of the run.'
+            )
 
     async def wrap_run(self, ctx: RunContext[Any], *, handler: WrapRunHandler) -> AgentRunResult[Any]:
         result = await handler()

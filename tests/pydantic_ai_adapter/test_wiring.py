@@ -4,14 +4,14 @@ import sys
 
 import pytest
 from pydantic_ai import Agent, AgentSpec, RunContext, RunUsage
-from pydantic_ai.capabilities import CombinedCapability, PrefixTools, WrapperCapability
+from pydantic_ai.capabilities import CombinedCapability, Hooks, Instrumentation, PrefixTools, WrapperCapability
 
-from handrail import InputGuardrail, Policy, PolicyError
-from handrail_detectors import judge, redact_personal_data
+from handrail import InputGuardrail, OutputGuardrail, Policy, PolicyError
+from handrail_detectors import Pseudonymize, judge, redact_personal_data
 from handrail_pydantic_ai import Guardrails, ask_with
 from tests.conformance.support import MARKER
 from tests.provider import Reply
-from tests.pydantic_ai_adapter.rig import CLEANED, TAINTED
+from tests.pydantic_ai_adapter.rig import CLEANED, TAINTED, collect, shown
 
 POLICY = Policy(InputGuardrail(redact_personal_data))
 
@@ -37,15 +37,37 @@ def test_the_spec_schema_describes_the_entry():
     assert 'Guardrails' in str(AgentSpec.model_json_schema_with_capabilities([Guardrails]))
 
 
+WRAPPERS = {'wrapped': lambda ours: PrefixTools(ours, 'shop'), 'from a function': lambda ours: lambda ctx: ours}
+CONTAINERS = {'combined': lambda ours: CombinedCapability([ours]), **WRAPPERS}
+
+
+@pytest.mark.parametrize('container', CONTAINERS)
 @pytest.mark.parametrize(
-    'wrap',
-    [lambda ours: CombinedCapability([ours]), lambda ours: PrefixTools(ours, 'shop'), lambda ours: lambda ctx: ours],
-    ids=['combined', 'wrapped', 'from a function'],
+    ('policy', 'output'),
+    [
+        (Policy(*POLICY.guardrails, OutputGuardrail(redact_personal_data)), CLEANED),
+        (Policy(Pseudonymize()), TAINTED),
+    ],
+    ids=['redact', 'mask'],
 )
-async def test_inside_another_capability(rig, wrap):
-    rig.provider.play(['Done.'])
-    await Agent(rig.model(), capabilities=[wrap(Guardrails(POLICY))]).run(TAINTED)
-    assert rig.provider.last.user_texts == [CLEANED]
+async def test_inside_another_capability(rig, container, policy, output):
+    rig.provider.play(lambda request: request.user_texts[0])
+    agent = Agent(rig.model(), capabilities=[Hooks(), CONTAINERS[container](Guardrails(policy))])
+    result, events = await collect(agent, TAINTED)
+    assert result.output == shown(events) == output
+    assert rig.leaks(result.all_messages()) == {}
+
+
+@pytest.mark.parametrize('wrapper', WRAPPERS)
+async def test_stand_ins_inside_a_wrapper_are_refused_where_traces_would_get_real_values(rig, wrapper):
+    ours = WRAPPERS[wrapper](Guardrails(Policy(Pseudonymize())))
+    with pytest.raises(PolicyError, match='List Guardrails directly'):
+        await Agent(rig.model(), capabilities=[ours, Instrumentation(rig.tracing)]).run(TAINTED)
+
+
+async def test_an_empty_policy_adds_no_capability_to_dispatch_to(rig):
+    bare, guarded = Agent(rig.model()), Agent(rig.model(), capabilities=[Guardrails(Policy())])
+    assert len(guarded.root_capability.capabilities) == len(bare.root_capability.capabilities)
 
 
 async def test_for_one_run(rig):
