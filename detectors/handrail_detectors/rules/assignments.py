@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from handrail_detectors.rules.leads import GRAPHIC, STRAY_BACKSLASH
-from handrail_detectors.rules.randomness import is_chosen_password, is_passphrase, is_random
+from handrail_detectors.rules.randomness import is_chosen_password, is_generated_password, is_passphrase, is_random
 from handrail_detectors.rules.record import Rule, Span
 
 _PASSWORD_WORDS = 'passw|passphrase|passcode|pass|pwd|_pw|비밀번호|비번|암호|패스워드|密码|密碼|パスワード'
@@ -54,22 +54,24 @@ _NAME_IN_CODE = re.compile(
     r'\w{1,32}(?:Key|Token|Secret|Credential)[A-Za-z]{0,5}\(?|_*(?:[A-Z\d]{1,12}_){2,}[A-Z\d]{1,12}'
 )
 _ONE_TOKEN = re.compile(r'\w[\w+/.-]*=*')
+_ESCAPED_LETTER = re.compile(r'\\u(?!00[0-7])[0-9A-Fa-f]{4}')
+_STARTS_LINE = re.compile(r'(?:\A|[\n\x02])(?:export )?[A-Z\d_]*\Z')
 _OPENERS = {')': '(', ']': '[', '}': '{'}
 
 
-def _quoted(name: str, opening: str, others: str) -> str:
-    """A few words at most, so that a stream does not hold a sentence back. A value's length is not limited."""
-    word = rf'(?:[{GRAPHIC}&;,/:@?#<>\[]*+)'
-    return rf'{opening}(?P<{name}>{word}(?:(?:[^\x00-~]|{others}){word}){{0,11}}+)'
+def _quoted(name: str, opening: str, inside: str, breaks: str = ' ') -> str:
+    """A few words at most, so that a stream does not hold a sentence back. A word's length is not limited."""
+    word = rf'(?:[{GRAPHIC}&;,/:@?#<>\[`]++|{inside})*+'
+    return rf'{opening}(?P<{name}>{word}(?:(?:[^\x00-~]|{breaks}){word}){{0,11}}+)'
 
 
 _STRAY_QUOTE = r"(?<=\w)['`](?=\w)"
 _VALUE = '|'.join(
     (
-        _quoted('field', r'\x02', r"""[ "'`\\]"""),
-        _quoted('double', '[bru]?"', r"[ '`]|\\[^nrt\n\x00]"),
-        _quoted('single', "[bru]?'", r'[ "`\\]'),
-        _quoted('escaped', r'\\{1,3}"', "[ '`]"),
+        _quoted('field', r'\x02', r"""["'\\]"""),
+        _quoted('double', '[bru]?"', r"'|\\[^nrtu\s\x00]", r' |\\[u ]'),
+        _quoted('single', "[bru]?'", r'"|\\[^u\s\x00]', r'[ \\]'),
+        _quoted('escaped', r'\\{1,3}"', "'"),
         rf'(?=\S{{6}})(?![a-z]*+[_.][a-z_.]*+[\s,()\[])'
         rf'(?P<bare>(?:[{GRAPHIC}/:@?#<>\[]++|[&;,](?![\w.-]{{1,32}}=)|{_STRAY_QUOTE}|{STRAY_BACKSLASH})++)',
     )
@@ -92,9 +94,16 @@ def _assigned_value(match: re.Match[str]) -> Iterable[Span]:
         start, value = start + padding.end(), value[padding.end() :]
     before, joint = text[max(0, name_start - 16) : name_start], text[name.end() : match.start('shape')]
     for candidate in dict.fromkeys((value, value.partition(' ')[0])):
-        if _is_secret(before, name[0], joint, candidate, is_quoted=form != 'bare'):
+        if _is_secret(before, name[0], joint, _as_meant(candidate), is_quoted=form != 'bare'):
             return ((start, start + len(candidate)),)
     return ()
+
+
+def _as_meant(value: str) -> str:
+    """Escaped letters are no sign of randomness, and among escaped bytes a space is only one more byte."""
+    if '\\' not in value:
+        return value
+    return value.replace(' ', '') if value.count(r'\x') > 3 else _ESCAPED_LETTER.sub('\ufffd', value)
 
 
 def _is_secret(before: str, name: str, joint: str, value: str, *, is_quoted: bool) -> bool:
@@ -110,6 +119,8 @@ def _is_secret(before: str, name: str, joint: str, value: str, *, is_quoted: boo
         is_code = not is_quoted and joint.endswith(' = ') and _VARIABLE.fullmatch(value)
         if is_assigned or is_argument:
             if (is_quoted or '=' in joint or ':' in joint) and is_passphrase(value):
+                return True
+            if is_quoted and is_generated_password(value):
                 return True
             return is_random(value, shortest=8) or (not is_code and is_chosen_password(value))
         return is_random(value, shortest=10)
@@ -135,6 +146,12 @@ def _without_punctuation(value: str) -> str:
     return value
 
 
+def _rest_of_line(match: re.Match[str]) -> Iterable[Span]:
+    name_start = match.start('whole')
+    starts_line = _STARTS_LINE.search(match.string, max(0, name_start - 32), name_start)
+    return (match.span('shape'),) if starts_line and is_generated_password(match['shape']) else ()
+
+
 RULES = (
     Rule(
         'assigned_secret',
@@ -144,6 +161,15 @@ RULES = (
         trigger=f'(?i:{_TELLING})',
         rewind=_word_start,
         locate=_assigned_value,
+        generic=True,
+    ),
+    Rule(  # In an env file, quotes and brackets inside a value end nothing.
+        'assigned_secret',
+        'secret',
+        r"""[^\s\x00"'`][^\s\x00]{9,63}+(?=[\r\n\x00]|\Z)""",
+        label='(?-i:PGPASSWORD|PASSWORD|PASSWD|PASS|SECRET)',
+        joint='=',
+        locate=_rest_of_line,
         generic=True,
     ),
 )

@@ -2,6 +2,7 @@
 
 import re
 from operator import add
+from string import punctuation
 
 _PLACEHOLDER = re.compile(
     r'[$#]\{\w\w|\$\([a-z_]{3}|\{\{(?: |[\w.]{3})|<%[= ]|%\(\w+\)s|\*{3}|\.{3}|…|•'
@@ -43,6 +44,8 @@ _WORDS = re.compile(r'[A-Z]?[a-z]{2,}|[A-Z]{2,}(?![a-z])')
 # Changes between letters and digits, and of case other than where a word starts.
 _JOLTS = re.compile(r'\d(?=[A-Za-z])|[A-Za-z](?=\d)|[a-z](?=[A-Z](?![a-z]{2}|[A-Z]{2}))|[A-Z](?=[A-Z][a-z](?![a-z]))')
 _HEX = re.compile(r'(?=[a-fA-F-]*\d)[0-9a-fA-F-]+')
+_SIGNS = frozenset(punctuation) - frozenset('._')
+_LONG_WORD = re.compile('[A-Za-z][a-z]{5}|[A-Z]{7}')
 _SAMPLE = 96
 
 
@@ -65,6 +68,17 @@ def is_chosen_password(value: str) -> bool:
     if len(value) < 6 or value.count(' ') > 4 or value[0] in ' ,)' or not _MIXED.search(value):
         return False
     return not (_NAMED_PASSWORD.fullmatch(value) or _stands_for_another(value))
+
+
+def is_generated_password(value: str) -> bool:
+    """Whether a value mixes both cases with many kinds of sign, as a password manager's do."""
+    if len(value) < 10 or ' ' in value or value in (value.lower(), value.upper()):
+        return False
+    return len(_SIGNS.intersection(value)) >= 3 and not _LONG_WORD.search(value) and not _is_template(value)
+
+
+def _is_template(value: str) -> bool:
+    return value.startswith(('$(', '${', '#{', '{{', '^(', '^[')) or '://' in value
 
 
 def is_passphrase(value: str) -> bool:

@@ -81,6 +81,10 @@ PASSWORDS = [
     "DB_PASSWORD=«assigned_secret|x7'Kq9z!a»\nDB_PASSWORD=«assigned_secret|x7\\Kq9z`a»\n",
     'password = "«assigned_secret|correct horse battery staple 9»"',
     "passphrase: '«assigned_secret|Ample Otter Dusk Violin Maple Crane Tulip Ridge»'",
+    "SECRET_KEY = b'«assigned_secret|" + r'\xfd{H\xe5<\x95\n\xe3"5\xd1\'O' * 4 + "»'",
+    r"SECRET_KEY = b'«assigned_secret|\x94\x92\xa8u\xf7J /J\xd9\x89»'",
+    'DB_PASSWORD=«assigned_secret|s1@Nb5"}G4`Wc;»\r\nexport PGPASSWORD=«assigned_secret|Wm]|gaf\'=gaYF»',
+    '{"password": "«assigned_secret|I>Euy#}Wk#[,aD+$~[.#»"}, ["DB_PASSWORD=«assigned_secret|Hunter42!»"],',
     'PASSWORD=«assigned_secret|correct-horse-battery-staple»',
     '{"password": "«assigned_secret|한글비번1234!»", "api_key": " «assigned_secret|<R>» "}',
     'password = "«assigned_secret|my d0g has fleas»"',
@@ -105,6 +109,8 @@ LEFT_ALONE = [
     '{"nextForwardToken": "<R>", "ClientToken": "<R>"} arn:aws:secretsmanager:eu-west-1:1:secret:<R>',
     '"password": "Please choose another one", "password": "Mot de passe oublié", X_PASS("cfguard-longjmp", x)',
     f'password: my-app-database-secret token={"a" * 32}',
+    json.dumps({'password': '비밀번호를 입력하세요', 'token': 'Введите ваш пароль', 'api_key': 'Contraseña'}),
+    'DB_PASSWORD=$(<"$PwFile")\nDB_PASSWORD=${Pw:-"a"}\n',
     'dedupe_key = "0f8fad5bd9cb469fa16570867728950e"',
     'task-management-and-deployment-pipeline',
     'token=standin-phone-qwhzkrtmbvxcdfgj password: standin-email-qwhzkrtmbvxcdfgj@masked.example',
@@ -136,6 +142,15 @@ def test_random_values_are_seldom_taken_for_words(alphabet, length):
     chance = random.Random(length)
     found = [bool(redact_secrets.find('token=' + ''.join(chance.choices(alphabet, k=length)))) for _ in range(500)]
     assert sum(found) >= 490
+
+
+def test_generated_passwords_are_seldom_missed():
+    chance = random.Random(0)
+    alphabet = string.ascii_letters + string.digits + string.punctuation
+    passwords = [''.join(chance.choices(alphabet, k=20)) for _ in range(300)]
+    passwords = [each for each in passwords if each[0] not in '"\'`']  # In an env file these open a quoted value.
+    for write in (lambda password: json.dumps({'password': password}), 'DB_PASSWORD={}\n'.format):
+        assert sum(redact(write(each)) != write('[redacted:assigned_secret]') for each in passwords) <= 15
 
 
 def test_a_key_or_field_name_is_the_setting():
