@@ -10,7 +10,8 @@ from pydantic_ai import ApprovalRequired, CallDeferred, ModelRetry, RunContext, 
 from pydantic_ai.capabilities import RawToolArgs
 from pydantic_core import from_json, to_json
 
-from handrail.json_forms import patched
+from handrail.json_forms import as_json_value, patched
+from handrail.json_schema import Schema
 
 
 @dataclasses.dataclass
@@ -39,6 +40,8 @@ class Arguments:
             return args
         self.written = self._as_written(args)
         parsed = self._read(self.written)
+        if self._source is not None and (schema := self._schema()):
+            schema.check(as_json_value(parsed), before=self._raw())
         # An object has now been checked field by field. It goes on as it is, with what JSON cannot hold.
         return parsed | {
             name: value for name, value in args.items() if _is_object(value) and type(parsed.get(name)) is type(value)
@@ -57,6 +60,25 @@ class Arguments:
                 raise ValueError from None
         return parsed
 
+    def mistyped(self, args: dict[str, Any]) -> list[str]:
+        """The parameters that a server might read as true or as a number, after a guard has seen a string."""
+        try:
+            if schema := self._schema():
+                schema.check(args, only='type')
+        except ValidationError as error:
+            return [str(name) for problem in error.errors() for name in problem['loc']]
+        return []
+
+    def _schema(self) -> Schema | None:
+        """That of an MCP, external or hand-built tool, whose arguments the SDK does not validate."""
+        if self._tool is not None and _takes_anything(self._tool.args_validator):
+            return Schema(self._tool.tool_def.parameters_json_schema)
+        return None
+
+    def _raw(self) -> Any:
+        assert self._source is not None
+        return from_json(raw or '{}') if isinstance(raw := self._source.raw, str) else raw
+
     def _read(self, raw: dict[str, Any]) -> dict[str, Any]:
         assert self._tool is not None
         validator, context = self._tool.args_validator, self._ctx.validation_context
@@ -73,7 +95,7 @@ class Arguments:
         if self._source is None or self._tool is None:
             return args
         try:
-            raw = from_json(text or '{}') if isinstance(text := self._source.raw, str) else text
+            raw = self._raw()
             before = self._source.parsed or self._read(raw)  # Afresh, as a guard may have edited its copy in place.
         except ValueError:
             return args
@@ -91,6 +113,10 @@ class Arguments:
             for name, value in args.items()
             if (key := aliases.get(name, name)) in raw or not _is_same(before.get(name, ...), value)  # Or its default.
         }
+
+
+def _takes_anything(validator: Any) -> bool:
+    return getattr(validator, 'title', None) in ('any', 'dict[str,any]')
 
 
 def _is_written_under(name: str, raw: dict[str, Any], value: object) -> bool:

@@ -53,6 +53,10 @@ class Calls:
         call_id = ctx.tool_call_id or ''
         self.replaced.pop(call_id, None)
         arguments = Arguments(ctx, name, self.sources.get(call_id))
+        if policy.enforces('tool_call', name) and (mistyped := arguments.mistyped(args)):
+            raise Refused(
+                f"Wrong type for {', '.join(map(repr, mistyped))}. Follow the tool's schema and call it again."
+            )
         with self._state.ending_the_run():
             decision = await self._state.run.tool_call(
                 ToolCallInfo(name, args, call_id),

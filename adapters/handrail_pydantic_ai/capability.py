@@ -9,8 +9,9 @@ from pydantic_ai.capabilities import AbstractCapability, CombinedCapability, Ins
 
 from handrail import Policy, PolicyError
 from handrail_pydantic_ai.hooks import GuardedRun
-from handrail_pydantic_ai.neighbours import agents_own, contains, leaves, uses
+from handrail_pydantic_ai.neighbours import ENCLOSING_HOOKS, agents_own, contains, hooks_of, leaves
 from handrail_pydantic_ai.outermost import BothEnds, Outermost
+from handrail_pydantic_ai.tool_hooks import GuardedToolRun, NamedToolRun
 
 
 @dataclass(init=False)
@@ -52,15 +53,15 @@ class Guardrails(AbstractCapability[Any]):
         policy = self.policy
         if ctx.realtime:
             raise PolicyError('A realtime session skips the hooks that Guardrails needs. Call policy.check() yourself.')
-        guarded = GuardedRun(policy, ctx)
+        guards_tools = policy.covers('tool_call') or policy.covers('tool_result')
+        guarded = (NamedToolRun if policy.names_tools else GuardedToolRun if guards_tools else GuardedRun)(policy, ctx)
         if policy.masks or any(map(self._is_enclosed_by, agents_own(ctx.agent))):
             return BothEnds([Outermost(guarded), guarded])
         return guarded
 
     def _is_enclosed_by(self, other: AbstractCapability[Any]) -> bool:
-        """Whether `other` can give or change an answer outside the hooks of the innermost capability."""
-        if isinstance(other, Instrumentation):
+        if not (hooks := hooks_of(other)) or isinstance(other, Instrumentation):
             return False
-        if uses(other, 'wrap_model_request') and self.policy.enforces('input'):
+        if 'wrap_model_request' in hooks and self.policy.enforces('input'):
             return True
-        return uses(other, 'wrap_model_request', 'wrap_output_process', 'wrap_run') and self.policy.enforces('output')
+        return not hooks.isdisjoint(ENCLOSING_HOOKS) and self.policy.enforces('output')

@@ -8,19 +8,15 @@ hooks of all others, which gives it the last word on the output too.
 from __future__ import annotations
 
 import dataclasses
-import functools
 from collections.abc import AsyncIterable, Sequence
 from typing import Any
 
 from pydantic_ai import (
-    AbstractToolset,
     AgentRunResult,
     CallToolsNode,
     DeferredToolRequests,
     ModelRequestNode,
-    ModelRetry,
     RunContext,
-    ToolDefinition,
     UserPromptNode,
 )
 from pydantic_ai.capabilities import (
@@ -28,16 +24,13 @@ from pydantic_ai.capabilities import (
     CapabilityOrdering,
     NodeResult,
     RawOutput,
-    RawToolArgs,
     WrapModelRequestHandler,
     WrapOutputProcessHandler,
     WrapOutputValidateHandler,
     WrapRunHandler,
-    WrapToolExecuteHandler,
-    WrapToolValidateHandler,
 )
 from pydantic_ai.exceptions import SkipModelRequest
-from pydantic_ai.messages import AgentStreamEvent, ModelMessage, ModelRequest, ModelResponse, ToolCallPart
+from pydantic_ai.messages import AgentStreamEvent, ModelMessage, ModelRequest, ModelResponse
 from pydantic_ai.models import Model, ModelRequestContext
 from pydantic_ai.models.instrumented import InstrumentedModel
 from pydantic_ai.output import OutputContext
@@ -46,28 +39,26 @@ from pydantic_graph import End
 
 from handrail import InputBlocked, OutputBlocked, Policy
 from handrail_pydantic_ai.answers import Answers
-from handrail_pydantic_ai.arguments import Source
-from handrail_pydantic_ai.calls import Calls
 from handrail_pydantic_ai.deferred import Deferred
-from handrail_pydantic_ai.history import info_of, queued_messages
+from handrail_pydantic_ai.history import queued_messages
 from handrail_pydantic_ai.model import GuardedModel
 from handrail_pydantic_ai.neighbours import (
     ALL_OTHERS,
+    HISTORY_HOOKS,
+    RESPONSE_HOOKS,
     OwnCapability,
+    hooks_of,
     may_cut_short,
     refuse_inner_tracing,
-    uses,
 )
-from handrail_pydantic_ai.offering import offer
 from handrail_pydantic_ai.prompts import Prompts
-from handrail_pydantic_ai.results import GuardedToolset, Results
 from handrail_pydantic_ai.state import RunState
 
 _LAST = CapabilityOrdering(position='innermost', wrapped_by=ALL_OTHERS)
-_RESPONSE_HOOKS = ('after_model_request', 'get_wrapper_model', 'wrap_model_request')
 
 
 class GuardedRun(OwnCapability):
+    deferred: Deferred | None = None
     swapped_output: tuple[Any, Any] | None = None
     """The output with stand-ins, for the run's span, and the real one, which `Outermost` then puts back."""
     requested_step: int | None = None
@@ -81,11 +72,7 @@ class GuardedRun(OwnCapability):
         self.policy = policy
         self.state = state = RunState(policy, ctx)
         self.prompts = Prompts(state)
-        self.calls = Calls(state)
-        self.results = Results(state, self.calls)
-        self.deferred = Deferred(state, self.calls, self.results)
         self.answers = Answers(state)
-        self._guards_tools = policy.covers('tool_call') or policy.covers('tool_result')
         self._guards_responses = policy.enforces('output')
 
     def get_ordering(self) -> CapabilityOrdering:
@@ -95,12 +82,13 @@ class GuardedRun(OwnCapability):
 
     async def before_run(self, ctx: RunContext[Any]) -> None:
         self.state.trace_like(ctx)
-        others = [other for other in ctx.capabilities.values() if other is not self]
-        self.state.siblings = [other.state for other in others if isinstance(other, GuardedRun)]
-        self._has_processors = any(uses(other, 'process_history', 'compact_history') for other in others)
-        self._is_watched = self._guards_responses and (
-            may_cut_short(ctx.usage_limits) or any(uses(other, *_RESPONSE_HOOKS) for other in others)
-        )
+        self._is_watched = may_cut_short(ctx.usage_limits)
+        for other in ctx.capabilities.values():
+            if other is not self and (hooks := hooks_of(other)):
+                self._has_processors |= not hooks.isdisjoint(HISTORY_HOOKS)
+                self._is_watched |= not hooks.isdisjoint(RESPONSE_HOOKS)
+                if isinstance(other, GuardedRun):
+                    self.state.siblings += (other.state,)
         if ctx.messages:
             await self.prompts.adopt(ctx)
 
@@ -111,7 +99,7 @@ class GuardedRun(OwnCapability):
             self.prompts.abandon(ctx, self.state.ctx)
             raise
         if isinstance(real := result.output, DeferredToolRequests):
-            traced = self.deferred.with_stand_ins(real)
+            traced = self.deferred.with_stand_ins(real) if self.deferred else real
         else:
             real, traced = await self.answers.last_word(real)
         if self.policy.masks:
@@ -138,7 +126,7 @@ class GuardedRun(OwnCapability):
             self.prompts.note_results(results, node.user_prompt, pauses=isinstance(result, End))
         elif isinstance(node, UserPromptNode):
             self.prompts.quotes.fixed_system_prompts = node.system_prompts
-            if node.deferred_tool_results is not None and isinstance(result, CallToolsNode):
+            if self.deferred and node.deferred_tool_results is not None and isinstance(result, CallToolsNode):
                 await self.deferred.resume(ctx, result)
         if state.failure is not None:
             raise state.failure
@@ -162,7 +150,8 @@ class GuardedRun(OwnCapability):
         await self.prompts.catch_up(ctx)
         output = end.data.output
         if isinstance(output, DeferredToolRequests):
-            await self.deferred.present(ctx, output)
+            if self.deferred:
+                await self.deferred.present(ctx, output)
             return end
         delivered = await self.answers.deliver(ctx, output, can_retry=can_retry)
         if delivered is output:
@@ -177,16 +166,14 @@ class GuardedRun(OwnCapability):
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
         self.state.prepare(ctx, request_context)
-        if self.policy.names_tools:
-            offer(self.state.run, request_context)
-        if self._guards_tools:
-            await self.deferred.start_step(ctx)
         await self._screen_request(ctx, request_context)
         return request_context
 
     async def _screen_request(
         self, ctx: RunContext[Any], request: ModelRequestContext, queued: Sequence[ModelMessage] = ()
     ) -> None:
+        if self.deferred:
+            await self.deferred.start_step(ctx)
         try:
             await self.prompts.screen(ctx, request, queued)
         except InputBlocked as blocked:
@@ -206,7 +193,10 @@ class GuardedRun(OwnCapability):
         self.requested_step = ctx.run_step
         self._is_exposed = self._guards_responses and (request_context.streaming or self._is_watched)
         try:
-            response = await self._request(ctx, request_context, handler)
+            if self._has_processors or ctx.pending_messages:
+                response = await self._screen_first(ctx, request_context, handler)
+            else:
+                response = await handler(request_context)
         except SkipModelRequest as skip:
             response = skip.response
         if self._guards_responses:
@@ -222,14 +212,10 @@ class GuardedRun(OwnCapability):
         await self.prompts.catch_up(ctx)
         return await self.answers.guard_if_missed(response, request.streaming) if self._guards_responses else response
 
-    async def _request(
+    async def _screen_first(
         self, ctx: RunContext[Any], request: ModelRequestContext, handler: WrapModelRequestHandler
     ) -> ModelResponse:
         """A history processor may call a model, and an event repeats each enqueued message: those cannot wait."""
-        if not (self._has_processors or ctx.pending_messages):
-            return await handler(request)
-        if self._guards_tools:
-            await self.deferred.start_step(ctx)
         await self._screen_request(ctx, request, queued_messages(ctx, is_idle=False))
         with self.state.transcript.keeping(ctx.messages, queued_messages(ctx, is_idle=False)):
             return await handler(request)
@@ -244,74 +230,10 @@ class GuardedRun(OwnCapability):
             return GuardedModel(inner, self.state, self.prompts, self.answers)
         return None if inner is model else inner
 
-    # Tools
-
-    async def prepare_tools(self, ctx: RunContext[Any], tool_defs: list[ToolDefinition]) -> list[ToolDefinition]:
-        if not self.policy.names_tools:
-            return tool_defs
-        self.state.run.offer(tool.name for tool in tool_defs)
-        return [tool for tool in tool_defs if tool.name not in self.policy.hidden]
-
-    async def before_tool_validate(
-        self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: RawToolArgs
-    ) -> RawToolArgs:
-        self.calls.sources[call.tool_call_id] = Source(args)
-        return args
-
-    async def on_tool_validate_error(
-        self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Any, error: Exception
-    ) -> dict[str, Any]:
-        if call.tool_name in self.policy.revealed and (valid := await self.calls.validate_with_stand_ins(ctx, call)):
-            return valid
-        if isinstance(error, ModelRetry) and self.policy.covers('tool_result', call.tool_name):
-            raise await self.results.cleaned(ctx, info_of(call), error) from None  # A span is about to record it.
-        raise error
-
-    async def after_tool_validate(
-        self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: dict[str, Any]
-    ) -> dict[str, Any]:
-        self.calls.valid[call.tool_call_id] = args
-        return args
-
-    async def wrap_tool_validate(
-        self,
-        ctx: RunContext[Any],
-        *,
-        call: ToolCallPart,
-        tool_def: ToolDefinition,
-        args: RawToolArgs,
-        handler: WrapToolValidateHandler,
-    ) -> dict[str, Any]:
-        if self.policy.covers('tool_result', call.tool_name):
-            handler = functools.partial(self.results.guard_objection, ctx, call, handler)
-        return await self.calls.validate(ctx, tool_def, args, handler)
-
-    async def before_tool_execute(
-        self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: dict[str, Any]
-    ) -> dict[str, Any]:
-        return await self.calls.admit_again(ctx, call.tool_name, args)
-
-    async def wrap_tool_execute(
-        self,
-        ctx: RunContext[Any],
-        *,
-        call: ToolCallPart,
-        tool_def: ToolDefinition,
-        args: dict[str, Any],
-        handler: WrapToolExecuteHandler,
-    ) -> Any:
-        return await self.results.guard_if_missed(ctx, call, args, handler)
-
-    def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any] | None:
-        return GuardedToolset(toolset, self.results) if self._guards_tools else None
-
-    async def handle_deferred_tool_calls(self, ctx: RunContext[Any], *, requests: DeferredToolRequests) -> None:
-        """With no capability defining this hook, `run_stream()` hands over deferred calls without validating them."""
-
     def wrap_run_event_stream(
         self, ctx: RunContext[Any], *, stream: AsyncIterable[AgentStreamEvent]
     ) -> AsyncIterable[AgentStreamEvent]:
-        return self.deferred.watch(ctx, stream) if self._guards_tools and self.state.is_handling_response else stream
+        return stream  # The SDK's default would put a generator in the way of every event.
 
     # Output
 

@@ -14,6 +14,11 @@ from pydantic_ai.models.wrapper import WrapperModel
 
 from handrail import PolicyError
 
+HISTORY_HOOKS = ('compact_history', 'process_history')
+RESPONSE_HOOKS = ('after_model_request', 'get_wrapper_model', 'wrap_model_request')
+ENCLOSING_HOOKS = ('wrap_model_request', 'wrap_output_process', 'wrap_run')
+"""These can give or change an answer outside the hooks of the innermost capability."""
+
 
 class OwnCapability(AbstractCapability[Any]):
     """The base of the capabilities that `Guardrails` adds to a run."""
@@ -54,9 +59,10 @@ def agents_own(agent: AbstractAgent[Any, Any] | None) -> list[AbstractCapability
     return leaves(getattr(agent, 'effective_root_capability', None) or agent.root_capability)  # 2.81 has no such view.
 
 
-def uses(other: AbstractCapability[Any], *hooks: str) -> bool:
+def hooks_of(other: AbstractCapability[Any]) -> set[str]:
+    """Those that `other` uses, of the hooks that decide when we must act."""
     # `Hooks` and wrappers override every hook, and say only privately which are in use. If that goes, all count.
-    return any(getattr(other, f'_has_{hook}', True) for hook in _overridden(type(other), hooks))
+    return {hook for hook in _overridden(type(other)) if getattr(other, f'_has_{hook}', True)}
 
 
 def may_cut_short(limits: UsageLimits | None) -> bool:
@@ -65,7 +71,8 @@ def may_cut_short(limits: UsageLimits | None) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _overridden(capability: type, hooks: tuple[str, ...]) -> list[str]:
+def _overridden(capability: type) -> list[str]:
+    hooks = {*HISTORY_HOOKS, *RESPONSE_HOOKS, *ENCLOSING_HOOKS}
     return [hook for hook in hooks if getattr(capability, hook) is not getattr(AbstractCapability, hook)]
 
 

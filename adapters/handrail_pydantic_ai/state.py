@@ -26,7 +26,7 @@ class RunState:
     """Whether the graph is processing a finished response, as opposed to a caller who reads its stream."""
     is_judging_prompts = False
     """The conversation so far then ends before them."""
-    siblings: Sequence['RunState'] = ()
+    siblings: tuple['RunState', ...] = ()
     """Those of any other `Guardrails` on this run."""
 
     def __init__(self, policy: Policy, ctx: RunContext[Any]) -> None:

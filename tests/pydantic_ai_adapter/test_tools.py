@@ -322,3 +322,10 @@ async def test_what_an_args_validator_raises_is_a_result(rig, tools, kind):
         await agent.run('Hi', usage_limits=UsageLimits(request_limit=3))
     assert CLEANED in (str(raised.value) if kind is RuntimeError else rig.provider.last.tool_results[0])
     assert rig.leaks(raised.value) == {}
+
+
+async def test_an_external_call_with_a_mistyped_argument_is_not_handed_out(rig):
+    definition = ToolDefinition(name='pay', parameters_json_schema={'properties': {'euros': {'type': 'integer'}}})
+    script = [Call('pay', {'euros': '500'}), Call('pay', {'euros': 5})]
+    agent = rig.agent(ToolGuardrail(Spy()), script=script, toolsets=[ExternalToolset([definition])], output_type=PAUSES)
+    assert [call.args_as_dict() for call in (await agent.run('Hi')).output.calls] == [{'euros': 5}]
