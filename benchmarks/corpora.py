@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from itertools import cycle
 from pathlib import Path
 from pydoc_data.topics import topics
+from uuid import UUID
 
 _KOREAN_SUBJECTS = [
     '고객님께서는',
@@ -123,6 +124,23 @@ def json_logs(size: int) -> str:
         return json.dumps(record) + '\n'
 
     return _generated(size, line)
+
+
+def service_logs(size: int) -> str:
+    def line(chance: random.Random) -> str:
+        address = '.'.join(str(chance.randrange(256)) for _ in range(4))
+        return (
+            f'2025-03-14 10:{chance.randint(10, 59)}:07,{chance.randint(100, 999)} INFO [worker-{chance.randrange(9)}] '
+            f'req={UUID(int=chance.getrandbits(128))} ip={address} ts={chance.randrange(17 * 10**11, 18 * 10**11)} '
+            f'user={chance.randrange(10**6)} took {chance.uniform(0, 99):.2f}ms\n'
+        )
+
+    return _generated(size, line)
+
+
+def escaped_korean(size: int) -> str:
+    """As `json.dumps` writes it by default."""
+    return _fill(size, cycle(json.dumps({'text': sentence}) + '\n' for sentence in korean(size).split('.')))
 
 
 def finding_on_every_line(size: int) -> str:

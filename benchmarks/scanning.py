@@ -34,6 +34,8 @@ _CASES = (
     ('Korean', corpora.korean, _LARGE, 20),
     ('a finding on every line', corpora.finding_on_every_line, _LARGE, 8),
     ('a table of numbers', corpora.number_table, _LARGE, 3),
+    ('logs with times, ids and addresses', corpora.service_logs, _LARGE, None),
+    ('Korean in JSON escapes', corpora.escaped_korean, _LARGE, None),
 )
 _REPEATED = ('1', '4111 ', 'a@', 'a.', 'sk-', 'eyJaaaaaaaa-', 'token=', '://a:', '%20', '1\u200b')
 _FIRST_SCAN = """
@@ -100,8 +102,7 @@ def _against_peers(options: Options, folder: Path) -> Iterator[Row]:
             ours.removeprefix('ours '),
             ', '.join(peers),
             f'{times(ratio)} the harness',
-            f'{target}×',
-            ratio >= target,
+            *((f'{target}×', ratio >= target) if target else ()),
         )
 
 

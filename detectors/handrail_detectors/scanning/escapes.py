@@ -16,7 +16,8 @@ from handrail_detectors.scanning.matcher import Found
 
 _HEX = '[0-9A-Fa-f]'
 
-SIGNS = (rb'%[0-9A-Fa-f]{2}', rb'\\[ux][0-9A-Fa-f]{2}', rb'\\[/_-]', rb'\x1b\[', rb'\\033\[', rb'\\e\[')
+_PERCENT_SIGN = rb'%(?:0[09AaDd]|[2-7C-Fc-f][0-9A-Fa-f])'  # Not the `%02d` or `%10s` of a format.
+SIGNS = (_PERCENT_SIGN, rb'\\[ux][0-9A-Fa-f]{2}', rb'\\[/_-]', rb'\x1b\[', rb'\\033\[', rb'\\e\[')
 """Prefilter patterns, one of which every escape holds."""
 
 _BYTES_FOR_EACH_ESCAPE = 1000
