@@ -48,9 +48,9 @@ class Parameters:
             self._schema.check(raw, only='type')
             return raw
         try:
-            return dict(self.model.model_validate(raw))
+            return dict(iter(self.model.model_validate(raw)))  # Without `iter`, `dict` would call a parameter `keys`.
         except ValidationError:  # Like the SDK, accept JSON's spelling of a strict date, UUID or tuple.
-            return dict(self.model.model_validate_json(json.dumps(raw)))
+            return dict(iter(self.model.model_validate_json(json.dumps(raw))))
 
     def validate_changed(self, raw: dict[str, Any], original: dict[str, Any]) -> dict[str, Any]:
         if self.model is None:
@@ -58,4 +58,4 @@ class Parameters:
         return self.validate(raw)
 
     def patch(self, raw: dict[str, Any], before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:
-        return patched_fields(raw, before, after, aliases(self.model) if self.model else {})
+        return patched_fields(raw, before, after, aliases(self.model, raw) if self.model else {})

@@ -5,7 +5,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import AliasChoices, BaseModel, Secret, SecretBytes, SecretStr
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 
@@ -23,9 +23,23 @@ def read_json(text: str) -> tuple[Any, bool]:
 
 def as_json_value(value: Any) -> Any:
     try:
-        return to_jsonable_python(value, by_alias=True, round_trip=True)
+        return _with_secrets(to_jsonable_python(value, by_alias=True, round_trip=True), value)
     except PydanticSerializationError:
         raise ValueError('The value has no JSON form.') from None
+
+
+def _with_secrets(data: Any, value: Any) -> Any:
+    """Pydantic writes a `SecretStr` as asterisks, which a tool would then get for its value."""
+    if isinstance(value, Secret | SecretStr | SecretBytes):
+        return as_json_value(value.get_secret_value())
+    if isinstance(data, list) and isinstance(value, list | tuple | set | frozenset) and len(data) == len(value):
+        return list(map(_with_secrets, data, value))
+    if isinstance(data, dict) and (isinstance(value, dict | BaseModel) or dataclasses.is_dataclass(value)):
+        fields = _fields(value)
+        if isinstance(value, BaseModel):
+            fields |= {f.serialization_alias or n: fields.get(n) for n, f in type(value).model_fields.items()}
+        return {key: _with_secrets(item, fields.get(key)) for key, item in data.items()}
+    return data
 
 
 def patched(raw: Any, before: Any, after: Any) -> Any:
@@ -57,14 +71,21 @@ def patched_fields(
     return result
 
 
-def aliases(model: type[BaseModel]) -> dict[str, str]:
-    return {n: f.validation_alias for n, f in model.model_fields.items() if isinstance(f.validation_alias, str)}
+def aliases(model: type[BaseModel], raw: Mapping[str, Any]) -> dict[str, str]:
+    """The key of each field that has an alias: the one that `raw` uses, or else the first."""
+    keys = {}
+    for name, field in model.model_fields.items():
+        alias = field.validation_alias
+        choices = alias.choices if isinstance(alias, AliasChoices) else [alias]
+        if names := [choice for choice in choices if isinstance(choice, str)]:
+            keys[name] = next((key for key in (*names, name) if key in raw), names[0])
+    return keys
 
 
 def _keys_in(raw: dict[str, Any], value: Any) -> dict[str, str] | None:
     """The aliases of an object that was read from `raw` key by key, or `None` if it was made in another way."""
     if isinstance(value, BaseModel):
-        keys = {name: key for name, key in aliases(type(value)).items() if key in raw or name not in raw}
+        keys = aliases(type(value), raw)
         return keys if all(keys.get(name, name) in raw for name in value.model_fields_set) else None
     if dataclasses.is_dataclass(value):
         required = (f.name for f in dataclasses.fields(value) if f.default is f.default_factory is dataclasses.MISSING)
@@ -75,4 +96,5 @@ def _keys_in(raw: dict[str, Any], value: Any) -> dict[str, str] | None:
 def _fields(value: Any) -> dict[str, Any]:
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}
-    return dict(value)
+    # Not `dict(model)`, which would call a field named `keys`.
+    return dict(iter(value) if isinstance(value, BaseModel) else value)

@@ -114,6 +114,18 @@ async def test_a_redacted_argument_leaves_the_others_as_they_were(driver, provid
     assert received == [CLEANED_MEETING]
 
 
+async def test_a_parameter_may_be_named_keys(driver, provider):
+    received = []
+
+    def press(keys: list[str]):
+        received.extend(keys)
+        return 'Pressed.'
+
+    provider.play([Call('press', {'keys': [MARKER]}), 'Done.'])
+    await driver.run(driver.agent(Policy(ToolGuardrail(redact_personal_data)), tools=[press]), 'Hi')
+    assert received == [REDACTED]
+
+
 async def test_a_revealed_argument_leaves_the_others_as_they_were(driver, provider):
     received = []
 

@@ -1,7 +1,7 @@
 from typing import Annotated
 
 import pytest
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, AliasChoices, BaseModel, Field, SecretStr
 
 from handrail.json_forms import patched, read_json
 
@@ -15,6 +15,18 @@ def test_only_what_a_guard_changed_is_written_again():
     raw = {'cents': 5, 'Note': 'secret', 'ignored': 'secret'}
     before = Order(**raw)
     assert patched(raw, before, before.model_copy(update={'note': '***'})) == {'cents': 5, 'Note': '***'}
+
+
+class Login(BaseModel):
+    user: str = Field(validation_alias=AliasChoices('name', 'account'))
+    keys: list[SecretStr]
+
+
+def test_alias_choices_and_secrets_survive_a_replacement():
+    raw = {'account': 'kim', 'keys': ['a']}
+    before = Login(**raw)
+    after = before.model_copy(update={'user': '***', 'keys': [*before.keys, SecretStr('b')]})
+    assert patched(raw, before, after) == {'account': '***', 'keys': ['a', 'b']}
 
 
 @pytest.mark.parametrize(('text', 'has_repeats'), [('[{"a": 2}]', False), ('[{"a": 1, "a": 2}]', True)])
