@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequen
 from typing import Any
 
 from pydantic_ai import Agent, ModelMessage, ModelRequest, ModelResponse, TextPart, ToolCallPart, UserPromptPart
+from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.models.function import AgentInfo, DeltaToolCall, FunctionModel
 from pydantic_ai_harness import guardrails as harness
 
@@ -38,6 +39,8 @@ def run(options: Options) -> Iterable[Row]:
     ours = [Guardrails(Policy(InputGuardrail(allow)))]
     yield _compare('The same run, one input guard', ours, [harness.InputGuardrail(guard=allow)], rounds)
 
+    yield _floor(rounds)
+
     rounds = 2 if options.quick else 7
     ours = [Guardrails(Policy(OutputGuardrail(DETECTORS)))]
     peer = [harness.OutputGuardrail(guard=PEER_DETECTORS)]
@@ -60,6 +63,23 @@ def run(options: Options) -> Iterable[Row]:
     peer = [harness.InputGuardrail(guard=PEER_DETECTORS), harness.OutputGuardrail(guard=PEER_DETECTORS)]
     case = f'{len(history):,}-message history, detectors (the peer does not scrub history)'
     yield _compare(case, ours, peer, rounds, history=history)
+
+
+def _floor(rounds: int) -> Row:
+    """The SDK calls every hook of every capability, so no policy with a guard can add less than an idle one."""
+
+    class Idle(AbstractCapability[Any]):
+        pass
+
+    contenders = {'bare': (), 'ours': [Guardrails(Policy())], 'idle': [Idle()]}
+    seconds = race_async({name: _runner(listed) for name, listed in contenders.items()}, rounds=rounds)
+    bare = seconds['bare']
+    return Row(
+        'The same run, an empty policy',
+        f'adds {duration(seconds["ours"] - bare)} to {duration(bare)}',
+        f'a capability with no hooks adds {duration(seconds["idle"] - bare)}',
+        f'{seconds["ours"] / bare - 1:+.0%} on the bare run',
+    )
 
 
 def _peer_on_json(info: harness.ToolResultInfo) -> harness.GuardrailResult:

@@ -24,7 +24,7 @@ from handrail.json_forms import patched, read_json
 from handrail.values import read_texts
 
 _FENCED = re.compile(r'```\w*\s*(\{.*\})', re.DOTALL)
-_BARE_FENCE = re.compile(r'\s*(```(json)?\s*)*')
+_BARE_FENCE = re.compile(r'```(?:json)?(.*)```', re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -133,9 +133,8 @@ def without_extras(form: Form, value: Any, text: str) -> str:
         written = form.editing(text, value).write(value)
     except ValueError:
         return '{}'
-    inner = _unfenced(text)
     with suppress(ValueError):
-        if read_json(inner) == read_json(written) and _BARE_FENCE.fullmatch(text.replace(inner, '')):
+        if read_json(_without_fence(text)) == read_json(written):
             return text
     return written
 
@@ -143,7 +142,7 @@ def without_extras(form: Form, value: Any, text: str) -> str:
 def has_unread_text(text: str, value: Any) -> bool:
     """Whether `text` is more than JSON, or has a string that `value` lacks."""
     try:
-        data, has_repeats = read_json(text)
+        data, has_repeats = read_json(_without_fence(text))
     except ValueError:
         return True
     written = read_texts(data)
@@ -224,6 +223,12 @@ def _adapter(output_type: Any) -> TypeAdapter[Any]:
 
 def _unfenced(text: str) -> str:
     fenced = None if text.startswith('{') else _FENCED.search(text)
+    return fenced[1] if fenced else text
+
+
+def _without_fence(text: str) -> str:
+    """Unlike `_unfenced`, this leaves any prose in place."""
+    fenced = _BARE_FENCE.fullmatch(text.strip())
     return fenced[1] if fenced else text
 
 

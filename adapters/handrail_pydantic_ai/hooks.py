@@ -8,7 +8,7 @@ hooks of all others, which gives it the last word on the output too.
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import AsyncIterable, Sequence
+from collections.abc import AsyncIterable, AsyncIterator, Sequence
 from typing import Any
 
 from pydantic_ai import (
@@ -30,14 +30,14 @@ from pydantic_ai.capabilities import (
     WrapRunHandler,
 )
 from pydantic_ai.exceptions import SkipModelRequest
-from pydantic_ai.messages import AgentStreamEvent, ModelMessage, ModelRequest, ModelResponse
+from pydantic_ai.messages import AgentStreamEvent, ModelMessage, ModelRequest, ModelResponse, PartStartEvent
 from pydantic_ai.models import Model, ModelRequestContext
 from pydantic_ai.models.instrumented import InstrumentedModel
 from pydantic_ai.output import OutputContext
 from pydantic_ai.result import FinalResult
 from pydantic_graph import End
 
-from handrail import InputBlocked, OutputBlocked, Policy
+from handrail import InputBlocked, OutputBlocked, Policy, PolicyError
 from handrail_pydantic_ai.answers import Answers
 from handrail_pydantic_ai.deferred import Deferred
 from handrail_pydantic_ai.history import queued_messages
@@ -62,7 +62,7 @@ class GuardedRun(OwnCapability):
     swapped_output: tuple[Any, Any] | None = None
     """The output with stand-ins, for the run's span, and the real one, which `Outermost` then puts back."""
     requested_step: int | None = None
-    """The latest step whose request got this far in."""
+    """The latest step whose request or response has reached our hooks."""
     _checked_model: Model | None = None
     _is_watched = _has_processors = False
     _is_exposed = True
@@ -188,9 +188,7 @@ class GuardedRun(OwnCapability):
     async def wrap_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, handler: WrapModelRequestHandler
     ) -> ModelResponse:
-        self.state.prepare(ctx, request_context)
-        self.answers.expect()
-        self.requested_step = ctx.run_step
+        self._open_step(ctx, request_context)
         self._is_exposed = self._guards_responses and (request_context.streaming or self._is_watched)
         try:
             if self._has_processors or ctx.pending_messages:
@@ -207,10 +205,14 @@ class GuardedRun(OwnCapability):
         self, ctx: RunContext[Any], request: ModelRequestContext, response: ModelResponse
     ) -> ModelResponse:
         """Guard a response that another capability gave from outside our hooks, before it is streamed."""
-        self.state.prepare(ctx, request)
-        self.answers.expect()
+        self._open_step(ctx, request)
         await self.prompts.catch_up(ctx)
         return await self.answers.guard_if_missed(response, request.streaming) if self._guards_responses else response
+
+    def _open_step(self, ctx: RunContext[Any], request: ModelRequestContext) -> None:
+        self.state.prepare(ctx, request)
+        self.answers.expect()
+        self.requested_step = ctx.run_step
 
     async def _screen_first(
         self, ctx: RunContext[Any], request: ModelRequestContext, handler: WrapModelRequestHandler
@@ -233,7 +235,22 @@ class GuardedRun(OwnCapability):
     def wrap_run_event_stream(
         self, ctx: RunContext[Any], *, stream: AsyncIterable[AgentStreamEvent]
     ) -> AsyncIterable[AgentStreamEvent]:
-        return stream  # The SDK's default would put a generator in the way of every event.
+        is_replayed = self.requested_step != ctx.run_step and not self.state.is_handling_response
+        return self._replayed(ctx, stream) if is_replayed and self.state.refusal is None else stream
+
+    async def _replayed(
+        self, ctx: RunContext[Any], events: AsyncIterable[AgentStreamEvent]
+    ) -> AsyncIterator[AgentStreamEvent]:
+        """`Outermost` would have guarded this response, but the capability that gave it was not known in time."""
+        async for event in events:
+            if isinstance(event, PartStartEvent):
+                await self.prompts.catch_up(ctx)
+                if self._guards_responses:
+                    raise PolicyError(
+                        'Another capability answered in place of the model, and its response would be streamed '
+                        "unguarded. List it, and Guardrails, directly in the agent's capabilities."
+                    )
+            yield event
 
     # Output
 

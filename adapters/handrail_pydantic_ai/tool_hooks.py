@@ -99,7 +99,9 @@ class GuardedToolRun(GuardedRun):
     def wrap_run_event_stream(
         self, ctx: RunContext[Any], *, stream: AsyncIterable[AgentStreamEvent]
     ) -> AsyncIterable[AgentStreamEvent]:
-        return self.deferred.watch(ctx, stream) if self.state.is_handling_response else stream
+        if self.state.is_handling_response:
+            return self.deferred.watch(ctx, stream)
+        return super().wrap_run_event_stream(ctx, stream=stream)
 
 
 class NamedToolRun(GuardedToolRun):

@@ -13,7 +13,7 @@ from typing_extensions import TypedDict
 from handrail import GuardrailResult, OutputGuardrail, Policy, ToolGuardrail
 from handrail_detectors import Pseudonymize, redact_personal_data
 from handrail_pydantic_ai import Guardrails
-from tests.conformance.support import MARKER, Spy
+from tests.conformance.support import MARKER, Spy, Ticket
 from tests.provider import Call, Reply
 from tests.pydantic_ai_adapter.rig import CLEANED, TAINTED, collect
 
@@ -174,10 +174,11 @@ async def test_text_that_the_type_hides_from_guards_is_cleaned_in_history(rig):
     assert rig.leaks(result.all_messages(), events) == {}
 
 
-async def test_a_clean_fenced_answer_is_kept_as_written(rig):
-    text = f'```json\n{json.dumps({**WRITTEN, "note": "Rent."})}\n```'
-    agent = rig.agent(OutputGuardrail(redact_personal_data), script=[text], output_type=PromptedOutput(Payment))
-    assert (await agent.run('Hi')).response.text == text
+@pytest.mark.parametrize('per_run', [False, True])
+async def test_a_clean_fenced_answer_is_kept_as_written(rig, per_run):
+    text, kind = '```json\n{"summary": "Late.", "priority": 1}\n```', PromptedOutput(Ticket)
+    agent = rig.agent(OutputGuardrail(Spy()), script=[text], output_type=str if per_run else kind)
+    assert (await agent.run('Hi', output_type=kind if per_run else None)).response.text == text
 
 
 async def test_an_output_that_a_validator_changed(rig):

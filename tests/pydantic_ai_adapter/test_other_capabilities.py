@@ -355,3 +355,20 @@ async def test_one_policys_refusal_is_no_answer_for_another_to_judge(rig, side):
     other = Guardrails(Policy(OutputGuardrail(Spy(GuardrailResult.retry('Again.')))))
     result = await rig.agent(InputGuardrail(BLOCK), **{side: [other]}).run(TAINTED)
     assert result.output == 'No.'
+
+
+@pytest.mark.parametrize(
+    ('guardrail', 'error'),
+    [(OutputGuardrail(redact_personal_data), PolicyError), (InputGuardrail(BLOCK), InputBlocked)],
+)
+async def test_a_cache_given_to_one_run_streams_nothing_unguarded(rig, guardrail, error):
+    cache, events = capability(wrap_model_request=lambda **_: ModelResponse([TextPart(TAINTED)])), []
+    with pytest.raises(error):
+        await collect(rig.agent(guardrail), TAINTED, events=events, capabilities=[cache])
+    assert events == []
+
+
+async def test_a_streamed_refusal_that_another_policy_gave_first(rig):
+    others = [ProcessHistory(lambda messages: messages), Guardrails(Policy(OutputGuardrail(Spy())))]
+    result, events = await collect(rig.agent(InputGuardrail(BLOCK), after=others), TAINTED)
+    assert result.output == shown(events) == 'No.'

@@ -11,9 +11,14 @@ from pydantic_ai import (
     DeferredToolResults,
     ExternalToolset,
     FunctionToolset,
+    ModelResponse,
     ModelRetry,
+    NativeToolCallPart,
+    NativeToolReturnPart,
     RetryPromptPart,
+    TextPart,
     Tool,
+    ToolCallPart,
     ToolDefinition,
     ToolDenied,
     ToolFailed,
@@ -23,9 +28,10 @@ from pydantic_ai import (
     WebSearchTool,
 )
 from pydantic_ai.capabilities import HandleDeferredToolCalls, NativeTool, Toolset
+from pydantic_ai.models.function import FunctionModel
 
 from handrail import PolicyError, ToolBlocked, ToolGuardrail, UnknownToolWarning
-from handrail_detectors import Pseudonymize, redact_personal_data, require_approval
+from handrail_detectors import Pseudonymize, after_reading, redact_personal_data, require_approval
 from tests.conformance.drivers import PNG
 from tests.conformance.support import LOOKUP, MARKER, REDACTED, STAND_IN, Spy, Ticket
 from tests.provider import Call, Reply
@@ -329,3 +335,13 @@ async def test_an_external_call_with_a_mistyped_argument_is_not_handed_out(rig):
     script = [Call('pay', {'euros': '500'}), Call('pay', {'euros': 5})]
     agent = rig.agent(ToolGuardrail(Spy()), script=script, toolsets=[ExternalToolset([definition])], output_type=PAUSES)
     assert [call.args_as_dict() for call in (await agent.run('Hi')).output.calls] == [{'euros': 5}]
+
+
+async def test_a_native_tools_result_has_been_read(rig, tools):
+    def model(messages, info):
+        searched = [NativeToolCallPart('web_search', {}, 'a'), NativeToolReturnPart('web_search', 'A page.', 'a')]
+        return ModelResponse([TextPart('Done.')] if messages[1:] else [*searched, ToolCallPart('deploy', {'env': 'a'})])
+
+    guardrail = ToolGuardrail(after_reading(['web_search'], then='block'))
+    agent = rig.agent(guardrail, model=FunctionModel(model), tools=tools.all, after=[NativeTool(WebSearchTool())])
+    assert ((await agent.run('Hi')).output, tools.calls) == ('Done.', [])
