@@ -53,7 +53,7 @@ class Calls:
         call_id = ctx.tool_call_id or ''
         self.replaced.pop(call_id, None)
         arguments = Arguments(ctx, name, self.sources.get(call_id))
-        if policy.enforces('tool_call', name) and (mistyped := arguments.mistyped(args)):
+        if (mistyped := arguments.mistyped(args)) and policy.enforces('tool_call', name):
             raise Refused(
                 f"Wrong type for {', '.join(map(repr, mistyped))}. Follow the tool's schema and call it again."
             )

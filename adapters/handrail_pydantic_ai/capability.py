@@ -27,6 +27,8 @@ class Guardrails(AbstractCapability[Any]):
                 'Write Guardrails(Policy(...)), or Guardrails(load_policy(path)).'
             )
         self.policy = policy
+        guards_tools = policy.covers('tool_call') or policy.covers('tool_result')
+        self._run_type = NamedToolRun if policy.names_tools else GuardedToolRun if guards_tools else GuardedRun
 
     @classmethod
     def from_spec(cls, policy: str | dict[str, Any]) -> 'Guardrails':
@@ -50,12 +52,10 @@ class Guardrails(AbstractCapability[Any]):
         return self
 
     async def for_run(self, ctx: RunContext[Any]) -> AbstractCapability[Any]:
-        policy = self.policy
         if ctx.realtime:
             raise PolicyError('A realtime session skips the hooks that Guardrails needs. Call policy.check() yourself.')
-        guards_tools = policy.covers('tool_call') or policy.covers('tool_result')
-        guarded = (NamedToolRun if policy.names_tools else GuardedToolRun if guards_tools else GuardedRun)(policy, ctx)
-        if policy.masks or any(map(self._is_enclosed_by, agents_own(ctx.agent))):
+        guarded = self._run_type(self.policy, ctx)
+        if self.policy.masks or any(map(self._is_enclosed_by, agents_own(ctx.agent))):
             return BothEnds([Outermost(guarded), guarded])
         return guarded
 

@@ -132,12 +132,10 @@ class GuardedRun(OwnCapability):
             raise state.failure
 
         if isinstance(result, End):
-            result = await self._end(ctx, result, can_retry=isinstance(node, CallToolsNode))
-            if isinstance(node, CallToolsNode) and (queued := queued_messages(ctx, is_idle=True)):
-                try:
-                    await self.prompts.screen(ctx, None, queued)
-                except InputBlocked as blocked:
-                    state.refusal = blocked  # For the request that they lead to.
+            can_go_on = isinstance(node, CallToolsNode)
+            result = await self._end(ctx, result, can_retry=can_go_on)
+            if can_go_on and ctx.pending_messages:
+                await self.prompts.screen_leftovers(ctx)
         if (feedback := self.answers.take_feedback()) is not None:
             if isinstance(result, ModelRequestNode):
                 result.request.parts = [*result.request.parts, feedback]

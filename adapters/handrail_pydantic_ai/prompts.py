@@ -10,10 +10,19 @@ from pydantic_ai import RunContext
 from pydantic_ai.messages import CompactionPart, ModelMessage, ModelRequest, UserPromptPart
 from pydantic_ai.models import ModelRequestContext
 
+from handrail import InputBlocked
 from handrail.verdicts import BLOCKED_PROMPT
 from handrail_pydantic_ai import attached
 from handrail_pydantic_ai.earlier import scrub
-from handrail_pydantic_ai.history import is_feedback, is_prompt, parts_of, start_of_turn, texts_of, with_texts
+from handrail_pydantic_ai.history import (
+    is_feedback,
+    is_prompt,
+    parts_of,
+    queued_messages,
+    start_of_turn,
+    texts_of,
+    with_texts,
+)
 from handrail_pydantic_ai.quotes import Quotes
 from handrail_pydantic_ai.responses import without_echoes
 from handrail_pydantic_ai.state import RunState
@@ -101,6 +110,13 @@ class Prompts:
         if self._stored:
             self._correct_for_tools(ctx)
             await self.quotes.correct(ctx, request)
+
+    async def screen_leftovers(self, ctx: RunContext[Any]) -> None:
+        """Judge what is enqueued as the run is about to end or pause. A block refuses the request that follows."""
+        try:
+            await self.screen(ctx, None, queued_messages(ctx, is_idle=True))
+        except InputBlocked as blocked:
+            self._state.refusal = blocked
 
     def _correct_for_tools(self, ctx: RunContext[Any]) -> None:
         """The SDK makes each context anew from the caller's prompt, but those of a step's tools from this one."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 from opentelemetry.trace import NoOpTracer
@@ -34,7 +35,10 @@ class RunState:
         self.ctx = ctx
         """The latest context."""
         self.run = policy.start(deps=ctx.deps, conversation_id=ctx.conversation_id, history=self._history)
-        self.transcript = Transcript()
+
+    @cached_property
+    def transcript(self) -> Transcript:
+        return Transcript()
 
     def trace_like(self, ctx: RunContext[Any]) -> None:
         self.run.trace_content = ctx.trace_include_content

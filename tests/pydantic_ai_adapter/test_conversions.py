@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 import pytest
-from pydantic import AfterValidator, BaseModel, BeforeValidator, EmailStr, Field, SecretStr, Strict
+from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, EmailStr, Field, SecretStr, Strict
 from pydantic_ai import NativeOutput, PromptedOutput
 from typing_extensions import TypedDict
 
@@ -153,6 +153,16 @@ async def test_an_output_and_its_history(rig, mode, note):
     assert [facts(result.output)] == validated == [expected(note)]
     [part] = result.response.parts
     assert json.loads(getattr(part, 'args', None) or part.content) == {**WRITTEN, 'note': note}
+
+
+async def test_an_output_with_a_choice_of_aliases(rig):
+    class Note(BaseModel):
+        text: str = Field(validation_alias=AliasChoices('body', 'message'))
+
+    agent = rig.agent(
+        OutputGuardrail(redact_personal_data), script=[Reply(data={'message': TAINTED})], output_type=Note
+    )
+    assert (await agent.run('Hi')).output.text == CLEANED
 
 
 async def test_an_output_that_a_guard_edits_in_place(rig):
