@@ -9,7 +9,8 @@ from handrail_detectors.rules.randomness import is_chosen_password, is_placehold
 from handrail_detectors.rules.record import Rule, Span
 
 _USER = rf'[{GRAPHIC}&;,@]'
-_IN_PASSWORD = rf"{GRAPHIC}&;,@?#<>\[':"
+_OTHER_LETTERS = r'\u0370-\u1dff\u3041-\u30fa\u4e00-\u9fff\uac00-\ud7a3'
+_IN_PASSWORD = rf"{GRAPHIC}{_OTHER_LETTERS}&;,@?#<>\[':"
 _PASSWORD = rf'[{_IN_PASSWORD}]+(?:{STRAY_BACKSLASH}[{_IN_PASSWORD}]+){{0,4}}'
 _HOST = r'[\w\[$%{/<]'
 _WITH_SLASH = r'[\w+=!$*.~#-]{1,128}(?:@[\w#-]{1,32}/[\w+=!$*#-]|/)[\w+/=!$*.~#-]{0,128}'

@@ -16,6 +16,7 @@ AWS = fill('{alnum:19}/{alnum:10}+{alnum:9}', random.Random(2))
 LOGINS = [
     'postgres://admin:«url_password|s3cr3tPw9»@db.internal/x',
     'redis://:«url_password|p@ss:w0rd#1»@cache:6379/0?to=a@b',
+    'mysql://root:«url_password|비밀번호123»@db/x mysql://root:«url_password|пароль7»@db/x',
     'amqp://app:«url_password|p%40ss%2Fx»@mq mongodb+srv://app:«url_password|swordfish»@c0.example.net',
     'postgres://app:«url_password|<R>/x+y=»@db/main',
     'app:«url_password|s3cr3tPw9»@tcp(db:3306)/main',
