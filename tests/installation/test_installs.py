@@ -41,7 +41,8 @@ print(provider.last.body['input'][0]['content'])
 def sources(tmp_path_factory):
     folder = tmp_path_factory.mktemp('dist')
     subprocess.run([sys.executable, '-m', 'pip', 'wheel', '-q', '--no-deps', '-w', folder, ROOT], check=True)
-    return {'wheel': next(folder.glob('*.whl')).as_uri(), 'git': f'git+{ROOT.as_uri()}'}
+    # Older versions of pip refuse a git URL with no host.
+    return {'wheel': next(folder.glob('*.whl')).as_uri(), 'git': f'git+file://localhost{ROOT}'}
 
 
 @pytest.mark.parametrize('extras', [(), ('pydantic-ai',), ('openai-agents',), tuple(JOBS)], ids='+'.join)
