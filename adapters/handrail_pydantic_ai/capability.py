@@ -9,8 +9,9 @@ from pydantic_ai.capabilities import AbstractCapability, CombinedCapability, Ins
 
 from handrail import Policy, PolicyError
 from handrail_pydantic_ai.hooks import GuardedRun
-from handrail_pydantic_ai.neighbours import ENCLOSING_HOOKS, agents_own, contains, hooks_of, leaves
+from handrail_pydantic_ai.neighbours import ENCLOSING_HOOKS, OwnCapability, agents_own, contains, hooks_of, leaves
 from handrail_pydantic_ai.outermost import BothEnds, Outermost
+from handrail_pydantic_ai.switchboard import Switchboard, switchboard_type
 from handrail_pydantic_ai.tool_hooks import GuardedToolRun, NamedToolRun
 
 
@@ -28,7 +29,7 @@ class Guardrails(AbstractCapability[Any]):
             )
         self.policy = policy
         guards_tools = policy.covers('tool_call') or policy.covers('tool_result')
-        self._run_type = NamedToolRun if policy.names_tools else GuardedToolRun if guards_tools else GuardedRun
+        self.run_type = NamedToolRun if policy.names_tools else GuardedToolRun if guards_tools else GuardedRun
 
     @classmethod
     def from_spec(cls, policy: str | dict[str, Any]) -> 'Guardrails':
@@ -49,15 +50,19 @@ class Guardrails(AbstractCapability[Any]):
                     'Guardrails is inside a capability with defer_loading=True, so it would guard nothing until the '
                     "model chose to load it. List it directly in the agent's capabilities."
                 )
-        return self
+        # A new one each time, so that an entry listed twice keeps two sets of runs.
+        kind = type(self) if isinstance(self, Switchboard) else switchboard_type(type(self), self.run_type)
+        bound: AbstractCapability[Any] = object.__new__(kind)
+        vars(bound).update(vars(self), runs={})
+        return bound
 
     async def for_run(self, ctx: RunContext[Any]) -> AbstractCapability[Any]:
         if ctx.realtime:
             raise PolicyError('A realtime session skips the hooks that Guardrails needs. Call policy.check() yourself.')
-        guarded = self._run_type(self.policy, ctx)
-        if self.policy.masks or any(map(self._is_enclosed_by, agents_own(ctx.agent))):
-            return BothEnds([Outermost(guarded), guarded])
-        return guarded
+        others = [other for other in agents_own(ctx.agent) if not isinstance(other, OwnCapability)]
+        if self.policy.masks or any(map(self._is_enclosed_by, others)):
+            return BothEnds([Outermost(guarded := self.run_type(self.policy, ctx)), guarded])
+        return self if isinstance(self, Switchboard) else self.run_type(self.policy, ctx)
 
     def _is_enclosed_by(self, other: AbstractCapability[Any]) -> bool:
         if not (hooks := hooks_of(other)) or isinstance(other, Instrumentation):

@@ -54,7 +54,7 @@ from handrail_pydantic_ai.neighbours import (
 from handrail_pydantic_ai.prompts import Prompts
 from handrail_pydantic_ai.state import RunState
 
-_LAST = CapabilityOrdering(position='innermost', wrapped_by=ALL_OTHERS)
+LAST = CapabilityOrdering(position='innermost', wrapped_by=ALL_OTHERS)
 
 
 class GuardedRun(OwnCapability):
@@ -76,7 +76,7 @@ class GuardedRun(OwnCapability):
         self._guards_responses = policy.enforces('output')
 
     def get_ordering(self) -> CapabilityOrdering:
-        return _LAST
+        return LAST
 
     # The run and its steps
 
@@ -84,6 +84,8 @@ class GuardedRun(OwnCapability):
         self.state.trace_like(ctx)
         self._is_watched = may_cut_short(ctx.usage_limits)
         for other in ctx.capabilities.values():
+            if isinstance(other, OwnCapability):
+                other = other.run_of(ctx)
             if other is not self and (hooks := hooks_of(other)):
                 self._has_processors |= not hooks.isdisjoint(HISTORY_HOOKS)
                 self._is_watched |= not hooks.isdisjoint(RESPONSE_HOOKS)

@@ -4,7 +4,7 @@ from abc import ABCMeta
 from functools import lru_cache
 from typing import Any, cast
 
-from pydantic_ai import UsageLimits
+from pydantic_ai import RunContext, UsageLimits
 from pydantic_ai.agent import AbstractAgent
 from pydantic_ai.capabilities import AbstractCapability, WrapperCapability
 from pydantic_ai.models import Model
@@ -22,6 +22,10 @@ ENCLOSING_HOOKS = ('wrap_model_request', 'wrap_output_process', 'wrap_run')
 
 class OwnCapability(AbstractCapability[Any]):
     """The base of the capabilities that `Guardrails` adds to a run."""
+
+    def run_of(self, ctx: RunContext[Any]) -> Any:
+        """The capability that acts for this one in the run of `ctx`."""
+        return self
 
     @property
     def has_wrap_run_event_stream(self) -> bool:

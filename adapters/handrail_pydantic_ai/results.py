@@ -132,9 +132,11 @@ def _value(decision: Decision) -> Any:
 
 @dataclass
 class GuardedToolset(WrapperToolset[Any]):
-    results: Results
+    results_of: Callable[[RunContext[Any]], Results]
 
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
-        return await self.results.call(ctx, name, tool_args, lambda args: self.wrapped.call_tool(name, args, ctx, tool))
+        return await self.results_of(ctx).call(
+            ctx, name, tool_args, lambda args: self.wrapped.call_tool(name, args, ctx, tool)
+        )

@@ -91,7 +91,7 @@ class GuardedToolRun(GuardedRun):
         return await self.results.guard_if_missed(ctx, call, args, handler)
 
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
-        return GuardedToolset(toolset, self.results)
+        return GuardedToolset(toolset, lambda ctx: self.results)
 
     async def handle_deferred_tool_calls(self, ctx: RunContext[Any], *, requests: DeferredToolRequests) -> None:
         """With no capability defining this hook, `run_stream()` hands over deferred calls without validating them."""

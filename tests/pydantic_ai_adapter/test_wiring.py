@@ -1,17 +1,27 @@
+import asyncio
+import gc
 import pickle
 import subprocess
 import sys
+import weakref
 
 import pytest
-from pydantic_ai import Agent, AgentSpec, RunContext, RunUsage
-from pydantic_ai.capabilities import CombinedCapability, Hooks, Instrumentation, PrefixTools, WrapperCapability
+from pydantic_ai import Agent, AgentSpec, ModelResponse, RunContext, RunUsage, TextPart
+from pydantic_ai.capabilities import (
+    CombinedCapability,
+    Hooks,
+    Instrumentation,
+    PrefixTools,
+    ProcessHistory,
+    WrapperCapability,
+)
 
 from handrail import InputGuardrail, OutputGuardrail, Policy, PolicyError
 from handrail_detectors import Pseudonymize, judge, redact_personal_data
 from handrail_pydantic_ai import Guardrails, ask_with
-from tests.conformance.support import MARKER
+from tests.conformance.support import MARKER, Spy
 from tests.provider import Reply
-from tests.pydantic_ai_adapter.rig import CLEANED, TAINTED, collect, shown
+from tests.pydantic_ai_adapter.rig import BLOCK, CLEANED, TAINTED, collect, shown
 
 POLICY = Policy(InputGuardrail(redact_personal_data))
 
@@ -121,3 +131,50 @@ def test_importing_without_the_sdk_names_the_extra():
     code = "import sys; sys.modules['pydantic_ai'] = None; import handrail_pydantic_ai"
     finished = subprocess.run([sys.executable, '-c', code], capture_output=True, text=True)
     assert "'handrail[pydantic-ai]'" in finished.stderr
+
+
+async def test_runs_that_take_turns_in_one_task_under_one_id_stay_apart(rig):
+    agent = rig.agent(InputGuardrail(BLOCK), OutputGuardrail(redact_personal_data), script=[TAINTED], traced=False)
+    async with agent.iter(TAINTED, run_id='same') as blocked, agent.iter('Hi', run_id='same') as allowed:
+        runs = [[blocked, blocked.next_node], [allowed, allowed.next_node]]
+        while runs := [[run, await run.next(node)] for run, node in runs if not Agent.is_end_node(node)]:
+            pass
+    assert (blocked.result.output, allowed.result.output) == ('No.', CLEANED)
+
+
+async def test_an_agent_that_runs_itself_from_a_history_processor(rig):
+    async def summarise(ctx: RunContext, messages):
+        if ctx.deps is None:
+            assert (await agent.run(TAINTED, deps='inner')).output == 'No.'
+        return messages
+
+    guardrails = InputGuardrail(BLOCK), OutputGuardrail(redact_personal_data)
+    agent = rig.agent(*guardrails, script=[TAINTED], after=[ProcessHistory(summarise)])
+    assert shown((await collect(agent, 'Hi'))[1]) == CLEANED
+
+
+async def test_one_entry_on_both_the_agent_and_the_run(rig):
+    guard = Spy()
+    ours = Guardrails(Policy(OutputGuardrail(guard)))
+    rig.provider.play(['Done.'])
+    await Agent(rig.model(), capabilities=[ours]).run('Hi', capabilities=[ours])
+    assert guard.seen == ['Done.'] * 2
+
+
+async def test_an_output_that_is_read_after_the_run_is_judged(rig):
+    agent = rig.agent(OutputGuardrail(redact_personal_data), script=['Done.'])
+    async with agent.run_stream('Hi') as stream:
+        await stream.get_output()
+    assert await stream.validate_response_output(ModelResponse([TextPart(TAINTED)])) == CLEANED
+
+
+async def test_nothing_of_a_run_is_kept_on_the_agent(rig):
+    class Deps:
+        pass
+
+    agent, deps = rig.agent(*POLICY.guardrails, script=['Done.'], traced=False), Deps()
+    await agent.run('Hi', deps=deps)
+    deps = weakref.ref(deps)
+    await asyncio.sleep(0)
+    gc.collect()
+    assert deps() is None
