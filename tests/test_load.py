@@ -43,7 +43,7 @@ def test_a_used_policy_goes_to_worker_processes(method):
         assert list(pool.map(check, [POLICY] * len(tenants), tenants, timeout=60)) == expected(tenants)
 
 
-def test_memory_stays_flat_over_100_000_checks():
+def blocks_gained():
     def blocks_after(tenants):
         for tenant in tenants:
             check(POLICY, tenant)
@@ -51,4 +51,10 @@ def test_memory_stays_flat_over_100_000_checks():
         return sys.getallocatedblocks()
 
     warm = blocks_after(range(1_000))
-    assert blocks_after(range(1_000, 101_000)) - warm < 1_000
+    return blocks_after(range(1_000, 101_000)) - warm
+
+
+def test_memory_stays_flat_over_100_000_checks():
+    # A fresh process: in this one, other tests have set up an exporter that keeps every span.
+    with ProcessPoolExecutor(1, multiprocessing.get_context('spawn')) as pool:
+        assert pool.submit(blocks_gained).result(timeout=120) < 1_000

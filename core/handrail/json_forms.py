@@ -36,9 +36,14 @@ def _with_secrets(data: Any, value: Any) -> Any:
         return list(map(_with_secrets, data, value))
     if isinstance(data, dict) and (isinstance(value, dict | BaseModel) or dataclasses.is_dataclass(value)):
         fields = _fields(value)
+        defaults = set()
         if isinstance(value, BaseModel):
-            fields |= {f.serialization_alias or n: fields.get(n) for n, f in type(value).model_fields.items()}
-        return {key: _with_secrets(item, fields.get(key)) for key, item in data.items()}
+            keys = {name: field.serialization_alias or name for name, field in type(value).model_fields.items()}
+            fields = {keys.get(name, name): item for name, item in fields.items()}
+            defaults = {key for name, key in keys.items() if name not in value.model_fields_set}
+        written = {key: _with_secrets(item, fields.get(key)) for key, item in data.items()}
+        # A secret default is the application's own: validation puts it back, and it stays out of history.
+        return {key: item for key, item in written.items() if key not in defaults or item == data[key]}
     return data
 
 

@@ -3,7 +3,7 @@ from typing import Annotated
 import pytest
 from pydantic import AfterValidator, AliasChoices, BaseModel, Field, SecretStr
 
-from handrail.json_forms import patched, read_json
+from handrail.json_forms import as_json_value, patched, read_json
 
 
 class Order(BaseModel):
@@ -27,6 +27,14 @@ def test_alias_choices_and_secrets_survive_a_replacement():
     before = Login(**raw)
     after = before.model_copy(update={'user': '***', 'keys': [*before.keys, SecretStr('b')]})
     assert patched(raw, before, after) == {'account': '***', 'keys': ['a', 'b']}
+
+
+def test_a_secret_default_is_left_out():
+    class Report(BaseModel):
+        text: str = ''
+        signing_key: SecretStr = SecretStr('ours')
+
+    assert as_json_value(Report()) == {'text': ''}
 
 
 @pytest.mark.parametrize(('text', 'has_repeats'), [('[{"a": 2}]', False), ('[{"a": 1, "a": 2}]', True)])
