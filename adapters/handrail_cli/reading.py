@@ -12,7 +12,7 @@ from typing import Any, Final, cast
 from handrail_cli.exits import Misuse
 
 MAX_BYTES: Final = 256 * 2**20
-_CHUNK_BYTES: Final = 2**18
+_CHUNK_BYTES: Final = 2**20
 _OVERLAP: Final = 64
 
 _PACKED: Final = re.compile(rb'\x1f\x8b\x08|PK\x03\x04|BZh[1-9]1AY|\xfd7zXZ\0|\x28\xb5\x2f\xfd|%PDF-\d')

@@ -47,7 +47,7 @@ def settled_blocks(search: Search, text: str, start: int, *, is_whole: bool) -> 
     """Each block's end and findings, from a `start` that no match spans. If more text may come, a tail is left."""
     automaton = search.automaton
     # Small blocks stay in the processor's cache. Over many megabytes, the cost of finding cuts weighs more.
-    block = _BLOCK if is_whole and len(text) <= _HUGE_TEXT else 4 * _BLOCK
+    block = _BLOCK * (16 if not is_whole else 4 if len(text) > _HUGE_TEXT else 1)
     end = start
     while end < len(text):
         # Blocks double while no cut is found, so that a long token costs few tries.
