@@ -7,6 +7,7 @@ import pytest
 
 from handrail_detectors.folding import fold
 from tests.detectors.scanning.samples import check, redact, values
+from tests.fakes import fake
 
 
 def full_width(value):
@@ -65,7 +66,7 @@ def test_a_value_is_found_in_any_pasted_form(form):
         '«email|ｋｉｍ＠ｅｘａｍｐｌｅ．ｃｏｍ»',
         r'{"to": "«email|jos\u00e9@example.com»", "card": "«credit_card|4111\u00a01111\u00a01111\u00a01111»"}',
         'https://example.com/«anthropic_key|<KEY>».png',
-        '«aws_access_key|AKIA\x1b[m\x1b[KQ3ZT7PLM2XW9RB4N»',
+        f'«aws_access_key|AKIA\x1b[m\x1b[K{fake("aws_access_key")[4:]}»',
     ],
 )
 def test_particular_forms(marked):
