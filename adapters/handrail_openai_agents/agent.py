@@ -77,7 +77,7 @@ class _Protected(Agent[Any]):
         except WiringError:
             return offered
         scope.agent, scope.tools = self, offered
-        if policy.names_tools:
+        if policy.mentioned:
             scope.owner.run.offer(self.handrail_hidden_handoffs.union(*map(names_of, tools)))
         return offered
 

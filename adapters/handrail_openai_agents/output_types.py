@@ -6,6 +6,7 @@ from typing import Any
 from agents import Agent, AgentOutputSchema, AgentOutputSchemaBase
 from pydantic import TypeAdapter
 
+from handrail.fitting import as_text
 from handrail.json_forms import as_json_value, patched, read_json
 from handrail.values import read_texts
 
@@ -25,7 +26,7 @@ class Answer:
         """Take a guard's replacement, or raise `ValueError`."""
         schema = self._schema
         if schema is None:
-            self.text = _as_text(value)
+            self.text = as_text(value)
             return value
         before = _parsed(self.text, schema)  # Afresh, since a guard may have edited `self.value` in place.
         if isinstance(schema, AgentOutputSchema):
@@ -60,17 +61,11 @@ def fit_output(value: Any, agent: Agent[Any]) -> Any:
         declared if declared is None or isinstance(declared, AgentOutputSchemaBase) else AgentOutputSchema(declared)
     )
     if (schema := typed_schema(schema)) is None:
-        return _as_text(value)
+        return as_text(value)
     if not isinstance(schema, AgentOutputSchema):  # It reads a model's JSON, and says nothing of other values.
         return value
     _, parsed = _validated(as_json_value(value), schema)
     return value if type(value) is type(parsed) else parsed
-
-
-def _as_text(value: Any) -> str:
-    if not isinstance(value, str):
-        raise ValueError('The answer is text.')
-    return value
 
 
 def _validated(data: Any, schema: AgentOutputSchema) -> tuple[str, Any]:

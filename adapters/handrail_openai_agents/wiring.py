@@ -62,7 +62,7 @@ def check_handoffs(first: Agent[Any], policy: Policy) -> None:
     while waiting:
         for entry in waiting.pop().handoffs:
             target: Any = getattr(entry, 'handrail_target', entry)
-            if policy_of(target) is not policy or (policy.names_tools and _is_named(entry, policy)):
+            if policy_of(target) is not policy or (policy.mentioned and _is_named(entry, policy)):
                 raise WiringError(
                     f'Handoff {handoff_name(entry)!r} is not under the policy. '
                     'Add every handoff first, and call protect() last.'

@@ -29,7 +29,7 @@ class Guardrails(AbstractCapability[Any]):
             )
         self.policy = policy
         guards_tools = policy.covers('tool_call') or policy.covers('tool_result')
-        self.run_type = NamedToolRun if policy.names_tools else GuardedToolRun if guards_tools else GuardedRun
+        self.run_type = NamedToolRun if policy.mentioned else GuardedToolRun if guards_tools else GuardedRun
 
     @classmethod
     def from_spec(cls, policy: str | dict[str, Any]) -> 'Guardrails':

@@ -20,6 +20,7 @@ from pydantic_ai.models import ModelRequestParameters
 from pydantic_core import PydanticSerializationError, from_json, to_json, to_jsonable_python
 from typing_extensions import is_typeddict
 
+from handrail.fitting import as_text
 from handrail.json_forms import patched, read_json
 from handrail.values import read_texts
 
@@ -47,19 +48,13 @@ class Form:
         return dataclasses.replace(self, write=lambda new: self.write(patched(raw, value, new)))
 
 
-def _as_text(value: object) -> str:
-    if not isinstance(value, str):
-        raise ValueError
-    return value
-
-
 def _as_nothing(value: object) -> str:
     if value is not None:
         raise ValueError
     return ''
 
 
-PLAIN_TEXT = Form(None, str, _as_text)
+PLAIN_TEXT = Form(None, str, as_text)
 _NO_TEXT = Form(None, lambda text: None, _as_nothing)
 
 

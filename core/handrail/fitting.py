@@ -8,6 +8,13 @@ Validator: TypeAlias = Callable[[Any], Any]
 """Sync or async. Returns the validated value, or raises `ValueError`, best as pydantic's `ValidationError`."""
 
 
+def as_text(value: object) -> str:
+    """The validator of an answer that must be plain text."""
+    if not isinstance(value, str):
+        raise ValueError('The answer is text.')
+    return value
+
+
 async def validated(validate: Validator, value: Any) -> Any:
     result = validate(value)
     return await result if isawaitable(result) else result

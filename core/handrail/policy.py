@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any, NoReturn, final
 from handrail.calls import ToolCallInfo, ToolResultInfo
 from handrail.decision import Decision
 from handrail.errors import PolicyError
+from handrail.fitting import as_text
 from handrail.history import HistoryItem
 from handrail.plan import AnyGuardrail, Plan
 from handrail.run import Run
+from handrail.steps import Step
 from handrail.verdicts import VALID_ACTIONS, Stage
 from handrail.waiting import BLOCKING, finish, refuse_inside_loop
 
@@ -113,7 +115,7 @@ class Policy:
         finally:
             if hasattr(source, 'aclose'):
                 await source.aclose()
-        decision = await run.output(''.join(received), validate=_as_text, can_retry=False)
+        decision = await run.output(''.join(received), validate=as_text, can_retry=False)
         text = gate.rest(decision.value)
         if text := restoring.feed(text) + restoring.finish() if restoring else text:
             yield text
@@ -132,12 +134,14 @@ class Policy:
 
     def covers(self, stage: Stage, tool: str | None = None) -> bool:
         """Whether a check at `stage` has any guard to run, for `tool` if one is named."""
-        return bool(self.plan.steps[stage] if tool is None else self.plan.for_tool(stage, tool))
+        return bool(self._steps(stage, tool))
 
     def enforces(self, stage: Stage, tool: str | None = None) -> bool:
         """`covers`, leaving shadow guardrails out."""
-        steps = self.plan.steps[stage] if tool is None else self.plan.for_tool(stage, tool)
-        return any(not step.shadow for step in steps)
+        return any(not step.shadow for step in self._steps(stage, tool))
+
+    def _steps(self, stage: Stage, tool: str | None) -> Sequence[Step]:
+        return self.plan.steps[stage] if tool is None else self.plan.for_tool(stage, tool)
 
     @property
     def reads_history(self) -> bool:
@@ -184,11 +188,6 @@ class Policy:
         """Every tool name in the policy: `named`, `hidden` and those that guards watch for."""
         return self.plan.mentioned
 
-    @property
-    def names_tools(self) -> bool:
-        """Whether `Run.offer` and `Run.finish` have any name to look for."""
-        return bool(self.plan.mentioned)
-
     def refuse_unguardable(self, names: Iterable[str]) -> None:
         """Raise if the policy names one of these tools, for which the SDK has no hook."""
         for name in names:
@@ -205,9 +204,3 @@ def _check_subject(stage: Stage, value: object) -> None:
         raise PolicyError(f'Unknown stage {stage!r}. Use one of: {", ".join(VALID_ACTIONS)}.')
     if not isinstance(value, expected):
         raise PolicyError(f'The {stage} stage takes a {expected.__name__}, not {type(value).__name__}.')
-
-
-def _as_text(value: object) -> str:
-    if isinstance(value, str):
-        return value
-    raise ValueError

@@ -18,7 +18,6 @@ class Step:
         'is_async',
         'is_plain',
         'is_redactor',
-        'judges_history',
         'label',
         'name',
         'open_stream',
@@ -47,8 +46,8 @@ class Step:
 
         self.shadow = guardrail.shadow
         self.parallel = isinstance(guardrail, InputGuardrail) and guardrail.parallel
-        self.judges_history = isinstance(guardrail, InputGuardrail) and guardrail.judge_history
-        self.runs_on_history = self.judges_history or (self.is_redactor and not self.shadow)
+        judges_history = isinstance(guardrail, InputGuardrail) and guardrail.judge_history
+        self.runs_on_history = judges_history or (self.is_redactor and not self.shadow)
         self.tools = guardrail.tools if isinstance(guardrail, ToolGuardrail) else None
         self.in_thread = not self.is_async and (does_io or self.parallel or guardrail.timeout is not None)
         self.is_plain = not (self.in_thread or self.scans or guardrail.timeout is not None)
