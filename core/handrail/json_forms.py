@@ -41,6 +41,8 @@ def _with_secrets(data: Any, value: Any) -> Any:
             keys = {name: field.serialization_alias or name for name, field in type(value).model_fields.items()}
             fields = {keys.get(name, name): item for name, item in fields.items()}
             defaults = {key for name, key in keys.items() if name not in value.model_fields_set}
+        elif dataclasses.is_dataclass(value):
+            defaults = {field.name for field in dataclasses.fields(value) if fields.get(field.name) is field.default}
         written = {key: _with_secrets(item, fields.get(key)) for key, item in data.items()}
         # A secret default is the application's own: validation puts it back, and it stays out of history.
         return {key: item for key, item in written.items() if key not in defaults or item == data[key]}

@@ -1,3 +1,4 @@
+import dataclasses
 from typing import Annotated
 
 import pytest
@@ -34,7 +35,12 @@ def test_a_secret_default_is_left_out():
         text: str = ''
         signing_key: SecretStr = SecretStr('ours')
 
-    assert as_json_value(Report()) == {'text': ''}
+    @dataclasses.dataclass
+    class Memo:
+        text: str = ''
+        signing_key: SecretStr = SecretStr('ours')  # noqa: RUF009
+
+    assert as_json_value(Report()) == as_json_value(Memo()) == {'text': ''}
 
 
 @pytest.mark.parametrize(('text', 'has_repeats'), [('[{"a": 2}]', False), ('[{"a": 1, "a": 2}]', True)])
