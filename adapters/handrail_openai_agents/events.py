@@ -11,7 +11,7 @@ from typing import Any, Final
 from agents import Model
 from openai.types.responses import ResponseTextDeltaEvent
 
-from handrail.streaming import StreamGate
+from handrail.chain.stream_gate import StreamGate
 from handrail_openai_agents.answers import CONTINUING, Review, is_unchanged
 from handrail_openai_agents.outputs import blank, has_text, message, part_with, text_in
 from handrail_openai_agents.scope import Scope

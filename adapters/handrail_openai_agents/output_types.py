@@ -6,8 +6,8 @@ from typing import Any
 from agents import Agent, AgentOutputSchema, AgentOutputSchemaBase
 from pydantic import TypeAdapter
 
-from handrail.fitting import as_text
-from handrail.json_forms import as_json_value, patched, read_json
+from handrail.adapter.json_patching import as_json_value, patched, read_json
+from handrail.chain.validation import as_text
 from handrail.values import read_texts
 
 _MISFIT = 'The answer does not fit the output type.'

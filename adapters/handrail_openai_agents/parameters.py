@@ -9,8 +9,8 @@ from agents import FunctionTool
 from agents.function_schema import function_schema
 from pydantic import BaseModel, ValidationError
 
-from handrail.json_forms import aliases, patched_fields
-from handrail.json_schema import Schema
+from handrail.adapter.json_patching import aliases, patched_fields
+from handrail.adapter.json_schema import Schema
 
 
 def decode(arguments: str) -> dict[str, Any] | None:

@@ -13,8 +13,8 @@ from agents import (
 from agents.tool import get_function_tool_origin
 from pydantic import BaseModel, ValidationError
 
-from handrail.json_forms import as_json_value
-from handrail.json_schema import Schema
+from handrail.adapter.json_patching import as_json_value
+from handrail.adapter.json_schema import Schema
 
 _CONTENT: dict[str, type[BaseModel]] = {'text': ToolOutputText, 'image': ToolOutputImage, 'file': ToolOutputFileContent}
 

@@ -10,8 +10,8 @@ from pydantic_ai import ApprovalRequired, CallDeferred, ModelRetry, RunContext, 
 from pydantic_ai.capabilities import RawToolArgs
 from pydantic_core import from_json, to_json
 
-from handrail.json_forms import as_json_value, patched
-from handrail.json_schema import Schema
+from handrail.adapter.json_patching import as_json_value, patched
+from handrail.adapter.json_schema import Schema
 
 
 @dataclasses.dataclass

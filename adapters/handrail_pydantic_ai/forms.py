@@ -20,8 +20,8 @@ from pydantic_ai.models import ModelRequestParameters
 from pydantic_core import PydanticSerializationError, from_json, to_json, to_jsonable_python
 from typing_extensions import is_typeddict
 
-from handrail.fitting import as_text
-from handrail.json_forms import patched, read_json
+from handrail.adapter.json_patching import patched, read_json
+from handrail.chain.validation import as_text
 from handrail.values import read_texts
 
 _FENCED = re.compile(r'```\w*\s*(\{.*\})', re.DOTALL)

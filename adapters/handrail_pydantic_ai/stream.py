@@ -25,7 +25,7 @@ from pydantic_ai.messages import (
 from pydantic_ai.models import StreamedResponse
 from pydantic_ai.usage import RequestUsage
 
-from handrail.streaming import StreamGate
+from handrail.chain.stream_gate import StreamGate
 from handrail_pydantic_ai.answers import Answers
 from handrail_pydantic_ai.responses import Group, groups_of, text_of, withheld
 from handrail_pydantic_ai.state import RunState

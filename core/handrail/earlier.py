@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from handrail.calls import ToolResultInfo
+from handrail.chain.plan import Plan
+from handrail.chain.steps import Step
 from handrail.history import HistoryItem, ModelText, UserText
-from handrail.plan import Plan
-from handrail.steps import Step
 from handrail.verdicts import BLOCKED_ANSWER, BLOCKED_MESSAGE, BLOCKED_PROMPT, Stage
 
 _STAGES: dict[type, Stage] = {UserText: 'input', ToolResultInfo: 'tool_result', ModelText: 'output'}

@@ -5,18 +5,18 @@ from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Se
 from typing import TYPE_CHECKING, Any, NoReturn, final
 
 from handrail.calls import ToolCallInfo, ToolResultInfo
+from handrail.chain.plan import AnyGuardrail, Plan
+from handrail.chain.steps import Step
+from handrail.chain.validation import as_text
+from handrail.chain.waiting import BLOCKING, finish, refuse_inside_loop
 from handrail.decision import Decision
 from handrail.errors import PolicyError
-from handrail.fitting import as_text
 from handrail.history import HistoryItem
-from handrail.plan import AnyGuardrail, Plan
 from handrail.run import Run
-from handrail.steps import Step
 from handrail.verdicts import VALID_ACTIONS, Stage
-from handrail.waiting import BLOCKING, finish, refuse_inside_loop
 
 if TYPE_CHECKING:
-    from handrail.telemetry import Recorder
+    from handrail.chain.telemetry import Recorder
 
 _SUBJECT_TYPES: dict[str, type] = {
     'input': str,
@@ -42,7 +42,7 @@ class Policy:
 
     def __init__(self, *guardrails: AnyGuardrail, on_decision: Callable[[Decision], object] | None = None) -> None:
         # OpenTelemetry is slow to import, and a program that only calls detectors never needs it.
-        from handrail.telemetry import current_recorder
+        from handrail.chain.telemetry import current_recorder
 
         if on_decision is not None and not callable(on_decision):
             raise PolicyError('Policy: `on_decision` must be a callable that takes a Decision.')

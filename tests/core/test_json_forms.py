@@ -4,7 +4,7 @@ from typing import Annotated
 import pytest
 from pydantic import AfterValidator, AliasChoices, BaseModel, Field, SecretStr
 
-from handrail.json_forms import as_json_value, patched, read_json
+from handrail.adapter.json_patching import as_json_value, patched, read_json
 
 
 class Order(BaseModel):

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import final
 
+from handrail.chain.steps import Step
 from handrail.errors import OutputBlocked, PolicyError
 from handrail.protocols import TextStream
-from handrail.steps import Step
 
 
 @final

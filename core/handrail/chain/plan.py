@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 from typing import TypeAlias, final
 
+from handrail.chain.stand_ins import mask_step
+from handrail.chain.steps import Step
 from handrail.errors import PolicyError
 from handrail.guardrails import InputGuardrail, OutputGuardrail, ToolGuardrail, guards_in
-from handrail.masking import mask_step
 from handrail.protocols import MaskingGuardrail
-from handrail.steps import Step
 from handrail.verdicts import VALID_ACTIONS, Stage
 
 AnyGuardrail: TypeAlias = InputGuardrail | OutputGuardrail | ToolGuardrail | MaskingGuardrail

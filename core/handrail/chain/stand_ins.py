@@ -5,14 +5,14 @@ from collections.abc import Callable
 from typing import Any, final
 
 from handrail.calls import ToolCallInfo, payload_of
+from handrail.chain.steps import Step
+from handrail.chain.validation import Validator, misfit_message, validated
+from handrail.chain.waiting import Waiter
 from handrail.decision import Decision
-from handrail.fitting import Validator, misfit_message, validated
 from handrail.guardrails import Guardrail
 from handrail.protocols import MaskingGuardrail, Masks, TextStream
-from handrail.steps import Step
 from handrail.values import LimitExceeded
 from handrail.verdicts import ALLOW, GuardrailResult
-from handrail.waiting import Waiter
 
 _NAME = 'pseudonymize'
 _OPTIONS = Guardrail()

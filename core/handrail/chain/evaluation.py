@@ -11,15 +11,15 @@ from time import perf_counter
 from typing import Any
 
 from handrail.calls import ToolCallInfo, ToolResultInfo, payload_of
+from handrail.chain.steps import Step
+from handrail.chain.waiting import Waiter, is_stray_cancellation
 from handrail.context import GuardContext
 from handrail.decision import Decision, Outcome
 from handrail.errors import GuardrailError, PolicyError
 from handrail.guardrails import Guardrail
 from handrail.guards import as_verdict
-from handrail.steps import Step
 from handrail.values import read_texts
 from handrail.verdicts import ALLOW, VALID_ACTIONS, GuardrailResult, Stage
-from handrail.waiting import Waiter, is_stray_cancellation
 
 _log = logging.getLogger('handrail')
 

@@ -7,14 +7,14 @@ from inspect import isawaitable
 from typing import TYPE_CHECKING, Any
 
 from handrail.calls import payload_of
-from handrail.chain import run_chain
+from handrail.chain.evaluation import run_chain
+from handrail.chain.stand_ins import Unmasker
+from handrail.chain.steps import Step
+from handrail.chain.waiting import ON_LOOP, Waiter
 from handrail.context import GuardContext
 from handrail.decision import Decision
 from handrail.history import HistoryItem
-from handrail.masking import Unmasker
-from handrail.steps import Step
 from handrail.verdicts import Stage
-from handrail.waiting import ON_LOOP, Waiter
 
 if TYPE_CHECKING:
     from opentelemetry.trace import Tracer

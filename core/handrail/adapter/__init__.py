@@ -1,0 +1,1 @@
+"""What an adapter imports from the core."""

@@ -1,0 +1,1 @@
+"""Running guards on one value: their order, waiting for them, and reporting what they decided."""
