@@ -5,7 +5,7 @@ from typing import Any
 from agents import Agent, Model, Runner
 from pydantic import BaseModel, ConfigDict
 
-from handrail_detectors.judging import Ask, JudgeAnswer, JudgePrompt
+from handrail_detectors import Ask, JudgeAnswer, JudgePrompt
 from handrail_openai_agents.overlay import bare
 
 

@@ -6,7 +6,7 @@ from pydantic_ai import Agent, NativeOutput, PromptedOutput
 from pydantic_ai.models import KnownModelName, Model, infer_model
 from pydantic_ai.models.instrumented import InstrumentedModel
 
-from handrail_detectors.judging import Ask, JudgeAnswer, JudgePrompt
+from handrail_detectors import Ask, JudgeAnswer, JudgePrompt
 
 
 def ask_with(model: Model | KnownModelName | str) -> Ask:

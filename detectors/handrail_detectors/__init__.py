@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 _HOMES = {
+    'Ask': 'judging',
     'Finding': 'redactors',
     'JudgeAnswer': 'judging',
     'JudgePrompt': 'judging',
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from handrail_detectors.approval import require_approval as require_approval
     from handrail_detectors.conversation import after_reading as after_reading
     from handrail_detectors.conversation import max_calls as max_calls
+    from handrail_detectors.judging import Ask as Ask
     from handrail_detectors.judging import JudgeAnswer as JudgeAnswer
     from handrail_detectors.judging import JudgePrompt as JudgePrompt
     from handrail_detectors.judging import judge as judge
