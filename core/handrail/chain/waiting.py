@@ -4,12 +4,13 @@ The chain is written once, as a coroutine. Under `Blocking` it never suspends, s
 anyio is imported on use, which keeps it out of the start-up of programs that only scan.
 """
 
-import contextvars
+import concurrent.futures
 import inspect
-import threading
 from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
 from typing import Any, TypeVar
 
+from handrail.chain.guard_threads import MAX_OVERDUE, GuardThreads, Job
 from handrail.errors import PolicyError
 from handrail.values import is_large
 
@@ -18,6 +19,32 @@ T = TypeVar('T')
 
 def _timed_out(name: str, timeout: float | None) -> TimeoutError:
     return TimeoutError(f'Guard {name!r} took more than its timeout of {timeout} s.')
+
+
+def _result_of(job: Job[T], name: str) -> T:
+    """Return or raise what the guard did, or raise `TimeoutError` if it has not answered."""
+    if job.outcome.done():
+        return job.outcome.result()
+    if job.deadline is None:
+        raise TimeoutError(f'Guard {name!r} was not called: {MAX_OVERDUE} earlier calls still run past its timeout.')
+    raise _timed_out(name, job.timeout)
+
+
+def _on_this_loop(action: Callable[[], object]) -> Callable[[object], None]:
+    """Make a callback, for any thread, that has the running loop do `action`.
+
+    `anyio.from_thread` would hold the calling thread until the loop runs again, which it may never do.
+    """
+    import anyio.lowlevel
+
+    loop: Any = anyio.lowlevel.current_token().native_token  # An asyncio loop, or trio's token.
+    schedule = loop.run_sync_soon if hasattr(loop, 'run_sync_soon') else loop.call_soon_threadsafe
+
+    def callback(_: object) -> None:
+        with suppress(RuntimeError):  # The loop has ended, so nobody is waiting.
+            schedule(action)
+
+    return callback
 
 
 class Waiter:
@@ -35,12 +62,24 @@ class Waiter:
             return await pending
         raise _timed_out(name, timeout)
 
-    async def in_thread(self, call: Callable[[], T], name: str, timeout: float | None = None) -> T:
+    async def in_thread(
+        self, call: Callable[[], T], name: str, timeout: float | None = None, threads: GuardThreads | None = None
+    ) -> T:
+        """Run `call` in one of a guard's own `threads`. Work with neither those nor a timeout uses the loop's pool."""
+        import anyio.lowlevel
         import anyio.to_thread
 
-        # Time spent queueing for the shared pool must not count against a guard's timeout.
-        limiter = None if timeout is None else anyio.CapacityLimiter(1)
-        return await self.wait(anyio.to_thread.run_sync(call, abandon_on_cancel=True, limiter=limiter), name, timeout)
+        if threads is None and timeout is None:
+            return await anyio.to_thread.run_sync(call, abandon_on_cancel=True)
+        threads, job, done = threads or GuardThreads(), Job(call, timeout), anyio.Event()
+        job.outcome.add_done_callback(_on_this_loop(done.set))
+        await anyio.lowlevel.checkpoint_if_cancelled()
+        with threads.submit(job):
+            await anyio.lowlevel.checkpoint()  # Even a refused call lets other tasks run.
+            while not job.outcome.done() and (seconds := threads.seconds_left(job)) > 0:
+                with anyio.move_on_after(seconds):
+                    await done.wait()
+        return _result_of(job, name)
 
 
 class Blocking(Waiter):
@@ -60,26 +99,16 @@ class Blocking(Waiter):
             raise
         return anyio.run(ON_LOOP.wait, pending, name, timeout)
 
-    async def in_thread(self, call: Callable[[], T], name: str, timeout: float | None = None) -> T:
+    async def in_thread(
+        self, call: Callable[[], T], name: str, timeout: float | None = None, threads: GuardThreads | None = None
+    ) -> T:
         if timeout is None:
             return call()
-        from concurrent.futures import Future
-
-        outcome: Future[T] = Future()
-
-        def work() -> None:
-            try:
-                outcome.set_result(call())
-            except BaseException as error:
-                outcome.set_exception(error)
-
-        # A daemon, unlike an executor's thread, lets the process exit while a guard hangs.
-        thread = threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True)
-        thread.start()
-        thread.join(timeout)
-        if not outcome.done():
-            raise _timed_out(name, timeout)
-        return outcome.result()
+        threads, job = threads or GuardThreads(), Job(call, timeout)
+        with threads.submit(job):
+            while not job.outcome.done() and (seconds := threads.seconds_left(job)) > 0:
+                concurrent.futures.wait([job.outcome], seconds)
+        return _result_of(job, name)
 
 
 ON_LOOP = Waiter()
@@ -87,6 +116,7 @@ BLOCKING = Blocking()
 
 
 def refuse_inside_loop(name: str) -> None:
+    """Raise `PolicyError` if an event loop is running, as a sync caller cannot then wait for the async `name`."""
     import anyio
 
     try:
