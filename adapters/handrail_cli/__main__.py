@@ -1,4 +1,4 @@
-from handrail_cli import main
+from handrail_cli.commands import main
 
 if __name__ == '__main__':
     main(prog_name='handrail')

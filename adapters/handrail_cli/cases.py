@@ -14,8 +14,8 @@ from handrail import Action, Stage
 from handrail.files.faults import unknown
 from handrail.verdicts import VALID_ACTIONS
 from handrail_cli.exits import Misuse
-from handrail_cli.judging import arguments_in, subject_of
-from handrail_cli.reading import MAX_BYTES, label_of, parse_json, read_text
+from handrail_cli.input_files import MAX_BYTES, label_of, parse_json, read_text
+from handrail_cli.policies import arguments_in, subject_of
 
 Name = TypeVar('Name', bound=str)
 Row = tuple[int, dict[str, Any]]
@@ -40,7 +40,7 @@ class Case:
 
 
 class _BadRow(Exception):
-    """Its arguments are the line and the problem."""
+    """A row that is not a valid case. Its arguments are the line and the problem."""
 
 
 def read_cases(name: str) -> list[Case]:
@@ -96,7 +96,7 @@ def _normal(name: str) -> str:
 
 @lru_cache(maxsize=256)
 def _fields(names: tuple[str, ...]) -> tuple[str, ...]:
-    """Other columns, such as notes, are passed over. One that looks like a typo would drop part of a test."""
+    """Normalise column names, and refuse a repeat or a likely typo. Other columns, such as notes, are ignored."""
     fields = tuple(map(_normal, names))
     for field in _FIELDS:
         if fields.count(field) > 1:
@@ -147,7 +147,7 @@ def _csv_rows(text: str) -> Iterator[Row]:
 
 
 def _header(lines: Iterator[str]) -> tuple[int, str, tuple[str, ...]]:
-    """The first line that names the columns. Titles above it are passed over, and it shows the delimiter."""
+    """Find the header, below any titles, and return its line, its delimiter and its fields."""
     for line, content in enumerate(itertools.islice(lines, _HEADER_WITHIN), 1):
         for delimiter in _DELIMITERS:
             names = next(csv.reader([content], delimiter=delimiter, skipinitialspace=True), [])

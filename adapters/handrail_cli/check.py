@@ -1,4 +1,4 @@
-"""`handrail check`."""
+"""`handrail check`: prints a policy's decision on one value."""
 
 import asyncio
 import json
@@ -7,10 +7,12 @@ from typing import Any, cast
 import click
 
 from handrail import Decision, Stage, TrailEntry
+from handrail_cli.display import as_data, as_text, scrubbed
 from handrail_cli.exits import CLEAN, FLAGGED, Misuse
-from handrail_cli.judging import as_data, as_text, judge, load, needs_tool, running_guards, scrubbed, subject_of
-from handrail_cli.reading import parse_json, read_text
+from handrail_cli.input_files import parse_json, read_text
+from handrail_cli.policies import decide, load, needs_tool, subject_of
 from handrail_cli.terminal import duration, say, table
+from handrail_cli.user_code import running_guards
 
 
 def check_value(
@@ -26,7 +28,7 @@ def check_value(
             subject = subject_of(stage, parse_json(text, 'the value') if structured else text, tool, args)
         except ValueError as error:
             raise Misuse(str(error)) from None
-        decision = asyncio.run(judge(policy, stage, subject))
+        decision = asyncio.run(decide(policy, stage, subject))
     if as_json:
         click.echo(json.dumps(_summary(decision)))
     else:

@@ -76,7 +76,7 @@ def evaluate(policy: str, cases: str, against: str | None, concurrency: int, as_
 @_as_json
 def rules(as_json: bool) -> int:
     """List the detector rules, and which are on by default."""
-    from handrail_detectors.rules import CATALOGUE
+    from handrail_detectors.text.rules import CATALOGUE
 
     listed = sorted(CATALOGUE, key=lambda rule: (rule.kind, not rule.default, rule.name))
     if as_json:
@@ -91,7 +91,7 @@ def rules(as_json: bool) -> int:
 def schema() -> int:
     """Print the JSON Schema of policy files, for editors."""
     from handrail.files import policy_schema
-    from handrail_cli.judging import policy_errors
+    from handrail_cli.policies import policy_errors
 
     with policy_errors():
         click.echo(json.dumps(policy_schema(), indent=2))

@@ -12,10 +12,11 @@ import click
 from handrail import Policy
 from handrail_cli.cases import Case, read_cases
 from handrail_cli.exits import CLEAN, FLAGGED, Misuse
-from handrail_cli.judging import judge, load, needs_tool, running_guards
-from handrail_cli.reading import label_of
+from handrail_cli.input_files import label_of
+from handrail_cli.policies import decide, load, needs_tool
 from handrail_cli.report import show
 from handrail_cli.scores import Scores
+from handrail_cli.user_code import running_guards
 
 
 def evaluate_files(path: str, cases_name: str, *, against: str | None, concurrency: int, as_json: bool) -> int:
@@ -56,8 +57,8 @@ async def _score(policy: Policy, old: Policy | None, cases: Sequence[Case], labe
             while waiting:
                 case = waiting.popleft()
                 # A copy, in case a guard edits its argument in place.
-                before = await judge(old, case.stage, deepcopy(case.subject)) if old else None
-                scores.add(case, await judge(policy, case.stage, case.subject), before)
+                before = await decide(old, case.stage, deepcopy(case.subject)) if old else None
+                scores.add(case, await decide(policy, case.stage, case.subject), before)
                 progress.update(1)
         except Misuse as error:
             raise Misuse(f'{label}:{case.line}: {error.message}') from None

@@ -57,7 +57,7 @@ class Program(click.Group):
 
 
 def crash_of(error: BaseException) -> str:
-    """The type and the place only: an exception's message may quote the value."""
+    """Describe an exception by its type and place. Its message is left out, as it may quote the value."""
     import traceback
 
     frame = traceback.extract_tb(error.__traceback__)[-1]
@@ -69,5 +69,5 @@ def _complain(message: str) -> None:
 
 
 def _abandon_output() -> None:
-    """Python flushes standard output again as it exits, and would report a second failure."""
+    """Point standard output at the null device, so that Python's flush at exit does not fail a second time."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,4 +1,4 @@
-"""`handrail redact`."""
+"""`handrail redact`: copies text without its secrets and personal data."""
 
 import json
 import os
@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 
 from handrail import OutputBlocked
 from handrail_cli.exits import CLEAN, FLAGGED, Misuse
-from handrail_cli.locating import Located, locate
-from handrail_cli.reading import label_of, read_chunks
+from handrail_cli.input_files import label_of, read_chunks
+from handrail_cli.positions import Located, locate
 from handrail_cli.terminal import inert
 from handrail_detectors import Finding, redact_personal_data, redact_secrets
 
@@ -62,7 +62,10 @@ def _write(text: str) -> None:
 
 
 def _refuse_own_output(names: Sequence[str]) -> None:
-    """`handrail redact log >> log` would never end, and `> log` would call the emptied file clean."""
+    """Raise `Misuse` if an input file is also the output.
+
+    `handrail redact log >> log` would never end, and `> log` would call the emptied file clean.
+    """
     try:
         output = os.fstat(sys.stdout.fileno())
     except ValueError:  # Standard output is no file, as under a test runner.

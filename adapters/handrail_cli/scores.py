@@ -8,8 +8,8 @@ from typing import Any, Final
 
 from handrail import Action, Decision
 from handrail_cli.cases import ACTIONS, UNSET, Case
-from handrail_cli.judging import as_data, as_text, scrubbed
-from handrail_cli.reading import parse_json
+from handrail_cli.display import as_data, as_text, scrubbed
+from handrail_cli.input_files import parse_json
 
 _EXCERPT: Final = 60
 

@@ -18,7 +18,7 @@ def inert(text: str) -> str:
 
 
 def printable(text: str) -> str:
-    """`inert`, on one line."""
+    """Escape `text` as `inert` does, and keep it on one line."""
     return inert(text).replace('\n', '\\n').replace('\t', '\\t')
 
 

@@ -6,7 +6,7 @@ from handrail.errors import PolicyError
 
 
 def strings_in(given: Iterable[str], owner: str, option: str, *, may_be_empty: bool = False) -> tuple[str, ...]:
-    """An option that lists strings. A lone string is refused, as it would be read letter by letter."""
+    """Check an option that lists strings, and return them. A lone string would be read by letter, so it fails."""
     items = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else None
     if items is None or not all(isinstance(item, str) and item for item in items):
         raise PolicyError(f'{owner}: `{option}` must be a list of strings, none of them empty.')

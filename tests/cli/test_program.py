@@ -13,7 +13,7 @@ import pytest
 from handrail.files import policy_schema
 from handrail.verdicts import VALID_ACTIONS
 from handrail_cli.commands import STAGES, main
-from handrail_detectors.rules import CATALOGUE
+from handrail_detectors.text.rules import CATALOGUE
 from tests.cli.conftest import COMMAND, POLICY, SAMPLES, complaint
 
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from handrail_cli import reading
-from handrail_cli.locating import locate
+from handrail_cli import input_files
+from handrail_cli.positions import locate
 from handrail_detectors import redact_personal_data, redact_secrets
 from tests.cli.conftest import complaint
 from tests.fakes import fake
@@ -22,7 +22,7 @@ BLOCK = (
 
 @pytest.fixture(params=[1, 7, 2**18])
 def any_chunks(request, monkeypatch):
-    monkeypatch.setattr(reading, '_CHUNK_BYTES', request.param)
+    monkeypatch.setattr(input_files, '_CHUNK_BYTES', request.param)
 
 
 @pytest.mark.usefixtures('any_chunks')

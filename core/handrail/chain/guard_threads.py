@@ -1,7 +1,6 @@
 """Runs one sync guard's calls in threads of its own, and bounds how many there are when the guard hangs."""
 
 import contextvars
-import functools
 import math
 import os
 import sys
@@ -31,14 +30,14 @@ class Job(Generic[T]):
         self.timeout = math.inf if timeout is None else timeout
         self.deadline: float | None = None
         """Set when a thread takes the job, so that time in the queue does not count."""
-        context = contextvars.copy_context()
+        self._call = call
+        self._context = contextvars.copy_context()
         if sniffio := sys.modules.get('sniffio'):  # Or the guard could not start an event loop in its thread.
-            context.run(sniffio.current_async_library_cvar.set, None)
-        self._call = functools.partial(context.run, call)
+            self._context.run(sniffio.current_async_library_cvar.set, None)
 
     def run(self) -> None:
         try:
-            self.outcome.set_result(self._call())
+            self.outcome.set_result(self._context.run(self._call))
         except BaseException as error:
             self.outcome.set_exception(error)
 

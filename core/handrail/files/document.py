@@ -37,7 +37,7 @@ _SYNTAX_ADVICE: Final = {
 
 
 class Document:
-    """A policy file."""
+    """A policy file: its data, and the line of each value."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -123,7 +123,7 @@ class Document:
         return self._scalar(node, place)
 
     def _admit(self, node: Node, place: Place, merges: int = 0) -> None:
-        """Hold the limits. Aliases count each time that they are used."""
+        """Count a node against the limits, and refuse an unknown tag. An alias counts each time that it is used."""
         self._values += 1
         self._characters += len(node.value) if isinstance(node, ScalarNode) else 0
         if self._values > MAX_VALUES or self._characters > 4 * MAX_BYTES:

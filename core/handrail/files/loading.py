@@ -5,10 +5,12 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from handrail import Decision, Policy, PolicyError
+from handrail.decision import Decision
+from handrail.errors import PolicyError
 from handrail.files.builder import Builder
 from handrail.files.document import Document
 from handrail.files.faults import Fault
+from handrail.policy import Policy
 
 
 def load_policy(path: str | os.PathLike[str], *, on_decision: Callable[[Decision], Any] | None = None) -> Policy:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from importlib.metadata import entry_points
 from typing import Any, Final
 
-from handrail import InputGuardrail, OutputGuardrail, ToolGuardrail
+from handrail.guardrails import InputGuardrail, OutputGuardrail, ToolGuardrail
 from handrail.protocols import MaskingGuardrail
 
 FORMAT_VERSION: Final = 1

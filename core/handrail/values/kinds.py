@@ -11,7 +11,7 @@ from itertools import repeat
 from operator import attrgetter, is_
 from typing import Any, Final, TypeAlias
 
-from handrail.values.parts import TextRuns
+from handrail.values.multimodal import TextRuns
 from handrail.values.renderings import Renderer, renderers_of
 from handrail.values.shapes import Shape, shape_of
 
@@ -44,7 +44,7 @@ class Kind:
         return None
 
     def from_rendering(self, value: Any, rendering: Any) -> Any:
-        """What stands in for a value whose text cannot be changed through its children."""
+        """Make the replacement for a value whose text cannot be changed through its children."""
         return rendering
 
 
@@ -254,7 +254,7 @@ def _record_kind(cls: Any) -> Kind | None:
 
 
 def _named_fields(cls: Any) -> list[tuple[str, str]]:
-    """Each field with each of its names. JSON shows the alias and `str` the name, and either may mark a secret."""
+    """Pair each field with each of its names. JSON shows the alias and `str` the name; either may mark a secret."""
     declared = getattr(cls, '__pydantic_fields__', {})
     fields = [field.name for field in dataclasses.fields(cls)] if hasattr(cls, '__dataclass_fields__') else declared
     aliases = {field: info.serialization_alias or field for field, info in declared.items()}

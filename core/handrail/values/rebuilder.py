@@ -16,7 +16,7 @@ _CYCLE: Final = '...'  # As `repr` shows one. Used only for containers that cann
 
 
 class Rebuilder:
-    """Follows the reader's path. A value with nothing changed inside is returned itself."""
+    """Copies a value with new strings, in the reader's order. One with no change inside is returned itself."""
 
     __slots__ = ('_blanks', '_done', '_opened', '_replacements')
 

@@ -12,7 +12,7 @@ _SHOW_ONLY_CONTENTS = frozenset({'builtins', 'collections', 'enum', 'pydantic.ma
 
 
 def renderers_of(cls: type) -> tuple[Renderer, ...]:
-    """What must be read besides the fields. The first one's result can stand in for the object."""
+    """List the functions that show more of an object than its fields. The first one's result can replace it."""
     renderers: list[Renderer] = []
     if _customises_json(_schema_of(cls), cls):
         renderers.append(_as_json)

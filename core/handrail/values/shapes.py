@@ -1,4 +1,4 @@
-"""What adapters teach the walk about their SDK's types."""
+"""Lets an adapter register which attributes of its SDK's types a model sees."""
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from handrail.values.parts import PartFormat
+from handrail.values.multimodal import PartFormat
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoints

@@ -42,7 +42,7 @@ class Texts:
             raise LimitExceeded(TOO_DEEP) from None
 
     def verdict(self, changes: Mapping[int, str], *, info: Any = None) -> GuardrailResult:
-        """How a guard passes the value on, with or without changes. A bare `allow` would lose a used-up iterator."""
+        """Make the verdict that passes the value on, changed or not. A bare `allow` would lose a used-up iterator."""
         rebuilt = self.rebuild(changes)
         if rebuilt is self._value:
             return ALLOW if info is None else GuardrailResult.allow(info=info)

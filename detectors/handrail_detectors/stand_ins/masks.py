@@ -1,4 +1,4 @@
-"""One run's view of a conversation's stand-ins."""
+"""Masks values with stand-ins, and restores them, for one run."""
 
 import functools
 import os
@@ -9,16 +9,19 @@ from typing import Any
 
 from handrail.protocols import TextStream
 from handrail.values import read_texts
-from handrail_detectors.redactors import Detector, Finding, redact_secrets
-from handrail_detectors.stand_ins import spelling
-from handrail_detectors.stand_ins.echoes import Echoes
+from handrail_detectors.stand_ins import syntax
+from handrail_detectors.stand_ins.known_values import KnownValues
 from handrail_detectors.stand_ins.store import Store
+from handrail_detectors.text.redactors import Detector, Finding, redact_secrets
 
 Finder = Callable[[Sequence[str], Sequence[str | None]], list[list[Finding]]]
 
 
 class RunMasks:
-    """Remembers what it has saved or loaded, so that a method asks the store once at most, and often not at all."""
+    """Masks and restores for one run. `reveal` is the strict `restore`, which refuses an unknown stand-in.
+
+    It remembers what it has saved or loaded, so that a method asks the store once at most, and often not at all.
+    """
 
     def __init__(self, detector: Detector, store: Store, conversation_id: str | None) -> None:
         self._detector = detector
@@ -26,7 +29,7 @@ class RunMasks:
         self._conversation_id = conversation_id
         self._secret = os.urandom(32) if conversation_id is None else store.secret_for(conversation_id)
         self._values: dict[str, str] = {}  # By stand-in.
-        self._echoes = Echoes(())
+        self._known = KnownValues(())
 
     def mask(self, value: Any, /) -> Any:
         texts = read_texts(value)
@@ -34,52 +37,54 @@ class RunMasks:
         # A number found by its label may come back bare, as in a restored answer. Only its stand-in leads to it.
         wanted = [each for each in self._unknown_in(texts.strings) if not each.startswith('standin-email-')]
 
-        def make(kind: str, real: str) -> str:
-            stand_in = spelling.stand_in_for(kind, real, self._secret)
+        def new_stand_in(kind: str, real: str) -> str:
+            stand_in = syntax.stand_in_for(kind, real, self._secret)
             made[stand_in] = real
             return stand_in
 
-        changes = _swap(texts.strings, texts.names, self._detector.find_all, make)
+        changes = _mask_findings(texts.strings, texts.names, self._detector.find_all, new_stand_in)
         self._exchange({name: real for name, real in made.items() if name not in self._values}, wanted)
         if self._values:
             strings = texts.strings.copy()
             for index, text in changes.items():
                 strings[index] = text
-            echoes = self._echoes
-            if len(echoes) != len(self._values):
-                echoes = self._echoes = Echoes(list(self._values.items()))
-            if echoes.any_in(strings):
-                changes |= _swap(strings, texts.names, echoes.find_all, lambda stand_in, real: stand_in)
+            known = self._known
+            if len(known) != len(self._values):
+                known = self._known = KnownValues(list(self._values.items()))
+            if known.any_in(strings):
+                changes |= _mask_findings(strings, texts.names, known.find_all, lambda stand_in, real: stand_in)
         return texts.rebuild(changes)
 
     def reveal(self, value: Any, /) -> Any:
         texts = read_texts(value, numbers=False)
-        suspects = {index: text for index, text in enumerate(texts.strings) if spelling.REMNANT.search(text)}
-        if any(spelling.REMNANT.search(spelling.INTACT.sub(' ', text)) for text in suspects.values()):
+        suspects = {index: text for index, text in enumerate(texts.strings) if syntax.REMNANT.search(text)}
+        if any(syntax.REMNANT.search(syntax.INTACT.sub(' ', text)) for text in suspects.values()):
             raise LookupError('A stand-in is mangled.')
         self._exchange({}, self._unknown_in(suspects.values()))
-        return texts.rebuild({index: spelling.INTACT.sub(self._real, text) for index, text in suspects.items()})
+        return texts.rebuild(
+            {index: syntax.INTACT.sub(self._restore_strictly, text) for index, text in suspects.items()}
+        )
 
     def restore(self, value: Any, /) -> Any:
         texts = read_texts(value, numbers=False)
-        holders = {index: text for index, text in enumerate(texts.strings) if spelling.MARK in text}
+        holders = {index: text for index, text in enumerate(texts.strings) if syntax.MARK in text}
         self._exchange({}, self._unknown_in(holders.values()))
-        return texts.rebuild({index: spelling.restored(text, self._values) for index, text in holders.items()})
+        return texts.rebuild({index: syntax.restore(text, self._values) for index, text in holders.items()})
 
     def restorer(self) -> Callable[[], TextStream]:
         self._exchange({}, None)
-        return functools.partial(spelling.RestoringStream, self._values)
+        return functools.partial(syntax.RestoringStream, self._values)
 
-    def _real(self, found: re.Match[str]) -> str:
+    def _restore_strictly(self, found: re.Match[str]) -> str:
         if found[0] not in self._values:
             raise LookupError('A stand-in is unknown in this conversation.')
         return self._values[found[0]]
 
     def _unknown_in(self, strings: Collection[str]) -> list[str]:
         text = '\0'.join(strings)
-        if spelling.MARK not in text:
+        if syntax.MARK not in text:
             return []
-        return [stand_in for stand_in in spelling.stand_ins_in(text) if stand_in not in self._values]
+        return [stand_in for stand_in in syntax.stand_ins_in(text) if stand_in not in self._values]
 
     def _exchange(self, save: Mapping[str, str], load: Collection[str] | None) -> None:
         if self._conversation_id is not None and (save or load or load is None):
@@ -87,10 +92,10 @@ class RunMasks:
         self._values.update(save)  # Only now: after a failure, the next check must try to save them again.
 
 
-def _swap(
+def _mask_findings(
     strings: Sequence[str], names: Sequence[str | None], find: Finder, stand_in: Callable[[str, str], str]
 ) -> dict[int, str]:
-    """The strings that hold findings, by index, with `stand_in(name, value)` in place of each."""
+    """Put `stand_in(name, value)` in place of each finding, and return the changed strings by index."""
     findings = find(strings, names)
     indices = list(compress(range(len(strings)), findings))
     if not indices:
@@ -108,7 +113,7 @@ def _swap(
 
 
 def _overlap(some: list[Finding], others: list[Finding]) -> bool:
-    """Neither list overlaps itself, so any overlap between neighbours is one between the lists."""
+    """Whether a finding in one list overlaps one in the other. Neither list may overlap itself."""
     spans = sorted((finding.start, finding.end) for finding in (*some, *others))
     return any(start < end for (_, end), (start, _) in pairwise(spans))
 

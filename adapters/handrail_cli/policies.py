@@ -1,0 +1,66 @@
+"""Loads a policy and asks it about one value, for `check` and `eval`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from handrail import Decision, GuardrailError, Policy, PolicyError, Stage, ToolCallInfo, ToolResultInfo
+from handrail.files import load_policy
+from handrail_cli.exits import Misuse, crash_of
+from handrail_cli.input_files import parse_json
+
+
+@contextmanager
+def policy_errors() -> Iterator[None]:
+    try:
+        yield
+    except PolicyError as error:
+        raise Misuse(str(error)) from None
+
+
+def load(path: str) -> Policy:
+    with policy_errors():
+        return load_policy(path)
+
+
+def subject_of(stage: Stage, value: Any, tool: str | None, args: Any) -> Any:
+    """Build what `Policy.check` takes at `stage`. Arguments may be JSON text. Raises `ValueError`."""
+    if args is not None and stage != 'tool_result':
+        raise ValueError('args belongs to the tool_result stage. At tool_call, the value holds the arguments.')
+    if stage == 'tool_call':
+        return ToolCallInfo(tool or '', arguments_in(value, 'the value'))
+    if stage == 'tool_result':
+        return ToolResultInfo(tool or '', {} if args is None else arguments_in(args, 'args'), result=value)
+    if tool:
+        raise ValueError(f'a tool belongs to the tool stages, not to {stage}.')
+    if stage == 'input' and not isinstance(value, str):
+        raise ValueError('the value must be text at the input stage.')
+    return value
+
+
+def arguments_in(value: Any, what: str) -> dict[str, Any]:
+    arguments = parse_json(value, f"{what}, which holds a tool's arguments,") if isinstance(value, str) else value
+    if not isinstance(arguments, dict):
+        raise ValueError(f'{what} must be a JSON object of arguments, such as {{"path": "a.txt"}}.')
+    return arguments
+
+
+def needs_tool(policy: Policy, stage: Stage) -> bool:
+    """Whether the tool's name matters at `stage`, so that a check without one would skip guards."""
+    if stage == 'tool_call' and policy.hidden:
+        return True
+    return any(step.tools is not None for step in policy.plan.steps[stage])
+
+
+async def decide(policy: Policy, stage: Stage, subject: Any) -> Decision:
+    """Return the policy's decision on `subject`, or raise `Misuse` if it reaches none."""
+    try:
+        return await policy.check(stage, subject)
+    except GuardrailError as error:  # A guard may refuse by raising.
+        return Decision(stage, None, action='block', message=error.message, guard=type(error).__name__)
+    except PolicyError as error:
+        raise Misuse(str(error)) from None
+    except TimeoutError:
+        raise Misuse('a guard timed out. Raise its timeout, or set on_error.') from None
+    except (Exception, SystemExit) as error:
+        raise Misuse(f'a guard failed with {crash_of(error)}.') from None

@@ -1,0 +1,1 @@
+"""Guards that have a model read what a value means."""

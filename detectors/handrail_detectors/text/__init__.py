@@ -1,0 +1,1 @@
+"""Guards that find things in text: secrets, personal data and keywords."""

@@ -1,0 +1,1 @@
+"""Blocking text that holds any of a list of words."""

@@ -1,0 +1,31 @@
+"""The catalogue of rules. Where findings of equal length overlap, the earlier rule names the result."""
+
+from handrail_detectors.text.rules import (
+    assignments,
+    emails,
+    identities,
+    logins,
+    opt_in,
+    payments,
+    phones,
+    private_keys,
+    vendors,
+)
+from handrail_detectors.text.rules.rule import Kind, Rule
+
+RULES: tuple[Rule, ...] = (
+    *vendors.RULES,
+    *private_keys.RULES,
+    *logins.RULES,
+    *assignments.RULES,
+    *emails.RULES,
+    *identities.RULES,
+    *payments.RULES,
+    *opt_in.RULES,
+    *phones.RULES,
+)
+
+CATALOGUE: tuple[Rule, ...] = tuple({rule.name: rule for rule in RULES}.values())
+"""One record for each name, for listing `name`, `kind` and `default`."""
+
+__all__ = ['CATALOGUE', 'RULES', 'Kind', 'Rule']

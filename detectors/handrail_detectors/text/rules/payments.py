@@ -1,0 +1,145 @@
+"""Card numbers and IBANs."""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+
+from handrail_detectors.text.rules.rule import Rule, Span
+
+_ISSUED = re.compile(
+    rb'[456]\d{12,18}|3[04-9]\d{11,17}|2(?:20[0-4]|22[1-9]|2[3-9]\d|[3-6]\d\d|7[01]\d|720)\d{12,15}'
+    rb'|(?:1\d{3}|2131)\d{11}|(?:8[126]|9[4-8])\d{14}'
+)
+_DOUBLED = bytes.maketrans(b'0123456789', b'0246813579')
+_ZERO = ord('0')
+_GAP = '(?:[ -]| - |  )'
+# Inside a longer run of numbers only the printed groupings count, or every table would hold a card.
+_PRINTED, _PRINTED_WITHOUT_SPACES = (
+    re.compile(
+        rf'(?<!\d)(?=[1-689])(?:(\d{{13,19}})|(\d{{4}}{gap}\d{{6}}{gap}\d{{4,5}})'
+        rf'|((?:\d{{4}}{gap}){{3}}\d{{1,4}})({gap}\d{{3}})?)(?!\d)'
+    )
+    for gap in (_GAP, '-')
+)
+_MOST_OTHER_GROUPS = 3
+_FOUR_DIGITS = re.compile(r'(?<!\d)\d{4}(?!\d)')
+_HEX_GROUP = '[0-9A-Fa-f]{4}'
+_HEX_GROUPS_BEFORE = re.compile(rf'(?:\b{_HEX_GROUP} ){{0,4}}\Z', re.ASCII)
+_DIGIT_BESIDE_LETTER = re.compile(r'\d[A-Fa-f]|[A-Fa-f]\d')
+_FRACTION = re.compile(r'(?<=\d\.)|(?<=\d[eE][-+])')
+
+
+def _is_card(number: str) -> bool:
+    digits = number.encode().translate(None, b' -.')
+    luhn = sum(digits[::-2] + digits[-2::-2].translate(_DOUBLED)) - _ZERO * len(digits)
+    return luhn % 10 == 0 and _ISSUED.fullmatch(digits) is not None
+
+
+def _cards(match: re.Match[str]) -> Iterable[Span]:
+    if number := match['simple']:  # The usual case, decided without a search.
+        return (match.span('shape'),) if _is_card(number) else ()
+    run, start = match['shape'], match.start('shape')
+    is_fraction = _FRACTION.match(match.string, start) is not None
+    spans = _printed_cards(run, is_fraction=is_fraction, has_fraction=bool(match['fraction']))
+    if spans and _is_in_hex_dump(match):
+        spans = [(low, high) for low, high in spans if ' ' not in run[low:high]]
+    return [(start + low, start + high) for low, high in spans]
+
+
+def _is_in_hex_dump(match: re.Match[str]) -> bool:
+    """Whether the run is among groups of four, seven or more in all, of which some mix digits and letters."""
+    start = match.start('shape')
+    before = _HEX_GROUPS_BEFORE.search(match.string, max(0, start - 20), start)
+    others = (before[0] if before else '') + (match['hex'] or '')
+    return _DIGIT_BESIDE_LETTER.search(others) is not None and (others + match['shape']).count(' ') >= 6
+
+
+def _printed_cards(run: str, *, is_fraction: bool, has_fraction: bool) -> list[Span]:
+    start, stop = int(is_fraction), len(run) - has_fraction
+    spans = _search(_PRINTED, run, start, stop, patience=_MOST_OTHER_GROUPS)
+    if spans is None or (spans and len(_FOUR_DIGITS.findall(run)) > 4 * len(spans) + _MOST_OTHER_GROUPS):
+        spans = _search(_PRINTED_WITHOUT_SPACES, run, start, stop, patience=len(run))  # In a row of a table.
+    return spans or []
+
+
+def _search(forms: re.Pattern[str], run: str, start: int, stop: int, *, patience: int) -> list[Span] | None:
+    """The cards that end by `stop`, or `None` once more than `patience` candidates have proved to be none."""
+    spans: list[Span] = []
+    while card := forms.search(run, start):
+        # A fifth group of three is the security code if the card is whole without it.
+        ends = (end for _, end in card.regs[1:] if 0 < end <= stop and _is_card(run[card.start() : end]))
+        if end := next(ends, 0):
+            spans.append((card.start(), end))
+        elif (patience := patience - 1) < 0:
+            return None
+        start = end or card.start() + 1
+    return spans
+
+
+def _freely_grouped_card(match: re.Match[str]) -> Iterable[Span]:
+    """Find a card in a run of numbers: all of it, or all but a last group that may be an expiry month or a code."""
+    run, start = match['shape'], match.start('shape')
+    shorter, _, last = run.rpartition(' ')
+    for number in (shorter, run) if len(last) <= 3 and last != run else (run,):
+        if not (' ' in number and '-' in number) and _is_card(number):
+            return ((start, start + len(number)),)
+    return ()
+
+
+_LETTER_VALUES = str.maketrans({letter: str(10 + index) for index, letter in enumerate('ABCDEFGHIJKLMNOPQRSTUVWXYZ')})
+
+
+@cache
+def _iban_length(country: str) -> int:
+    from stdnum import numdb
+
+    structure = numdb.get('iban').info(country)[0][1].get('bban', '')
+    return 4 + sum(map(int, re.findall(r'\d+', structure))) if structure else 0
+
+
+def _iban(match: re.Match[str]) -> Iterable[Span]:
+    written, start = match['shape'], match.start('shape')
+    length = _iban_length(written[:2].upper())
+    end = length + (length - 1) // 4 if written[4] in ' -' else length
+    compact = written[:end].replace(' ', '').replace('-', '').upper()
+    if not length or len(compact) != length or written[end : end + 1].isalnum():
+        return ()
+    return ((start, start + end),) if int((compact[4:] + compact[:4]).translate(_LETTER_VALUES)) % 97 == 1 else ()
+
+
+_GROUP = '[A-Za-z0-9]'
+
+RULES = (
+    Rule(
+        'iban',
+        'personal',
+        rf'[A-Za-z]{{2}}\d\d(?:{_GROUP}{{11,30}}|(?:[ -]{_GROUP}{{4}}){{2,7}}(?:[ -]{_GROUP}{{1,3}})?)',
+        trigger=r'[A-Za-z]{2}\d\d(?:\w{11}|[ -]\w{4}[ -]\w{4}[ -])',
+        locate=_iban,
+    ),
+    Rule(
+        'credit_card',
+        'personal',
+        rf'(?<![.+-])(?<!{_HEX_GROUP} )(?P<simple>\d{{16}}|\d{{4}}[ -]\d{{4}}[ -]\d{{4}}[ -]\d{{4}})'
+        rf'(?![ .-]{{0,3}}\d| {_HEX_GROUP})'
+        rf'|(?=\d[\d -]{{12}})\d++(?:{_GAP}\d++(?![A-Za-z]))*+'
+        rf'(?=(?P<fraction>\.\d)|(?P<hex>(?: {_HEX_GROUP}\b){{1,4}})|)',
+        # Times in milliseconds start with 1 and fill logs. A card that does so has fifteen digits.
+        trigger=r'(?<!\d)(?:(?:[2-689]|1\d\d)\d{12}'
+        r'|\d{4}[ -]{1,3}\d{4}(?:[ -]{1,3}\d{4}[ -]{1,3}\d|\d\d[ -]{1,3}\d{4}))',
+        locate=_cards,
+        exhaustive=True,
+    ),
+    Rule(
+        'credit_card',
+        'personal',
+        r'(?<!\d[ .-])(?<![A-Za-z]-)(?<!\+)(?!\d{4}[ -]\d{4}[ -]\d{4}[ -]\d|\d{13})'
+        r'[1-689](?:[ -]?\d){12,21}+(?![ .]\d|-\w)',
+        trigger=r'(?:^|[^\d ]) *(?:[2-689][\d -]{4}|1\d{3}[ -])[\d -]{9}',
+        rewind=lambda text, end: end - 14,
+        locate=_freely_grouped_card,
+    ),
+    Rule(
+        'credit_card', 'personal', r'(?<![\d\[]\.)\d{4}\.(?:\d{4}\.\d{4}\.\d{4}|\d{6}\.\d{4,5})(?!\.\d)', check=_is_card
+    ),
+)

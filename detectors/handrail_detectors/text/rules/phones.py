@@ -1,0 +1,169 @@
+"""Telephone numbers."""
+
+import re
+from collections.abc import Iterable
+from functools import cache, partial
+
+from handrail_detectors.text.rules.rule import Rule, Span
+from handrail_detectors.text.rules.surroundings import LINE_BREAK, QUOTE
+
+_EXTENSION = r'(?: ?(?:x|ext\.? ?)\d{1,6})?'
+_GROUPS = r'(?:(?:[ .-]|[ .-]?\(|\)[ .-]?)?\d)'
+_SLASH = r' ?/ ?(?=\d{3})'  # After the area code, in German and its neighbours.
+_DIGIT_RUN = re.compile(r'\d+')
+_DECIMAL = re.compile(r'\+\d+\.\d+')
+_IN_A_SUM = re.compile(r'(?<=[A-Za-z])(?<!\\[bfnrtv])(?<![\d\[][mK])')
+_NOT_A_NUMBER = re.compile(
+    r'(?:19|20)\d\d([.-])[01]?\d\1[0-3]?\d(?!\d)|[0-3]?\d([.-])[0-3]?\d\2(?:19|20)\d\d(?!\d)|\d+\.\d+$|(?:19|20)\d\d-(?:19|20)\d\d$'
+    r'|(?:[12]?\d?\d\.){3}[12]?\d?\d$'
+)
+
+_NORTH_AMERICAN = (
+    r'(?:(?:00)?1[ .-]?)?\(\d{3}\)[ -]?\d{3}[ .-]?\d{4}|(?:(?:00)?1[.-])?[2-9]\d\d(?:-\d{3}-|\.\d{3}\.)\d{4}'
+)
+_KOREAN_AREA = r'0(?:2|[3-6][1-5]|70|1[016-9])'
+_KOREAN = (
+    rf'(?:{_KOREAN_AREA}(?:[.-]|\) ?| - )|\({_KOREAN_AREA}\) ?)\d{{3,4}}(?:[.-]| - )\d{{4}}'
+    r'|010[ -]?\d{4}[ -]?\d{4}|050\d?-\d{3,4}-\d{4}'
+)
+
+_VERBS = 'call|text|ring', 'reach', 'contact'
+_RARE_WORDS = (
+    'telephone|telefon|teléfono|téléphone|cellphone|phone|mobile|fax|whatsapp|sms|hotline|msisdn|my number'
+    '|연락처|휴대폰|핸드폰'
+)
+_COMMON_WORDS = 'tel|tél', 'cell|dial', '전화|팩스|电话|電話|手机|手機|携帯'
+_WORDS = (
+    rf'{_RARE_WORDS}|{"|".join(_COMMON_WORDS)}|contact[ _]?n(?:umber|o)'
+    rf'|(?:{"|".join(_VERBS)})(?: (?:me|us|him|her)(?: back)?(?: at| on)?| at| on)'
+)
+# Each alternative has about one length, and takes enough after a common word to pass over most of its uses.
+_TRIGGER = '|'.join(
+    (
+        f'{_RARE_WORDS}|contact[ _]?n',
+        *(rf'(?:{words})[\t-@\\_ns번号番은는は是为]' for words in _COMMON_WORDS),
+        *(f'(?:{verbs}) (?:(?:me|us|at|on)[ :]|him|her)' for verbs in _VERBS),
+    )
+)
+_FILLER = r'(?:[ _-]?(?:number|num|no|nr|is|was|at|on|번호|号码|番号|[은는は是为号])){0,3}'
+_JOINT = (
+    rf'(?i:[seo]?{_FILLER})(?:{QUOTE}\]?)?(?:>(?=[\d ()+.-]{{7,32}}</)|(?: ?=>)?[ .#*:=\t-]{{0,6}})'
+    rf'(?:{LINE_BREAK}[ \t]{{0,8}})?(?:{QUOTE}|\x02)?'
+)
+
+
+@cache
+def _national_lengths(calling_code: str) -> frozenset[int]:
+    from phonenumbers import COUNTRY_CODE_TO_REGION_CODE, PhoneMetadata
+
+    regions = COUNTRY_CODE_TO_REGION_CODE.get(int(calling_code), ())
+    plan = PhoneMetadata.metadata_for_region_or_calling_code(int(calling_code), regions[0]) if regions else None
+    return frozenset(plan.general_desc.possible_length if plan and plan.general_desc else ())
+
+
+def _has_possible_length(digits: str) -> bool:
+    for size in (1, 2, 3):
+        if lengths := _national_lengths(digits[:size]):
+            national = digits[size:]
+            return len(national) in lengths or (national[0] == '0' and len(national) - 1 in lengths)
+    return False
+
+
+def _is_valid(number: str, region: str | None) -> bool:
+    import phonenumbers
+
+    try:
+        return phonenumbers.is_valid_number(phonenumbers.parse(number, region))
+    except phonenumbers.NumberParseException:
+        return False
+
+
+def _beginnings(number: str, fewest: int) -> list[tuple[int, str]]:
+    """Where a number could end, longest first, with its digits so far. What follows it may be another number."""
+    found, digits = [], ''
+    for group in _DIGIT_RUN.finditer(number):
+        digits += group[0]
+        if fewest <= len(digits) <= 15 and number[group.end() : group.end() + 1] in ('', ' '):
+            found.append((group.end(), digits))
+    return found[::-1]
+
+
+def _span(match: re.Match[str], end: int) -> Iterable[Span]:
+    start = match.start('number')
+    return ((start, match.end('shape') if end == len(match['number']) else start + end),)
+
+
+def _international(match: re.Match[str]) -> Iterable[Span]:
+    number = match['number']
+    if _DECIMAL.fullmatch(number) and not (number.index('.') <= 4 and _is_valid(number, None)):
+        return ()
+    if number[1:].isdigit() and _IN_A_SUM.match(match.string, match.start('number')):
+        return ()
+    ends = [end for end, digits in _beginnings(number, 8) if _has_possible_length(digits)]
+    if len(ends) > 1:
+        ends = [end for end in ends if _is_valid(number[:end], None)] or ends
+    return _span(match, ends[0]) if ends else ()
+
+
+def _introduced(match: re.Match[str]) -> Iterable[Span]:
+    number = match['number']
+    ends = _beginnings(number, 7)
+    if not ends or _NOT_A_NUMBER.match(number):
+        return ()
+    # Once there are ten digits, a group after a space is more likely the next thing said, unless all are spaced.
+    whole = [end for end, digits in ends if len(digits) >= 10 and (' ' not in number[:end] or '-' in number[:end])]
+    return _span(match, whole[-1] if whole else ends[0][0])
+
+
+def _national(regions: tuple[str, ...], match: re.Match[str]) -> Iterable[Span]:
+    number = match['number']
+    if not _NOT_A_NUMBER.match(number) and not re.match(r'\d \d ', number):
+        for end, _ in _beginnings(number, 7):
+            if any(_is_valid(number[:end], region) for region in regions):
+                return _span(match, end)
+    return ()
+
+
+@cache
+def national_rule(regions: tuple[str, ...]) -> Rule:
+    """Make the rule for numbers as they are dialled inside any of the regions."""
+    return Rule(
+        'phone',
+        'personal',
+        rf'(?<!\d[.,:/-])(?:(?<!\d )|(?=[0(]))(?P<number>\(?\d{_GROUPS}{{6,16}}){_EXTENSION}(?![.,:/-]\d)',
+        trigger=r'\(?\d[\d ().-]{6}',
+        locate=partial(_national, regions),
+    )
+
+
+RULES = (
+    Rule(
+        'phone',
+        'personal',
+        rf'(?<![\d)])(?<![\d.][eE])(?P<number>\+[1-9]\d\d? (?:\(0\) ?)?\d{{1,4}}{_SLASH}{_GROUPS}{{4,12}}'
+        rf'|(?:\+[1-9]|\(\+[1-9](?=\d{{0,2}}\))){_GROUPS}{{7,20}}){_EXTENSION}',
+        trigger=r'\(?\+[1-9][\d ()./-]{7}',
+        locate=_international,
+    ),
+    Rule(
+        'phone',
+        'personal',
+        rf'(?<!\d[.-])(?:{_NORTH_AMERICAN}){_EXTENSION}(?![.-]\d)',
+        trigger=r'(?:(?:00)?1[ .-]?)?(?:\(\d{3}\)[ -]?\d{3}[ .-]?|\d{3}[.-]\d{3}[.-])\d{4}',
+    ),
+    Rule(
+        'phone',
+        'personal',
+        rf'(?<!\d[.-])(?:{_KOREAN})(?![.-]\d)',
+        trigger=r'(?<!\d)(?:\(?0[1-7]\d{0,2}[ ).-]{1,3}\d{3,4}[ .-]|010[\d -]{8})',
+    ),
+    Rule(
+        'phone',
+        'personal',
+        rf'(?P<number>0\d{{1,4}}{_SLASH}{_GROUPS}{{4,12}}|\+?\(?\d{_GROUPS}{{6,20}}){_EXTENSION}',
+        label=rf'(?<!\bi)(?:{_WORDS})',  # Not an iPhone.
+        trigger=f'(?i:{_TRIGGER})',
+        joint=_JOINT,
+        locate=_introduced,
+    ),
+)

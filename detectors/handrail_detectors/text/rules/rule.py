@@ -1,0 +1,48 @@
+"""What a rule is. Prefilter triggers and stream hold-back are derived from this record."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import KW_ONLY, dataclass
+from typing import Literal, TypeAlias
+
+Kind: TypeAlias = Literal['secret', 'personal']
+Span: TypeAlias = tuple[int, int]
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    """One form of one kind of value. Several records may share a name.
+
+    Patterns are in the syntax of `re`, with `re.ASCII`, and describe clean text: the engine sees to escapes and pasted
+    forms, and requires that no ASCII letter or digit touches either end of `shape`.
+    """
+
+    name: str
+    kind: Kind
+    shape: str
+    """The value. A group named `value` narrows the finding. Only the last repeat may be long and unbounded."""
+    _: KW_ONLY
+    setting: str | None = None
+    """The value counts only when assigned to a name (or held by a key or field) that contains this, in any case."""
+    label: str | None = None
+    """The value counts only soon after these words, in any case, in prose or as a name."""
+    joint: str | None = None
+    """What may stand between the label and the value, in place of any few words."""
+    check: Callable[[str], bool] | None = None
+    """Tells a real value from one that only has the shape."""
+    default: bool = True
+    generic: bool = False
+    """Where findings overlap, the name of a rule that is not generic wins."""
+    trigger: str | None = None
+    """What the prefilter looks for, where the start of `shape` is too common. Every match starts with it.
+
+    Of its assertions, only `^` and an opening `(?<!\\d)` count.
+    """
+    rewind: Callable[[str, int], int] | None = None
+    """Given the text and the end of a `trigger`, where the match starts. Then the trigger may lie anywhere in it."""
+    locate: Callable[[re.Match[str]], Iterable[Span]] | None = None
+    """The findings in a match, for a rule that needs more than `check`. It may read 32 characters before the match."""
+    is_multiline: bool = False
+    """A match can run over any number of lines."""
+    exhaustive: bool = False
+    """`locate` finds all there is in a match, so no later start inside it need be tried."""

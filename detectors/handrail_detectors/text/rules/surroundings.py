@@ -1,0 +1,57 @@
+"""The patterns that stand around a rule's shape: its edges, and what joins it to a setting or a label."""
+
+from handrail_detectors.text.rules.rule import Rule
+
+# A structured value is scanned as one text: name, `FIELD`, string, `END`, and so on. No pattern crosses `END`.
+FIELD = '=\x02'
+END = '\x00'
+
+WRITTEN_ESC = '(?:u001[bB]|x1[bB]|033|e)'
+COLOUR_CODE = r'\[[0-9;]{0,24}[mK]'
+COLOUR = rf'(?:\x1b|\\{WRITTEN_ESC}){COLOUR_CODE}'
+# Letters and digits are never percent-encoded, which keeps `LIKE '%4111...'` from being read as an escape.
+PERCENT_ESCAPE = (
+    r'%(?:(?:25)?(?:0[09AaDd]|2[0-46-9A-Fa-f]|3[A-Fa-f]|[46]0|[57][B-Fb-f])'
+    r'|[C-Fc-f][0-9A-Fa-f](?:%[89ABab][0-9A-Fa-f]){1,3})'
+)
+
+GRAPHIC = r'\w!$%()*+.=\]^{|}~À-ɏ\-'
+"""For use in a class: the characters that end a value in no common syntax."""
+STRAY_BACKSLASH = r'\\(?=[1-9A-Zacdg-mopqswyz!#$%&*+=?@^~])'
+"""One that starts no escape, so it is part of a password."""
+
+_ENDS_COLOUR = r'(?<=\[[mK])|(?<=[\[;]\d[mK])|(?<=[\[;]\d\dm)|(?<=[\[;]\d\d\dm)'
+STARTS = rf'(?>(?<![A-Za-z0-9])|(?![A-Za-z0-9])|(?<=\\[bfnrtv])|(?<=[mK])(?:{_ENDS_COLOUR}))'
+ENDS = r'(?>(?![A-Za-z0-9])|(?<![A-Za-z0-9]))'
+
+QUOTE = r"""(?:\\{0,3}["'`])"""
+LINE_BREAK = r'(?:\r?\n|(?:\\r)?\\n)'
+_BLANKS = r'[ \t]{0,32}+'
+_OPERATORS = (
+    rf'{_BLANKS}(?:: ?[A-Za-z]{{3,9}} = |=>|[:?]?=|:)(?:\*\*)?{_BLANKS}',
+    r'(?:(?<=\[password)|(?<=\[token)|(?<=\[secret)|(?<=\[api_key))\]=',  # user[password]=
+    r'>(?=[!-;=-~]{1,512}+(?:</|[!-;=-~]))',  # An XML element, and not a placeholder such as <password>.
+    rf'(?:(?<=["\']),?{LINE_BREAK}?|{LINE_BREAK}){_BLANKS}{QUOTE}?[Vv]alue{QUOTE}? ?[:=] ?',  # name: X, value: Y
+    rf':(?: [|>]-?)?{LINE_BREAK}[ \t]{{1,32}}',
+    rf'(?:\(|\)? (?:\|\||\?\?|or) )(?={QUOTE})| {{1,32}}\| {{1,8}}',  # setToken('...'), a fallback, a row of a table
+    r' (?:is|was)(?: now)?:? | ?[은는이가は是为為]:? ?',
+    r'(?:(?<=["\']),)? {1,8}|\t',
+)
+ASSIGNMENT = rf'[\w.-]{{0,32}}+(?:{QUOTE}\]?|\*\*)?(?:{"|".join(_OPERATORS)})'
+_OPENING = rf'(?:[bru]?{QUOTE}|[\x02“‘])??'
+
+_NEAR = rf'(?:[^\d\n\x00\[\]]|["\']\]){{0,24}}?(?:\n{_BLANKS})?'
+_STARTS_LABEL = rf'(?>{STARTS}|(?<=[a-z])(?=[A-Z])|(?<=\d))'
+
+
+def lead_of(rule: Rule) -> tuple[str, ...]:
+    """What must come before a rule's shape: its own words, then the joint that rules share."""
+    if rule.setting:
+        return f'(?i:{rule.setting})', ASSIGNMENT + _OPENING
+    return (f'(?i:{rule.label})', rule.joint or _NEAR) if rule.label else ()
+
+
+def pattern_of(rule: Rule) -> str:
+    """The whole pattern. The group `shape` is the part that the rule describes."""
+    edge = _STARTS_LABEL if rule.label else ''
+    return f'{edge}{"".join(lead_of(rule))}{STARTS}(?P<shape>{rule.shape}){ENDS}'

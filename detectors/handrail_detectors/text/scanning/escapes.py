@@ -1,0 +1,145 @@
+"""The second reading of a text: escapes decoded, colours and invisible characters dropped.
+
+`\\n`, `\\t` and `\\"` are too common to pay for a second reading, so patterns allow for them directly.
+"""
+
+import re
+from bisect import bisect_left, bisect_right
+from functools import cache
+from itertools import accumulate, chain
+from urllib.parse import unquote
+
+from handrail_detectors.text.prefilter import Prefilter
+from handrail_detectors.text.rules.surroundings import COLOUR, COLOUR_CODE, PERCENT_ESCAPE, WRITTEN_ESC
+from handrail_detectors.text.scanning.rule_matcher import Found
+from handrail_detectors.text.unicode_forms import INVISIBLE, PLAIN
+
+_HEX = '[0-9A-Fa-f]'
+
+_PERCENT_SIGN = rb'%(?:0[09AaDd]|[2-7C-Fc-f][0-9A-Fa-f])'  # Not the `%02d` or `%10s` of a format.
+SIGNS = (_PERCENT_SIGN, rb'\\[ux][0-9A-Fa-f]{2}', rb'\\[/_-]', rb'\x1b\[', rb'\\033\[', rb'\\e\[')
+"""Prefilter patterns, one of which every escape holds."""
+
+_BYTES_FOR_EACH_ESCAPE = 1000
+_MOST_REMEMBERED = 8192
+
+# JSON writes Korean, Chinese, Cyrillic and the like as one escape after another. A run of them is decoded in one go.
+# No code here is folded or invisible.
+_LETTER = rf'u(?:[4-9A-Da-d]{_HEX}{{3}}|(?:30[1-9A-Fa-f]|06[2-9A-Fa-f]|0[459Ee]{_HEX}){_HEX})'
+_RUN = rf'{_LETTER}(?:[ -$&-\[\]-~\n]{{0,256}}+\\{_LETTER}){{1,256}}+'
+_RUN_CODEC = 'raw_unicode_escape'
+
+# Starting with a class lets `re` skip ordinary text quickly.
+_ESCAPES = re.compile(
+    rf'([%\\\x1b{INVISIBLE}](?:(?<=%){PERCENT_ESCAPE[1:]}|(?<=\x1b){COLOUR_CODE}'
+    rf'|(?<=\\)(?:{_RUN}|{WRITTEN_ESC}{COLOUR_CODE}|u{_HEX}{{4}}|x{_HEX}{{2}}|[/_-])|(?<=[{INVISIBLE}])))'
+)
+_UNFINISHED = re.compile(
+    rf'(?:(?:\x1b|\\{WRITTEN_ESC})(?:\[[0-9;]{{0,24}})?|\\(?:u{_HEX}{{0,3}}|x{_HEX}?|03?)?'
+    rf'|(?:%[C-Fc-f]{_HEX}(?:%[89ABab]{_HEX}){{0,2}})?%(?:25)?{_HEX}?|%[C-Fc-f]{_HEX}(?:%[89ABab]{_HEX}){{0,2}})\Z'
+)
+_WORD = '(?:[A-Za-z][a-z]*|[A-Z]+)'
+_WORD_THEN_COLOUR = re.compile(f'(?:{_WORD}(?:{COLOUR})+)?')
+_COLOUR_THEN_WORD = re.compile(f'(?:(?:{COLOUR})+{_WORD})?')
+
+
+class Decoded:
+    """A text's second reading, and the way back from its offsets."""
+
+    def __init__(self, text: str) -> None:
+        self._raw = _ESCAPES.split(text)
+        self._parts = self._raw.copy()
+        self._parts[1::2] = map(_MEANINGS.__getitem__, self._raw[1::2])
+        self.text = ''.join(self._parts)
+
+    def originals(self, spans: list[Found]) -> list[Found]:
+        starts = [0, *accumulate(map(len, self._parts))]
+        raw_starts = [0, *accumulate(map(len, self._raw))]
+
+        def extent(index: int) -> tuple[int, int]:
+            part = bisect_right(starts, index) - 1
+            start, meaning, at = raw_starts[part], self._parts[part], index - starts[part]
+            if part % 2 == 0:
+                return start + at, start + at + 1
+            if len(meaning) == 1:
+                return start, raw_starts[part + 1]
+            start += len(meaning[:at].encode(_RUN_CODEC))
+            return start, start + len(meaning[at].encode(_RUN_CODEC))
+
+        return [(extent(start)[0], extent(end - 1)[1], rule) for start, end, rule in spans]
+
+
+def lines_with_escapes(data: bytes) -> str | None:
+    """The lines that may hold an escape, with their neighbours, or `None` if that is much of the text."""
+    most = len(data) // _BYTES_FOR_EACH_ESCAPE
+    hits = _signs().scan(data, most) if most else None
+    if hits is None:
+        return None
+    parts, done, line_end = [], 0, 0
+    for end in sorted(chain.from_iterable(hits.values())):
+        if end <= line_end:
+            continue
+        start = data.rfind(b'\n', done, max(done, data.rfind(b'\n', done, end))) + 1
+        line_end = data.find(b'\n', end) + 1 or len(data)
+        end = data.find(b'\n', line_end) + 1 or len(data)
+        parts.append(data[max(start, done) : end])
+        done = end
+    return b''.join(parts).decode() if sum(map(len, parts)) < len(data) // 2 else None
+
+
+@cache
+def _signs() -> Prefilter:
+    return Prefilter(SIGNS)
+
+
+def reconcile(text: str, plain: list[Found], decoded: list[Found]) -> list[Found]:
+    """Join the findings of both readings. Drop those that only add part of an escape or a neighbouring word."""
+    decoded_starts = {end: start for start, end, _ in decoded}
+    plain = sorted(
+        each for each in plain if not (decoded_starts.get(each[1]) == each[0] + 2 and text[each[0] - 1] == '%')
+    )
+
+    def runs_on(start: int, end: int) -> bool:
+        at = bisect_left(plain, (start,))
+        return (
+            at < len(plain)
+            and plain[at][1] <= end
+            and _WORD_THEN_COLOUR.fullmatch(text, start, plain[at][0]) is not None
+            and _COLOUR_THEN_WORD.fullmatch(text, plain[at][1], end) is not None
+        )
+
+    return plain + [each for each in decoded if not runs_on(each[0], each[1])]
+
+
+def decode_so_far(text: str) -> tuple[str, str]:
+    """Decode all but an escape that may still be arriving, and return that too."""
+    unfinished = _UNFINISHED.search(text)
+    cut = unfinished.start() if unfinished else len(text)
+    return Decoded(text[:cut]).text, text[cut:]
+
+
+class _Meanings(dict[str, str]):
+    """Maps an escape to what it means. It caches single escapes but no run, which would be someone's text."""
+
+    def __missing__(self, escape: str) -> str:
+        if escape.count(r'\u') > 1:
+            return escape.encode().decode(_RUN_CODEC)
+        if len(self) > _MOST_REMEMBERED:
+            self.clear()
+        self[escape] = meaning = _meaning(escape)
+        return meaning
+
+
+_MEANINGS = _Meanings()
+
+
+def _meaning(escape: str) -> str:
+    if len(escape) == 1 or '[' in escape:
+        return ''
+    if escape[0] == '%':
+        meaning = unquote(unquote(escape))[:1]
+    elif len(escape) == 2:
+        meaning = escape[1]
+    else:
+        meaning = chr(int(escape[2:], 16))
+    return '' if meaning in INVISIBLE else PLAIN.get(meaning, meaning)

@@ -1,0 +1,109 @@
+"""Scans a long text block by block, which bounds memory and lets other threads have their turn."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+from itertools import chain
+
+from handrail_detectors.text.scanning.automaton import Automaton
+from handrail_detectors.text.scanning.rule_matcher import Found
+from handrail_detectors.text.scanning.search import Search
+
+LONG_TEXT = 1 << 18
+
+_BLOCK = 1 << 16
+_HUGE_TEXT = 1 << 21
+_STEPS = 24
+_LOOK_BACKS = (192, 1024)
+_LONGEST_OPENING = 64  # A match that spans lines has fired its trigger by then.
+_OUTSIDE_ESCAPES = re.compile(r'(?=[\s"\',(){}<>=:])|[^%\\\x1b％＼]{40}')
+
+
+def find_in_blocks(search: Search, text: str) -> list[Found]:
+    if len(text) <= LONG_TEXT:
+        return search.find(text)
+    return list(chain.from_iterable(found for _, found in settled_blocks(search, text, 0, is_whole=True)))
+
+
+def replace_in_blocks(search: Search, text: str, found: list[Found]) -> str:
+    """Put placeholders in place of findings, as `Search.replace` does, but in steps.
+
+    One huge `join` would hold the GIL throughout, while `+=` mostly grows a string in place. Where it copies instead,
+    the fixed number of steps keeps the time linear.
+    """
+    if len(text) <= _HUGE_TEXT:
+        return search.replace(text, found)
+    result = ''
+    start = first = 0
+    for step in range(1, _STEPS + 1):
+        reach = len(text) * step // _STEPS
+        after = bisect_left(found, (reach,), first)
+        end = max(reach, found[after - 1][1] if after else 0)
+        result += search.replace(text, found[first:after], start, end)
+        start, first = end, after
+    return result
+
+
+def settled_blocks(search: Search, text: str, start: int, *, is_whole: bool) -> Iterator[tuple[int, list[Found]]]:
+    """Each block's end and findings, from a `start` that no match spans. If more text may come, a tail is left."""
+    automaton = search.automaton
+    # Small blocks stay in the processor's cache. Over many megabytes, the cost of finding cuts weighs more.
+    block = _BLOCK * (16 if not is_whole else 4 if len(text) > _HUGE_TEXT else 1)
+    end = start
+    while end < len(text):
+        # Blocks double while no cut is found, so that a long token costs few tries.
+        end = max(start, end) + max(block, end - start)
+        if len(text) - end < block // 4:  # A short rest is not worth a cut of its own.
+            end = len(text)
+        fired: set[int] = set()
+        is_last = is_whole and end == len(text)
+        cut = end if is_last else _quick_cut(automaton, text, start, end)
+        if cut <= start:
+            continue
+        found = _find(search, text, start, cut, fired)
+        if not is_last and not fired.isdisjoint(search.multiline_rules):
+            cut = _exact_cut(automaton, text, start, end) or len(text) * is_whole
+            if not cut:
+                return
+            found = _find(search, text, start, cut, fired)
+        yield cut, found
+        start = cut
+
+
+def _find(search: Search, text: str, start: int, end: int, fired: set[int]) -> list[Found]:
+    shift = max(0, start - search.context)
+    found = search.find(text[shift:end], start - shift, fired)
+    return [(low + shift, high + shift, index) for low, high, index in found] if shift else found
+
+
+def _quick_cut(automaton: Automaton, text: str, start: int, end: int) -> int:
+    """A cut shortly before `end`, or 0. It holds only if no match that spans lines is under way."""
+    for look_back in _LOOK_BACKS:
+        first = _fresh_start(text, max(start, end - look_back), end)
+        state = automaton.unknown
+        for index in range(first, end):
+            state = state[text[index]]
+            if state is automaton.idle and index >= first + _LONGEST_OPENING:
+                return index + 1
+    return 0
+
+
+def _exact_cut(automaton: Automaton, text: str, start: int, end: int) -> int:
+    """The last cut up to `end`, or else the first after it, or else 0."""
+    state = idle = automaton.idle
+    cut = 0
+    for index in range(start, len(text)):
+        state = state[text[index]]
+        if state is idle:
+            cut = index + 1
+        if cut and index >= end:
+            break
+    return cut
+
+
+def _fresh_start(text: str, start: int, end: int) -> int:
+    """An index inside no escape, or `end`. A newline is best, since few matches outlive one."""
+    if (newline := text.find('\n', start, (start + end) // 2)) >= 0:
+        return newline
+    outside = _OUTSIDE_ESCAPES.search(text, start, end)
+    return outside.end() if outside else end

@@ -1,0 +1,84 @@
+"""Turns into ASCII the Unicode forms that come from pasting, or from an East Asian keyboard."""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+from itertools import groupby
+
+from handrail_detectors.text.prefilter import Prefilter
+
+INVISIBLE = (
+    '\u00ad\u034f\u061c\u180e\u200b\u200c\u200d\u200e\u200f\u202a\u202b\u202c\u202d\u202e'
+    '\u2060\u2061\u2062\u2063\u2064\u2066\u2067\u2068\u2069\ufeff'
+)
+
+# These are punctuation, which ends a value, unless they stand between digits.
+LONG_DASHES = '\u2014\u2015\u30fc\uff70'
+
+_SPACES = '\u00a0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a\u202f\u205f\u3000'
+_EN_DASH = '\u2013'
+_DASHES = '\u2010\u2011\u2012\u2013\u2043\u2212\ufe58\ufe63'
+# Full-width commas, semicolons and the like are left out: they end a clause with no space after it.
+_FULL_WIDTH = {chr(code + 0xFEE0): chr(code) for code in range(0x21, 0x7F) if chr(code) not in ',;!?'}
+
+PLAIN = {**dict.fromkeys(_SPACES, ' '), **dict.fromkeys(_DASHES, '-'), **_FULL_WIDTH}
+
+_ODD = [*PLAIN, *INVISIBLE]
+_PLAIN_TABLE = str.maketrans(PLAIN)
+_WITHOUT_INVISIBLE = str.maketrans('', '', INVISIBLE)
+_MOST_REPLACEMENTS = 32
+
+
+def fold(text: str) -> str:
+    """Turn Unicode spaces, dashes and full-width forms into ASCII, and drop invisible characters."""
+    if text.isascii():
+        return text
+    text, has_invisible = fold_in_place(text, text.encode('utf-8', 'replace'))
+    return text.translate(_WITHOUT_INVISIBLE) if has_invisible else text
+
+
+def fold_in_place(text: str, data: bytes) -> tuple[str, bool]:
+    """Fold a text, given its UTF-8, with every character kept at its index. Also tell whether any is invisible."""
+    present = _odd_characters().matching(data)
+    odd = [_ODD[index] for index in present if index < len(PLAIN)]
+    if len(odd) > _MOST_REPLACEMENTS:
+        text = text.translate(_PLAIN_TABLE)
+    else:
+        for character in odd:
+            text = text.replace(character, PLAIN[character])
+    if len(_ODD) in present:
+        text = re.sub(f'[{LONG_DASHES}](?<=[0-9].)(?=[0-9])', '-', text)
+    return text, any(len(PLAIN) <= index < len(_ODD) for index in present)
+
+
+def signs() -> list[bytes]:
+    """Prefilter patterns, one of which a text holds if folding could change a finding. A dash between words cannot."""
+    en_dash = _escaped(_EN_DASH.encode())
+    return [
+        _any_of(set(_ODD) - {_EN_DASH}),
+        b'[^ ]' + en_dash,
+        en_dash + b' ?[^ A-Za-z]',
+        en_dash + b'[A-Za-z]',
+        _dash_between_digits(),
+    ]
+
+
+def _any_of(characters: Iterable[str]) -> bytes:
+    groups = groupby(sorted(each.encode() for each in characters), key=lambda data: data[:-1])
+    return b'(?:%s)' % b'|'.join(
+        b'%s[%s]' % (_escaped(start), _escaped(data[-1] for data in group)) for start, group in groups
+    )
+
+
+def _escaped(data: Iterable[int]) -> bytes:
+    return b''.join(rb'\x%02x' % byte for byte in data)
+
+
+def _dash_between_digits() -> bytes:
+    digit = rb'(?:[0-9]|\xef\xbc[\x90-\x99])'
+    return digit + _any_of(LONG_DASHES) + digit
+
+
+@cache
+def _odd_characters() -> Prefilter:
+    return Prefilter(once=[*(_escaped(each.encode()) for each in _ODD), _dash_between_digits()])

@@ -1,0 +1,27 @@
+"""The base of guards that wrap a user's function, and take the same arguments as it does."""
+
+from collections.abc import Callable
+from inspect import Parameter, Signature, isawaitable
+from typing import Any
+
+from handrail.guards import takes_context
+
+
+class Delegating:
+    """A guard that takes `(value)` or `(ctx, value)`, as `function` does. It is a class so that it pickles."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        names = ('ctx', 'value') if takes_context(function) else ('value',)
+        self.__signature__ = Signature([Parameter(name, Parameter.POSITIONAL_ONLY) for name in names])
+
+    def __call__(self, *arguments: Any) -> Any:
+        raise NotImplementedError
+
+
+class Awaiting(Delegating):
+    """Makes a wrapper async, so that the core sees an async guard. List it first among the bases."""
+
+    async def __call__(self, *arguments: Any) -> Any:
+        returned = super().__call__(*arguments)
+        return await returned if isawaitable(returned) else returned
