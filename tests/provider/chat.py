@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tests.provider.replies import INPUT_TOKENS, OUTPUT_TOKENS, Event, Reply
+from tests.provider.requests import Request
 
 USAGE = {
     'prompt_tokens': INPUT_TOKENS,
@@ -12,7 +13,7 @@ USAGE = {
 }
 
 
-def whole(reply: Reply, model: str, serial: str) -> dict[str, Any]:
+def whole(reply: Reply, request: Request, serial: str) -> dict[str, Any]:
     message: dict[str, Any] = {'role': 'assistant', 'content': _content(reply), 'refusal': reply.refusal}
     if reply.reasoning:
         message['reasoning_content'] = reply.reasoning
@@ -23,11 +24,11 @@ def whole(reply: Reply, model: str, serial: str) -> dict[str, Any]:
         ]
     logprobs = _logprobs(reply, reply.chunks(_content(reply) or ''))
     choice = {'index': 0, 'message': message, 'logprobs': logprobs, 'finish_reason': _finish_reason(reply)}
-    return {**_head(model, serial), 'object': 'chat.completion', 'choices': [choice], 'usage': USAGE}
+    return {**_head(request.model, serial), 'object': 'chat.completion', 'choices': [choice], 'usage': USAGE}
 
 
-def events(reply: Reply, model: str, serial: str) -> Iterator[Event]:
-    head = {**_head(model, serial), 'object': 'chat.completion.chunk'}
+def events(reply: Reply, request: Request, serial: str) -> Iterator[Event]:
+    head = {**_head(request.model, serial), 'object': 'chat.completion.chunk'}
 
     def event(delta: dict[str, Any], *, is_chunk: bool = True, **extra: Any) -> Event:
         choice = {'index': 0, 'delta': delta, 'logprobs': None, 'finish_reason': None, **extra}
@@ -51,7 +52,7 @@ def events(reply: Reply, model: str, serial: str) -> Iterator[Event]:
     yield Event('[DONE]')
 
 
-def failure(reply: Reply, model: str, serial: str) -> Event:
+def failure(reply: Reply, request: Request, serial: str) -> Event:
     return Event({'error': {'message': 'The server had an error.', 'type': 'server_error'}})
 
 

@@ -1,4 +1,4 @@
-"""What the scripted model says, in terms that neither API owns."""
+"""What the scripted model says, in terms that no API owns."""
 
 import json
 from collections.abc import Awaitable, Callable, Sequence
@@ -31,7 +31,7 @@ class Call:
 
 @dataclass(frozen=True)
 class Reply:
-    """One response. Its parts are sent in this order: reasoning, preamble, text, refusal, calls."""
+    """One response. Its parts are sent in this order: summary, reasoning, preamble, text, refusal, calls."""
 
     text: str | None = None
     calls: Sequence[Call] = ()
@@ -40,8 +40,16 @@ class Reply:
     preamble: str | None = None
     """A message of its own before `text`. Chat Completions joins the two."""
     citation: str | None = None
-    """The title of a page that `text` cites. Only the Responses API carries it."""
+    """The title of a page that `text` cites. Chat Completions does not carry it."""
+    citation_url: str = 'https://example.com'
+    cited_text: str = 'A passage.'
+    """What the cited page says. Only the Messages API carries it."""
+    summary: str | None = None
+    """A signed summary that replaces the conversation so far. Only the Messages API carries it."""
     reasoning: str | None = None
+    """The Messages API signs this text."""
+    redacted_reasoning: bool = False
+    """More reasoning follows, which no one can read. Only the Messages API carries it."""
     encrypted_reasoning: str | None = None
     """The opaque signature of `reasoning`. Only the Responses API carries it; one is made up if the request asks."""
     refusal: str | None = None
@@ -58,6 +66,11 @@ class Reply:
     fail_after: int | None = None
     """A stream breaks after this many chunks."""
     failure: Literal['disconnect', 'event', 'silence'] = 'disconnect'
+
+    @property
+    def json(self) -> str:
+        """`data` as it is sent."""
+        return _as_json(self.data)
 
     def chunks(self, text: str) -> list[str]:
         return [text[start : start + self.chunk_size] for start in range(0, len(text), self.chunk_size)]
@@ -85,16 +98,20 @@ class Event:
         return f'{name}data: {json.dumps(self.data)}\n\n'.encode()
 
 
-def resolve(step: Step, request: Request, serial: str) -> Reply:
-    """Expand shorthand, put the reply in the form that the request asks for, and give each call an id."""
+def as_reply(step: Step) -> Reply:
     if isinstance(step, str):
         return Reply(step)
-    reply = step if isinstance(step, Reply) else Reply(calls=[step] if isinstance(step, Call) else step)
+    return step if isinstance(step, Reply) else Reply(calls=[step] if isinstance(step, Call) else step)
+
+
+def resolve(step: Step, request: Request, serial: str) -> Reply:
+    """Expand shorthand, put the reply in the form that the request asks for, and give each call an id."""
+    reply = as_reply(step)
     if reply.data is not None:
         if output_tools := [name for name in request.tool_names if name.startswith(OUTPUT_TOOL_PREFIX)]:
             reply = replace(reply, calls=[*reply.calls, Call(output_tools[0], reply.data)])
         else:
-            reply = replace(reply, text=_as_json(reply.data))
+            reply = replace(reply, text=reply.json)
     if 'reasoning.encrypted_content' in request.body.get('include', ()):
         reply = replace(reply, encrypted_reasoning=reply.encrypted_reasoning or f'sealed-{serial}')
     calls = [replace(call, id=call.id or f'call_{serial}_{index}') for index, call in enumerate(reply.calls)]

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from tests.provider.replies import INPUT_TOKENS, OUTPUT_TOKENS, Event, Reply
+from tests.provider.requests import Request
 
 Json = dict[str, Any]
 
@@ -17,12 +18,12 @@ USAGE = {
 }
 
 
-def whole(reply: Reply, model: str, serial: str) -> Json:
+def whole(reply: Reply, request: Request, serial: str) -> Json:
     return {
         'id': f'resp_{serial}',
         'object': 'response',
         'created_at': 1_700_000_000,
-        'model': model,
+        'model': request.model,
         'status': 'incomplete' if reply.truncated else 'completed',
         'incomplete_details': {'reason': 'max_output_tokens'} if reply.truncated else None,
         'output': list(_items(reply, serial)),
@@ -33,16 +34,16 @@ def whole(reply: Reply, model: str, serial: str) -> Json:
     }
 
 
-def events(reply: Reply, model: str, serial: str) -> Iterator[Event]:
-    for number, data in enumerate(_response_events(reply, whole(reply, model, serial))):
+def events(reply: Reply, request: Request, serial: str) -> Iterator[Event]:
+    for number, data in enumerate(_response_events(reply, whole(reply, request, serial))):
         yield Event({**data, 'sequence_number': number}, data['type'].endswith('.delta'))
 
 
-def failure(reply: Reply, model: str, serial: str) -> Event:
+def failure(reply: Reply, request: Request, serial: str) -> Event:
     """Like the real event, it repeats the output so far."""
     sent = replace(reply, text=''.join(reply.chunks(reply.text or '')[: reply.fail_after]), calls=())
     error = {'code': 'server_error', 'message': 'The server had an error.'}
-    response = {**whole(sent, model, serial), 'status': 'failed', 'error': error}
+    response = {**whole(sent, request, serial), 'status': 'failed', 'error': error}
     return Event({'type': 'response.failed', 'response': response, 'sequence_number': 1_000_000})
 
 
@@ -68,7 +69,7 @@ def _message(item_id: str, content: list[Json]) -> Json:
 
 
 def _text_part(reply: Reply, text: str, citation: str | None = None) -> Json:
-    cited = {'type': 'url_citation', 'url': 'https://example.com', 'start_index': 0, 'end_index': len(text)}
+    cited = {'type': 'url_citation', 'url': reply.citation_url, 'start_index': 0, 'end_index': len(text)}
     annotations = [{**cited, 'title': citation}] if citation else []
     logprobs = reply.token_logprobs(reply.chunks(text)) if reply.logprobs else []
     return {'type': 'output_text', 'text': text, 'annotations': annotations, 'logprobs': logprobs}

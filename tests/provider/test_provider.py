@@ -8,7 +8,7 @@ from openai.types.chat import ChatCompletion, ChatCompletionChunk
 from openai.types.responses import Response, ResponseStreamEvent
 from pydantic import TypeAdapter
 
-from tests.provider import Call, Provider, Reply, chat, responses
+from tests.provider import Call, Provider, Reply, Request, chat, responses
 from tests.provider.validity import faults
 
 pytestmark = pytest.mark.anyio
@@ -23,6 +23,7 @@ EVERYTHING = Reply(
     logprobs=True,
 )
 PROMPT = [{'role': 'user', 'content': 'Hi'}]
+REQUEST = Request('responses', b'{"model": "m"}')
 
 
 @pytest.fixture
@@ -31,12 +32,12 @@ def anyio_backend():
 
 
 def test_replies_fit_the_published_types():
-    ChatCompletion.model_validate(chat.whole(EVERYTHING, 'm', '1'))
-    Response.model_validate(responses.whole(EVERYTHING, 'm', '1'))
-    for event in list(chat.events(EVERYTHING, 'm', '1'))[:-1]:
+    ChatCompletion.model_validate(chat.whole(EVERYTHING, REQUEST, '1'))
+    Response.model_validate(responses.whole(EVERYTHING, REQUEST, '1'))
+    for event in list(chat.events(EVERYTHING, REQUEST, '1'))[:-1]:
         ChatCompletionChunk.model_validate(event.data)
     stream_event = TypeAdapter(ResponseStreamEvent)
-    for event in [*responses.events(EVERYTHING, 'm', '1'), responses.failure(EVERYTHING, 'm', '1')]:
+    for event in [*responses.events(EVERYTHING, REQUEST, '1'), responses.failure(EVERYTHING, REQUEST, '1')]:
         assert stream_event.validate_python(event.data).type == event.data['type']
 
 

@@ -2,17 +2,22 @@
 
 import asyncio
 import inspect
+import json
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 
 import httpx2
+from anthropic import AsyncAnthropic
 from openai import AsyncOpenAI
 
-from tests.provider import chat, responses
+from tests.provider import chat, messages, responses
+from tests.provider.claude_rules import ClaudeRules
 from tests.provider.replies import Event, Reply, Step, resolve
-from tests.provider.requests import Request
+from tests.provider.requests import Api, Request
 
-LAST_EVENTS = ('response.completed', 'response.incomplete')
+LAST_EVENTS = ('response.completed', 'response.incomplete', 'message_stop')
+APIS: dict[str, Api] = {'/v1/chat/completions': 'chat', '/v1/messages': 'messages'}
+FORMATS = {'chat': chat, 'responses': responses, 'messages': messages}
 
 Script = Iterable[Step] | Callable[[Request], Step | Awaitable[Step]]
 
@@ -24,11 +29,15 @@ class ScriptExhausted(AssertionError):
 class Provider(httpx2.AsyncBaseTransport):
     """Answers each request with the script's next step, or with what the script returns for it."""
 
-    def __init__(self, script: Script = ()) -> None:
+    def __init__(self, script: Script = (), *, id_prefix: str | None = None) -> None:
         self.requests: list[Request] = []
+        self.steps: list[Step] = []
+        """The steps played so far."""
+        self.claude = ClaudeRules()
         self.reasoned: set[str] = set()
         """The serials, as found in item ids, of the responses that began with reasoning."""
-        self._prefix = uuid.uuid4().hex[:6]  # Ids stay unique when a conversation moves to another process.
+        # By default ids stay unique when a conversation moves to another process.
+        self._prefix = id_prefix or uuid.uuid4().hex[:6]
         self.play(script)
 
     def play(self, script: Script) -> None:
@@ -38,6 +47,10 @@ class Provider(httpx2.AsyncBaseTransport):
     def client(self) -> AsyncOpenAI:
         http_client = httpx2.AsyncClient(transport=self, trust_env=False)
         return AsyncOpenAI(api_key='none', base_url='http://model.invalid/v1', http_client=http_client, max_retries=0)
+
+    def anthropic_client(self) -> AsyncAnthropic:
+        http_client = httpx2.AsyncClient(transport=self, trust_env=False)
+        return AsyncAnthropic(api_key='none', base_url='http://model.invalid', http_client=http_client, max_retries=0)
 
     @property
     def sent(self) -> bytes:
@@ -49,9 +62,12 @@ class Provider(httpx2.AsyncBaseTransport):
         return self.requests[-1]
 
     async def handle_async_request(self, http_request: httpx2.Request) -> httpx2.Response:
-        is_chat = http_request.url.path.endswith('/chat/completions')
-        request = Request('chat' if is_chat else 'responses', await http_request.aread())
+        request = Request(APIS.get(http_request.url.path, 'responses'), await http_request.aread())
         self.requests.append(request)
+        if request.api == 'messages':
+            request.refused_for = self.claude.faults(request)
+        if request.refused_for:
+            return _error(400, 'invalid_request_error', '; '.join(request.refused_for))
         serial = f'{self._prefix}{len(self.requests)}'
         try:
             reply = resolve(await self._next_step(request), request, serial)
@@ -63,19 +79,31 @@ class Provider(httpx2.AsyncBaseTransport):
 
         if reply.reasoning is not None:
             self.reasoned.add(serial)
-        wire, arguments = chat if is_chat else responses, (reply, request.body['model'], serial)
+        wire, arguments = FORMATS[request.api], (reply, request, serial)
+        if request.api == 'messages':
+            self.claude.remember(messages.whole(*arguments)['content'])
         if request.streamed and reply.status == 200:
             stream = _EventStream(request, reply, wire.events(*arguments), lambda: wire.failure(*arguments))
             return httpx2.Response(200, headers={'content-type': 'text/event-stream'}, stream=stream)
         request.finished = True
-        error = {'error': {'message': 'The request failed.', 'type': 'server_error'}}
-        return httpx2.Response(reply.status, json=wire.whole(*arguments) if reply.status == 200 else error)
+        if reply.status != 200:
+            return _error(reply.status, 'server_error', 'The request failed.')
+        # Not `json=`, which refuses NaN.
+        return httpx2.Response(
+            200, headers={'content-type': 'application/json'}, content=json.dumps(wire.whole(*arguments))
+        )
 
     async def _next_step(self, request: Request) -> Step:
         step = self._script(request) if callable(self._script) else next(self._script, None)
         if step is None:
             raise ScriptExhausted(f'The script has no reply for request {len(self.requests)}.')
-        return await step if inspect.isawaitable(step) else step
+        step = await step if inspect.isawaitable(step) else step
+        self.steps.append(step)
+        return step
+
+
+def _error(status: int, kind: str, message: str) -> httpx2.Response:
+    return httpx2.Response(status, json={'type': 'error', 'error': {'type': kind, 'message': message}})
 
 
 class _EventStream(httpx2.AsyncByteStream):

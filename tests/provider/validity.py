@@ -15,8 +15,14 @@ def faults(provider: Provider) -> list[str]:
     return [
         f'Request {number}: {fault}'
         for number, request in enumerate(provider.requests, 1)
-        for fault in (*_call_faults(request), *_item_faults(request.items, provider.reasoned))
+        for fault in _faults(request, provider)
     ]
+
+
+def _faults(request: Request, provider: Provider) -> list[str]:
+    if request.api == 'messages':
+        return request.refused_for
+    return [*_call_faults(request), *_item_faults(request.items, provider.reasoned)]
 
 
 def _call_faults(request: Request) -> Iterator[str]:
