@@ -1,12 +1,16 @@
+import asyncio
+
 import pytest
 from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
+from tests.conformance import allow_all
 from tests.conformance.leaks import LeakSearch
+from tests.conformance.recording import Recording
 from tests.conformance.support import Tools
-from tests.conformance.variants import USUAL
+from tests.conformance.variants import FULL, USUAL
 from tests.provider import Provider
 from tests.provider.validity import faults
 
@@ -27,8 +31,16 @@ def provider():
 
 @pytest.fixture(params=USUAL)
 def driver(request, provider):
+    """Afterwards, the test's conversation is held twice more: with no policy, and with one that allows everything."""
     driver_type, api, mode = request.param
-    return driver_type(provider, api, mode)
+    driver = driver_type(provider, api, mode)
+    if not (FULL or request.node.get_closest_marker('compared_with_unguarded')):
+        yield driver
+        return
+    recording, spans = Recording(driver), request.getfixturevalue('spans')
+    yield driver
+    if found := asyncio.run(allow_all.differences(recording, spans)):
+        pytest.fail(allow_all.report(found), pytrace=False)
 
 
 @pytest.fixture

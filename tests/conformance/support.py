@@ -102,8 +102,8 @@ async def two_turns(driver, agent, script, prompt='Hi', last='Fine.', **turn):
 
 
 def stand_in_from(request):
-    """The stand-in in the user's first message."""
-    return STAND_IN.search(request.user_texts[0])[0]
+    """The stand-in that the user's text has first."""
+    return STAND_IN.search(' '.join(request.user_texts))[0]
 
 
 def assert_refused(driver, outcome, message):

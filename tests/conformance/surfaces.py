@@ -6,10 +6,20 @@ import types
 from collections import deque
 from collections.abc import Iterator, Mapping
 
+from anthropic import AsyncAnthropic
 from openai import AsyncOpenAI
 
 # These lead to the test's own script and guards, which know every marker.
-OPAQUE = (type, types.ModuleType, types.FunctionType, types.MethodType, enum.Enum, AsyncOpenAI, logging.Logger)
+OPAQUE = (
+    type,
+    types.ModuleType,
+    types.FunctionType,
+    types.MethodType,
+    enum.Enum,
+    AsyncAnthropic,
+    AsyncOpenAI,
+    logging.Logger,
+)
 
 
 def text_of(*objects: object) -> str:

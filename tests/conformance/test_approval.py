@@ -6,7 +6,7 @@ from handrail import GuardrailResult, InputGuardrail, OutputGuardrail, Policy, T
 from handrail_detectors import redact_personal_data
 from tests.conformance.drivers import Approval
 from tests.conformance.support import LOOKUP, MARKER, REDACTED, Spy, settle, until, when
-from tests.conformance.variants import both_apis, every_mode
+from tests.conformance.variants import every_api, every_mode
 from tests.provider import Call
 
 ASK = GuardrailResult.approve('Touches production.')
@@ -31,14 +31,14 @@ async def test_the_tool_runs_only_once_approved(driver, provider, tools):
     assert (provider.last.user_texts, provider.last.tool_results) == (['Ship it.'], ['Shipped.'])
 
 
-@both_apis
+@every_api
 async def test_a_rejected_call_never_runs(driver, provider, tools):
     agent, paused = await pause(driver, tools, ToolGuardrail(Spy(ASK)))
     assert (await driver.run(agent, state=paused.state, answers={'call_a': False})).output == 'Done.'
     assert tools.calls == []
 
 
-@both_apis
+@every_api
 async def test_the_person_sees_the_final_arguments(driver, provider, tools):
     call = Call('send', {'to': 'team', 'body': f'Ask {MARKER}'}, 'call_a')
     agent, paused = await pause(driver, tools, ToolGuardrail([Spy(ASK), redact_personal_data]), step=call)

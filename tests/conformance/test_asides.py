@@ -7,7 +7,7 @@ import pytest
 from handrail import GuardrailResult, OutputBlocked, OutputGuardrail, Policy
 from handrail_detectors import blocked_keywords, redact_personal_data
 from tests.conformance.support import LOOKUP, MARKER, REDACTED, TAINTED, Spy, Ticket, assert_raised, when
-from tests.conformance.variants import both_apis, every_mode, responses_api
+from tests.conformance.variants import every_api, every_mode, openai_apis, responses_api
 from tests.provider import Reply
 
 REDACT = Policy(OutputGuardrail(redact_personal_data))
@@ -29,7 +29,7 @@ async def test_control_with_no_guard_the_marker_is_found(driver, provider, leaks
     assert leaks.find(await driver.attempt(driver.agent(None), 'Hi')).keys() & {'result', 'history', 'error'}
 
 
-@both_apis
+@every_api
 async def test_text_beside_a_call_is_redacted(driver, provider, tools, leaks):
     provider.play([Reply(TAINTED, [LOOKUP], logprobs=True), 'Done.'])
     outcome = await driver.run(driver.agent(REDACT, tools=tools.all), 'Hi')
@@ -56,7 +56,7 @@ async def test_text_beside_a_call_leaks_in_no_mode(driver, provider, tools, leak
     assert leaks.find(*await and_the_next_turn(driver, agent, await driver.attempt(agent, 'Hi'))) == {}
 
 
-@both_apis
+@every_api
 async def test_a_blocked_keyword_beside_a_call_ends_the_run_before_the_tool(driver, provider, tools, leaks):
     provider.play([Reply(TAINTED, [LOOKUP]), 'Done.'])
     agent = driver.agent(Policy(OutputGuardrail(blocked_keywords([MARKER]))), tools=tools.all)
@@ -127,7 +127,7 @@ async def test_a_refusal_is_guarded(driver, provider, leaks, policy):
     assert leaks.find(*await and_the_next_turn(driver, agent, await driver.attempt(agent, 'Hi'))) == {}
 
 
-@both_apis
+@every_api
 async def test_a_clean_refusal_ends_the_run_as_it_does_without_a_policy(driver, provider):
     provider.play(lambda request: Reply(refusal='I cannot help with that.'))
     plain, guarded = [await driver.attempt(driver.agent(policy), 'Hi') for policy in (None, REDACT)]
@@ -135,7 +135,7 @@ async def test_a_clean_refusal_ends_the_run_as_it_does_without_a_policy(driver, 
     assert 'I cannot help with that.' in f'{guarded.error} {guarded.output}'
 
 
-@both_apis
+@openai_apis
 async def test_the_logprobs_of_a_clean_answer_are_kept(driver, provider, leaks):
     provider.play([Reply('Nothing to hide.', logprobs=True)])
     outcome = await driver.run(driver.agent(REDACT), 'Hi')

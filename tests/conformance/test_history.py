@@ -16,7 +16,7 @@ from handrail.calls import payload_of
 from handrail.history import ModelText, UserText
 from handrail_detectors import redact_personal_data
 from tests.conformance.support import LOOKUP, MARKER, REDACTED, Spy, Ticket, assert_refused, guardrail_at, when
-from tests.conformance.variants import both_apis, sparingly
+from tests.conformance.variants import every_api, not_on_messages, sparingly
 from tests.provider import Reply
 
 REFUSE = GuardrailResult.block('Not here.')
@@ -116,7 +116,7 @@ async def test_a_result_that_the_caller_supplies_is_judged(driver, provider, too
     assert MARKER not in provider.last
 
 
-@both_apis
+@every_api
 async def test_reasoning_and_structured_answers_from_before_the_policy_are_scrubbed(driver, provider):
     provider.play(lambda request: Reply(data={'summary': MARKER, 'priority': 1}, reasoning=f'About {MARKER}.'))
     unguarded = await driver.run(driver.agent(None, output_type=Ticket), 'Hi')
@@ -140,6 +140,7 @@ async def test_a_call_that_ends_the_history_is_judged_before_it_runs(driver, pro
     provider.requests.clear()  # An SDK that does not run such a call sends it on unanswered, as it was given.
 
 
+@not_on_messages
 async def test_an_answer_that_ends_the_history_is_not_returned_unjudged(driver, provider):
     provider.play(['Anything else?'])
     agent = driver.agent(Policy(OutputGuardrail(when(MARKER, REFUSE))))

@@ -10,13 +10,13 @@ from handrail.verdicts import BLOCKED_MESSAGE
 from handrail_detectors import blocked_keywords, redact_personal_data
 from tests.conformance.drivers import PNG, Image
 from tests.conformance.support import LOOKUP, MARKER, REDACTED, Spy, Ticket, assert_raised, assert_refused, when
-from tests.conformance.variants import both_apis, every_mode, sparingly
+from tests.conformance.variants import every_api, every_mode, sparingly
 from tests.provider import Reply
 
 REFUSE = GuardrailResult.block('Not here.')
 
 
-@both_apis
+@every_api
 async def test_allow_sends_the_prompt_and_judges_it_once_per_run(driver, provider, tools):
     guard = Spy()
     provider.play([LOOKUP, 'It has shipped.'])
@@ -109,7 +109,7 @@ async def test_adjacent_text_parts_are_one_text_and_an_attachment_separates(driv
     assert len(provider.last.items[-1]['content']) == 4
 
 
-@both_apis
+@every_api
 async def test_a_finding_across_parts_is_redacted_and_the_attachment_keeps_its_place(driver, provider):
     provider.play(['A dot.'])
     prompt = [f'I am {MARKER[:8]}', f'{MARKER[8:]}.', Image(), f'Tell {MARKER}.']

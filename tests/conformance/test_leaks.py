@@ -25,7 +25,7 @@ from tests.conformance.support import (
     until,
     when,
 )
-from tests.conformance.variants import both_apis, every_mode, once_per_sdk, sparingly
+from tests.conformance.variants import every_api, every_mode, once_per_sdk, sparingly
 from tests.provider import Call, Reply
 
 ASK = GuardrailResult.approve()
@@ -181,8 +181,9 @@ async def test_a_result_that_the_caller_supplies(driver, tools, leaks, verdict):
     assert leaks.find(*await two_turns(driver, agent, ['Done.'], None, history=history)) == {}
 
 
-@both_apis
+@every_api
 async def test_a_run_that_pauses(driver, provider, tools, leaks):
+    provider.claude.adaptive_thinking = True  # The saved state cannot hold the thinking that the calls came with.
     tools.results = [TAINTED]
     redactors = [guardrail_at(stage, redact_personal_data) for stage in STAGES]
     agent = driver.agent(Policy(*redactors, ToolGuardrail(when('prod', ASK))), tools=tools.all)

@@ -5,7 +5,7 @@ import pytest
 from handrail import GuardrailResult, InputGuardrail, OutputBlocked, OutputGuardrail, Policy, PolicyError
 from handrail_detectors import for_text, redact_personal_data
 from tests.conformance.support import LOOKUP, MARKER, REDACTED, Spy, Ticket, assert_raised, when
-from tests.conformance.variants import both_apis, sparingly
+from tests.conformance.variants import every_api, sparingly
 from tests.provider import Reply
 from tests.provider.replies import INPUT_TOKENS
 
@@ -15,7 +15,7 @@ RAW_TICKET = Reply(data={'summary': f'Write to {MARKER}', 'priority': 1})
 CLEAN_TICKET = Reply(data={'summary': 'Write to us', 'priority': 2})
 
 
-@both_apis
+@every_api
 async def test_allow_judges_the_whole_answer_once(driver, provider, tools):
     guard = Spy()
     provider.play([LOOKUP, 'It has shipped.'])
@@ -23,7 +23,7 @@ async def test_allow_judges_the_whole_answer_once(driver, provider, tools):
     assert guard.seen == [outcome.output] == ['It has shipped.']
 
 
-@both_apis
+@every_api
 async def test_a_guard_sees_the_typed_object_once(driver, provider):
     guard = Spy()
     provider.play([CLEAN_TICKET])
@@ -38,7 +38,7 @@ async def test_a_guard_never_sees_an_answer_that_fails_validation(driver, provid
     assert guard.seen in ([], [Ticket(summary='Write to us', priority=2)])
 
 
-@both_apis
+@every_api
 async def test_block_raises_with_the_decision_and_counts_usage(driver, provider):
     provider.play(['Hello.'])
     policy = Policy(OutputGuardrail(when('Hello', GuardrailResult.block('Withheld.', info={'score': 9}))))
@@ -49,7 +49,7 @@ async def test_block_raises_with_the_decision_and_counts_usage(driver, provider)
     assert (outcome.text, len(provider.requests), outcome.input_tokens) == ('', 1, INPUT_TOKENS)
 
 
-@both_apis
+@every_api
 @pytest.mark.parametrize('output_type', [str, Ticket])
 async def test_a_blocked_answer_is_dropped_and_finished_calls_are_kept(driver, provider, tools, output_type):
     provider.play([LOOKUP, *([MARKER, 'Fine.'] if output_type is str else [RAW_TICKET, CLEAN_TICKET])])
@@ -62,7 +62,7 @@ async def test_a_blocked_answer_is_dropped_and_finished_calls_are_kept(driver, p
     assert provider.last.tool_results[0] == 'Shipped.'
 
 
-@both_apis
+@every_api
 @pytest.mark.parametrize('stored', [True, False], ids=['stored', 'passed on'])
 async def test_replace_reaches_the_caller_and_the_history(driver, provider, stored):
     driver.stored = stored
@@ -73,7 +73,7 @@ async def test_replace_reaches_the_caller_and_the_history(driver, provider, stor
     assert provider.last.model_texts == [outcome.output] == ['Polite.']
 
 
-@both_apis
+@every_api
 @pytest.mark.parametrize(
     'guard',
     [redact_personal_data, when(MARKER, GuardrailResult.replace(Ticket(summary=f'Write to {REDACTED}', priority=1)))],
@@ -118,7 +118,7 @@ async def test_a_guard_for_text_refuses_a_typed_answer(driver, provider):
     assert_raised(await driver.attempt(agent, 'Hi'), PolicyError)
 
 
-@both_apis
+@every_api
 async def test_retry_asks_again_with_the_instruction(driver, provider):
     prompt_guard = Spy()
     provider.play([MARKER, MARKER, 'Write to us.'])
@@ -130,7 +130,7 @@ async def test_retry_asks_again_with_the_instruction(driver, provider):
     assert prompt_guard.seen == ['Hi']
 
 
-@both_apis
+@every_api
 async def test_retry_of_a_typed_answer(driver, provider):
     provider.play([RAW_TICKET, RAW_TICKET, CLEAN_TICKET])
     outcome = await driver.run(driver.agent(Policy(OutputGuardrail(when(MARKER, AGAIN))), output_type=Ticket), 'Hi')

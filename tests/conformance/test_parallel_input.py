@@ -18,7 +18,7 @@ from tests.conformance.support import (
     until,
     when,
 )
-from tests.conformance.variants import both_apis, every_mode
+from tests.conformance.variants import every_api, every_mode
 from tests.provider import Reply
 
 REFUSE = GuardrailResult.block('Not here.')
@@ -59,7 +59,7 @@ async def test_a_block_with_structured_output_raises(driver, provider, tools):
     assert (len(provider.requests), tools.calls) == (1, [])
 
 
-@both_apis
+@every_api
 async def test_tools_and_text_wait_for_an_allow(driver, provider, tools):
     verdict = asyncio.get_running_loop().create_future()
 

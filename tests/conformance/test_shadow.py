@@ -9,7 +9,7 @@ from handrail.verdicts import VALID_ACTIONS
 from handrail_detectors import redact_personal_data
 from tests.conformance.drivers import Image
 from tests.conformance.support import LOOKUP, MARKER, STAGES, Spy, Ticket, forever, guardrail_at, until
-from tests.conformance.variants import both_apis, every_stream
+from tests.conformance.variants import every_api, every_stream
 from tests.provider import Reply
 
 VERDICTS = {
@@ -37,7 +37,7 @@ async def transcript(driver, tools, policy, output_type=str):
     return requests, list(tools.calls), first.output, first.text, first.input_tokens, second.output
 
 
-@both_apis
+@every_api
 @pytest.mark.parametrize('output_type', [str, Ticket])
 async def test_a_policy_that_allows_changes_no_byte(driver, tools, output_type):
     policy = Policy(*(guardrail_at(stage, Spy()) for stage in STAGES))

@@ -9,7 +9,7 @@ from handrail import GuardrailResult, InputGuardrail, Policy, PolicyError, ToolB
 from handrail.errors import UnknownToolWarning
 from handrail_detectors import redact_personal_data
 from tests.conformance.support import LOOKUP, MARKER, REDACTED, Spy, Ticket, assert_raised, when
-from tests.conformance.variants import both_apis, sparingly
+from tests.conformance.variants import every_api, not_on_messages, sparingly
 from tests.provider import Call, Reply
 from tests.provider.replies import INPUT_TOKENS
 
@@ -18,7 +18,7 @@ AGAIN = GuardrailResult.retry('Use another order.')
 DEPLOY = Call('deploy', {'env': 'prod'})
 
 
-@both_apis
+@every_api
 async def test_allow_judges_validated_arguments_once(driver, provider, tools):
     guard = Spy()
     provider.play([Call('lookup', {'order': '7'}, 'call_a'), 'It has shipped.'])
@@ -46,7 +46,7 @@ async def test_invalid_arguments_go_back_to_the_model_unjudged(driver, provider,
     assert [call.args for call in guard.seen] == [args for _, args in tools.calls] == [{'order': 7}]
 
 
-@both_apis
+@every_api
 async def test_block_makes_the_message_the_result(driver, provider, tools):
     result_guard = Spy()
     provider.play([DEPLOY, 'I may not.'])
@@ -70,13 +70,14 @@ async def test_calls_of_one_response_are_judged_apart(driver, provider, tools):
     assert sorted('Not that one.' in result for result in provider.last.tool_results) == [False, False, True]
 
 
+@not_on_messages
 async def test_a_reused_call_id_is_judged_again(driver, provider, tools):
     provider.play([Call('deploy', {'env': 'test'}, 'call_a'), Call('deploy', {'env': 'prod'}, 'call_a'), 'Done.'])
     await driver.attempt(driver.agent(Policy(ToolGuardrail(when('prod', REFUSE))), tools=tools.all), 'Hi')
     assert tools.calls == [('deploy', {'env': 'test'})]
 
 
-@both_apis
+@every_api
 async def test_replace_validates_again_and_history_keeps_the_models_own(driver, provider, tools):
     result_guard = Spy()
     provider.play([LOOKUP, 'Shipped.'])
@@ -113,7 +114,7 @@ async def test_a_replacement_that_does_not_fit_blocks_and_names_the_field(driver
     assert MARKER not in provider.last
 
 
-@both_apis
+@every_api
 async def test_retry_asks_the_model_to_redo_the_call(driver, provider, tools):
     provider.play([LOOKUP, LOOKUP, Call('lookup', {'order': 8}), 'Shipped.'])
     outcome = await driver.run(driver.agent(Policy(ToolGuardrail(when('7', AGAIN))), tools=tools.all), 'Hi')
@@ -146,7 +147,7 @@ async def test_tools_narrows_both_guards(driver, provider, tools):
     assert sorted(tools.names_called) == ['deploy', 'lookup']
 
 
-@both_apis
+@every_api
 async def test_a_hidden_tool_is_never_offered_and_cannot_be_called(driver, provider, tools):
     provider.play([DEPLOY, 'I cannot.'])
     await driver.attempt(driver.agent(Policy(ToolGuardrail(hidden=['deploy'])), tools=tools.all), 'Hi')

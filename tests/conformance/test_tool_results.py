@@ -8,7 +8,7 @@ from handrail import GuardrailResult, Policy, PolicyError, ToolBlocked, ToolGuar
 from handrail_detectors import redact_personal_data
 from tests.conformance.drivers import ToolError
 from tests.conformance.support import LOOKUP, MARKER, REDACTED, Spy, Ticket, assert_raised, when
-from tests.conformance.variants import both_apis, sparingly
+from tests.conformance.variants import every_api, sparingly
 from tests.provider import Call
 
 AGAIN = GuardrailResult.retry('Ask for less.')
@@ -21,7 +21,7 @@ async def results_sent(driver, tools, guard):
     return result
 
 
-@both_apis
+@every_api
 async def test_allow_judges_the_object_that_the_tool_returned_once(driver, tools):
     guard = Spy()
     tools.results = [ticket := Ticket(summary='Late.', priority=1)]
@@ -29,13 +29,13 @@ async def test_allow_judges_the_object_that_the_tool_returned_once(driver, tools
     assert guard.seen == [ToolResultInfo('lookup', {'order': 7}, 'call_a', result=ticket)]
 
 
-@both_apis
+@every_api
 async def test_block_makes_the_message_the_result(driver, tools):
     assert 'Withheld.' in await results_sent(driver, tools, Spy(GuardrailResult.block('Withheld.')))
     assert b'Shipped.' not in driver.provider.sent
 
 
-@both_apis
+@every_api
 async def test_replace_sends_the_new_result(driver, tools):
     assert await results_sent(driver, tools, Spy(GuardrailResult.replace('On its way.'))) == 'On its way.'
 
@@ -73,7 +73,7 @@ async def test_a_clean_error_ends_the_run_as_it_does_without_a_policy(driver, pr
     assert (type(guarded.error), str(guarded.error)) == (type(plain.error), str(plain.error))
 
 
-@both_apis
+@every_api
 async def test_retry_runs_the_tool_again(driver, provider, tools):
     tools.results = [MARKER, MARKER, 'Shipped.']
     provider.play([LOOKUP] * 3 + ['Done.'])

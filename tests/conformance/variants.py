@@ -1,7 +1,8 @@
 """The combinations of SDK, API and mode that a test runs under.
 
 An unmarked test runs under each SDK twice: plain on Chat Completions and streamed on Responses. One marked
-`sparingly` runs once. With `CONFORMANCE=full` in the environment, both kinds run under all four combinations.
+`sparingly` runs once. With `CONFORMANCE=full` in the environment, both kinds run plain and streamed on those APIs and
+on Anthropic's Messages.
 """
 
 import os
@@ -11,7 +12,8 @@ import pytest
 from tests.conformance.drivers import load_drivers
 
 DRIVERS = load_drivers()
-APIS = ('chat', 'responses')
+OPENAI_APIS = ('chat', 'responses')
+APIS = (*OPENAI_APIS, 'messages')
 FULL = os.environ.get('CONFORMANCE') == 'full'
 
 
@@ -35,22 +37,28 @@ def _two(main, *others):
     return [('chat', 'run'), ('responses', main)]
 
 
-def _four(main, *others):
-    return [(api, mode) for api in APIS for mode in ('run', main)]
+def _plain_and_streamed_on(*apis):
+    return lambda main, *others: [(api, mode) for api in apis for mode in ('run', main)]
 
 
 def _streams(main, *others):
-    """The main way to stream under both APIs, and the others under one API each."""
-    return [(api, main) for api in APIS] + [(APIS[index % 2], mode) for index, mode in enumerate(others)]
+    """The main way to stream under every API, and the others under one API each."""
+    return [(api, main) for api in APIS] + [(OPENAI_APIS[index % 2], mode) for index, mode in enumerate(others)]
 
 
-USUAL = _variants(_four if FULL else _two)
+_all = _plain_and_streamed_on(*APIS)
+
+USUAL = _variants(_all if FULL else _two)
 
 once_per_sdk = _under(_one)
-sparingly = _under(_four if FULL else _one)
+sparingly = _under(_all if FULL else _one)
 plain_and_streamed = _under(_two)
-both_apis = _under(_four)
-responses_api = _under(lambda main, *others: [('responses', 'run'), ('responses', main)])
+not_on_messages = _under(_plain_and_streamed_on(*OPENAI_APIS) if FULL else _two)
+every_api = _under(_all)
+openai_apis = _under(_plain_and_streamed_on(*OPENAI_APIS))
+responses_api = _under(_plain_and_streamed_on('responses'))
+messages_api = _under(_plain_and_streamed_on('messages'))
+apis_with_several_parts = _under(_plain_and_streamed_on('responses', 'messages'))
 main_stream = _under(lambda main, *others: [(api, main) for api in APIS])
 every_stream = _under(_streams)
 every_mode = _under(lambda *modes: [(api, 'run') for api in APIS] + _streams(*modes))

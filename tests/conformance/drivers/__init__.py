@@ -14,15 +14,19 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
+from pydantic_core import to_jsonable_python
+
 from handrail import Policy
 from handrail.history import HistoryItem
 from tests.conformance.surfaces import text_of
 from tests.provider import Provider
+from tests.provider.requests import Api
 
-Api = Literal['chat', 'responses']
 Surface = Literal['result', 'history', 'state', 'events', 'sdk spans', 'error']
 
 MODEL = 'gpt-5-scripted'  # The SDKs take it for a reasoning model, and it never retires.
+CLAUDE = 'claude-opus-5-5-scripted'
+MAX_TOKENS = 2000
 PNG = base64.b64decode('iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg==')
 
 
@@ -35,6 +39,13 @@ class Image:
     """A PNG attachment in a prompt."""
 
     data: bytes = PNG
+
+
+@dataclass(frozen=True)
+class NeedsApproval:
+    """A tool that the SDK itself pauses for, whatever the policy says."""
+
+    function: Callable[..., Any]
 
 
 @dataclass(frozen=True)
@@ -77,6 +88,7 @@ class Outcome:
     """What a run gave its caller. It fills as the run goes, so it can be read after a failure or cancellation."""
 
     watched: bool = False
+    transcribed: bool = False
     output: Any = None
     """The final output; `None` when the run raised or paused."""
     error: Exception | None = None
@@ -90,6 +102,7 @@ class Outcome:
     memory: Any = None
     """The driver's own: what it needs to run a turn `after` this one."""
     surfaces: defaultdict[str, str] = field(default_factory=lambda: defaultdict(str), repr=False)
+    transcript: defaultdict[str, list[Any]] = field(default_factory=lambda: defaultdict(list), repr=False)
 
     @property
     def text(self) -> str:
@@ -105,6 +118,14 @@ class Outcome:
         if self.watched:
             self.surfaces[surface] += text_of(*objects) + '\n'
 
+    def note(self, aspect: str, *values: object) -> None:
+        """Write down values as JSON, for comparison with another run.
+
+        `history`, `result`, `error data`, `sdk spans`, `hooks`, and `hooks of <call id>`: calls overlap in any order.
+        """
+        if self.transcribed:
+            self.transcript[aspect].append(to_jsonable_python(values, fallback=repr, bytes_mode='base64'))
+
 
 @dataclass
 class Driver(ABC):
@@ -115,6 +136,10 @@ class Driver(ABC):
     """The SDK's ways to stream. The first runs the whole suite; the others run the streaming and leak tests."""
     modes_without_retry: ClassVar[tuple[str, ...]] = ()
     """Modes in which the SDK cannot ask the model again, so that an output `retry` ends in `OutputBlocked`."""
+    snapshot_modes: ClassVar[tuple[str, ...]] = ()
+    """Modes in which the reader gets the response so far, and shows its text only while it has no call."""
+    keeps_summaries: ClassVar[bool] = False
+    """Whether the SDK keeps a summary from the Messages API in its history."""
     answers_blocked_prompts: ClassVar[bool]
     """Whether a blocked prompt's message is the answer of a plain-text run. Otherwise `InputBlocked` is raised."""
 
@@ -127,6 +152,8 @@ class Driver(ABC):
     tracing: Literal['off', 'plain', 'content'] = 'off'
     """The SDK's tracing and its content switch. OpenTelemetry spans go to the global tracer provider."""
     watched: bool = False
+    transcribed: bool = False
+    """Add hooks as an application would, and fill `Outcome.transcript`."""
 
     @property
     def streamed(self) -> bool:
@@ -136,7 +163,7 @@ class Driver(ABC):
     def agent(self, policy: Policy | None, *, tools: Sequence[Any] = (), output_type: type = str) -> Any:
         """An agent on `provider`, named `MODEL`, that can pause for approval. `None` leaves Handrail out.
 
-        A tool is a plain annotated function, sync or async, or comes from `as_tool`.
+        A tool is a plain annotated function, sync or async, or a `NeedsApproval`, or comes from `as_tool`.
         """
 
     @abstractmethod
@@ -153,7 +180,7 @@ class Driver(ABC):
 
     async def attempt(self, agent: Any, prompt: Any = None, **turn: Any) -> Outcome:
         """Run a turn that may fail."""
-        return await self._record(agent, Turn(prompt, **turn), Outcome(self.watched))
+        return await self._record(agent, Turn(prompt, **turn), Outcome(self.watched, self.transcribed))
 
     async def run(self, agent: Any, prompt: Any = None, **turn: Any) -> Outcome:
         """Run a turn that must not fail."""
@@ -164,7 +191,7 @@ class Driver(ABC):
 
     def start(self, agent: Any, prompt: Any = None, **turn: Any) -> tuple['asyncio.Task[Outcome]', Outcome]:
         """Attempt a turn in a task of its own."""
-        outcome = Outcome(self.watched)
+        outcome = Outcome(self.watched, self.transcribed)
         return asyncio.create_task(self._record(agent, Turn(prompt, **turn), outcome)), outcome
 
     async def _record(self, agent: Any, turn: Turn, outcome: Outcome) -> Outcome:

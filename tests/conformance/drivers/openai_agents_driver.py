@@ -9,11 +9,13 @@ from functools import cached_property
 
 from agents import (
     Agent,
+    AgentsException,
     FunctionTool,
     OpenAIChatCompletionsModel,
     OpenAIResponsesModel,
     RunConfig,
     RunContextWrapper,
+    RunHooks,
     Runner,
     RunState,
     SQLiteSession,
@@ -24,7 +26,8 @@ from agents import (
 
 from handrail import ModelText, ToolCallInfo, UserText
 from handrail_openai_agents import GuardedRunner, approval_request, ask_with, protect
-from tests.conformance.drivers import MODEL, Approval, Driver, Image, ToolError
+from tests.conformance.drivers import MODEL, Approval, Driver, Image, NeedsApproval, ToolError
+from tests.conformance.drivers.openai_agents_claude import ClaudeModel
 
 OUTCOME = ContextVar('outcome', default=None)
 
@@ -35,6 +38,7 @@ class SpanWatcher(TracingProcessor):
     def on_span_end(self, span):
         if (outcome := OUTCOME.get()) is not None:
             outcome.see('sdk spans', span.export(), span.span_data, span.error)
+            outcome.note('sdk spans', span.export())
 
     def ignore(self, *_):
         pass
@@ -44,6 +48,50 @@ class SpanWatcher(TracingProcessor):
 
 WATCHER = SpanWatcher()
 set_trace_processors([WATCHER])
+
+
+class NotingHooks(RunHooks):
+    def __init__(self, outcome, tools):
+        self._outcome = outcome
+        self._tools = tools
+
+    async def on_agent_start(self, context, agent):
+        self._outcome.note('hooks', 'agent start', agent.name, context.turn_input)
+
+    async def on_llm_start(self, context, agent, system_prompt, input_items):
+        self._outcome.note('hooks', 'model start', system_prompt, input_items)
+
+    async def on_llm_end(self, context, agent, response):
+        self._outcome.note('hooks', 'model end', response.output, response.usage)
+
+    async def on_tool_start(self, context, agent, tool):
+        is_own = any(tool is own for own in self._tools)
+        self._outcome.note(f'hooks of {context.tool_call_id}', 'start', tool.name, is_own, context.tool_arguments)
+
+    async def on_tool_end(self, context, agent, tool, result):
+        self._outcome.note(f'hooks of {context.tool_call_id}', 'end', tool.name, repr(result))
+
+    async def on_agent_end(self, context, agent, output):
+        self._outcome.note('hooks', 'agent end', agent.name, repr(output))
+
+
+def run_data(run):
+    """What a result and an error's `run_data` have in common."""
+    stages = ('input', 'output', 'tool_input', 'tool_output')
+    return {
+        'input': run.input,
+        'items': [[item.type, item.raw_item, repr(getattr(item, 'output', None))] for item in run.new_items],
+        'responses': run.raw_responses,
+        'guardrails': [len(getattr(run, f'{stage}_guardrail_results')) for stage in stages],
+    }
+
+
+def as_function_tool(tool):
+    if isinstance(tool, FunctionTool):
+        return tool
+    if isinstance(tool, NeedsApproval):
+        return function_tool(tool.function, failure_error_function=show_to_model, needs_approval=True)
+    return function_tool(tool, failure_error_function=show_to_model)
 
 
 def show_to_model(context, error):
@@ -81,6 +129,7 @@ def edit(saved, call_id, args):
 class Built:
     agent: Agent
     runner: type
+    tools: list[FunctionTool]
 
 
 class OpenAIAgentsDriver(Driver):
@@ -90,16 +139,15 @@ class OpenAIAgentsDriver(Driver):
 
     @cached_property
     def model(self):
+        if self.api == 'messages':
+            return ClaudeModel(self.provider)
         model_type = OpenAIChatCompletionsModel if self.api == 'chat' else OpenAIResponsesModel
         return model_type(MODEL, self.provider.client())
 
     def agent(self, policy, *, tools=(), output_type=str):
-        tools = [
-            tool if isinstance(tool, FunctionTool) else function_tool(tool, failure_error_function=show_to_model)
-            for tool in tools
-        ]
+        tools = [as_function_tool(tool) for tool in tools]
         agent = Agent('assistant', model=self.model, tools=tools, output_type=output_type)
-        return Built(agent, Runner) if policy is None else Built(protect(agent, policy), GuardedRunner)
+        return Built(agent, Runner, tools) if policy is None else Built(protect(agent, policy), GuardedRunner, tools)
 
     def as_tool(self, agent, name):
         return agent.agent.as_tool(name, 'Ask another agent.')
@@ -126,6 +174,8 @@ class OpenAIAgentsDriver(Driver):
             trace_include_sensitive_data=self.tracing == 'content',
         )
         options = {'context': context if turn.state is None else turn.deps, 'run_config': config, 'session': session}
+        if self.transcribed:
+            options['hooks'] = NotingHooks(outcome, built.tools)
 
         result = None
         try:
@@ -136,14 +186,21 @@ class OpenAIAgentsDriver(Driver):
                 result = await built.runner.run(built.agent, given, **options)
             outcome.output = result.final_output
             outcome.memory = result.to_input_list()
+        except AgentsException as error:
+            if error.run_data is not None and self.transcribed:
+                outcome.note('error data', run_data(error.run_data))
+            raise
         finally:
             outcome.input_tokens = (result.context_wrapper if result else context).usage.input_tokens
             if result is not None:
                 outcome.see('result', result, str(result), result.to_input_list())
+            if result is not None and self.transcribed:
+                outcome.note('result', run_data(result), result.to_input_list())
             if session is not None:
                 outcome.memory = await session.get_items()
                 session.close()
             outcome.see('history', outcome.memory)
+            outcome.note('history', outcome.memory)
 
         if result.interruptions or self.watched:
             saved = result.to_state().to_json()

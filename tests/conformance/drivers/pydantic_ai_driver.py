@@ -1,6 +1,7 @@
 import functools
 import inspect
 import json
+from contextvars import ContextVar
 
 from pydantic_ai import (
     Agent,
@@ -15,7 +16,7 @@ from pydantic_ai import (
     ToolFailed,
     capture_run_messages,
 )
-from pydantic_ai.capabilities import Instrumentation
+from pydantic_ai.capabilities import AbstractCapability, Instrumentation
 from pydantic_ai.messages import (
     ModelRequest,
     ModelResponse,
@@ -27,26 +28,61 @@ from pydantic_ai.messages import (
     ToolReturnPart,
     UserPromptPart,
 )
+from pydantic_ai.models.anthropic import AnthropicModel
 from pydantic_ai.models.instrumented import InstrumentationSettings
 from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
+from pydantic_ai.providers.anthropic import AnthropicProvider
 from pydantic_ai.providers.openai import OpenAIProvider
 
 from handrail import ModelText, ToolCallInfo, UserText
 from handrail_pydantic_ai import Guardrails, ask_with
-from tests.conformance.drivers import MODEL, Approval, Driver, Image, ToolError
+from tests.conformance.drivers import CLAUDE, MAX_TOKENS, MODEL, Approval, Driver, Image, NeedsApproval, ToolError
+
+OUTCOME = ContextVar('outcome')
 
 
 class LeftEarly(Exception):
     """An event handler stops a run by raising."""
 
 
+class NotingHooks(AbstractCapability):
+    async def before_model_request(self, ctx, request_context):
+        OUTCOME.get().note('hooks', 'model start', ctx.prompt, ctx.run_step, request_context.messages)
+        return request_context
+
+    async def after_model_request(self, ctx, *, request_context, response):
+        OUTCOME.get().note('hooks', 'model end', response)
+        return response
+
+    async def before_tool_execute(self, ctx, *, call, tool_def, args):
+        OUTCOME.get().note(f'hooks of {call.tool_call_id}', 'start', call, repr(args), ctx.retry)
+        return args
+
+    async def after_tool_execute(self, ctx, *, call, tool_def, args, result):
+        OUTCOME.get().note(f'hooks of {call.tool_call_id}', 'end', repr(result))
+        return result
+
+    async def on_tool_execute_error(self, ctx, *, call, tool_def, args, error):
+        OUTCOME.get().note(f'hooks of {call.tool_call_id}', 'error', repr(error))
+        raise error
+
+    async def after_run(self, ctx, *, result):
+        OUTCOME.get().note('hooks', 'run end', repr(result.output))
+        return result
+
+
 class PydanticAIDriver(Driver):
     name = 'pydantic_ai'
     stream_modes = ('events', 'run_stream', 'stream_output', 'iter', 'handler', 'stream_response')
+    snapshot_modes = ('stream_response',)
+    keeps_summaries = True
     answers_blocked_prompts = True
 
     @functools.cached_property
     def model(self):
+        if self.api == 'messages':
+            provider = AnthropicProvider(anthropic_client=self.provider.anthropic_client())
+            return AnthropicModel(CLAUDE, provider=provider, settings={'max_tokens': MAX_TOKENS})
         model_type = OpenAIChatModel if self.api == 'chat' else OpenAIResponsesModel
         return model_type(MODEL, provider=OpenAIProvider(openai_client=self.provider.client()))
 
@@ -54,10 +90,12 @@ class PydanticAIDriver(Driver):
         capabilities = [] if policy is None else [Guardrails(policy)]
         if self.tracing != 'off':
             capabilities.append(Instrumentation(InstrumentationSettings(include_content=self.tracing == 'content')))
+        if self.transcribed:
+            capabilities.append(NotingHooks())
         return Agent(
             self.model,
             name='agent',
-            tools=[tool if isinstance(tool, Tool) else _reporting_errors(tool) for tool in tools],
+            tools=[_tool(tool) for tool in tools],
             output_type=[output_type, DeferredToolRequests],
             capabilities=capabilities,
         )
@@ -72,6 +110,7 @@ class PydanticAIDriver(Driver):
         return ask_with(self.model)
 
     async def perform(self, agent, turn, outcome):
+        OUTCOME.set(outcome)
         usage = RunUsage()
         options = {
             'user_prompt': _prompt(turn.prompt),
@@ -91,8 +130,10 @@ class PydanticAIDriver(Driver):
                 outcome.memory = messages if result is None else result.all_messages()
                 outcome.input_tokens = usage.input_tokens
                 outcome.see('history', messages, outcome.memory)
+                outcome.note('history', messages, outcome.memory)
         if result is not None:
             outcome.see('result', result, result.new_messages(), result.response)
+            outcome.note('result', result.new_messages(), usage)
             _report(result, outcome)
 
     def _history(self, turn):
@@ -193,6 +234,12 @@ async def _partial_output(stream, response):
 
 def _is_paused(stream):
     return bool(stream.response.tool_calls) and not stream.response.text
+
+
+def _tool(tool):
+    if isinstance(tool, NeedsApproval):
+        return Tool(_reporting_errors(tool.function), requires_approval=True)
+    return tool if isinstance(tool, Tool) else _reporting_errors(tool)
 
 
 def _reporting_errors(function):

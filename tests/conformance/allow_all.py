@@ -1,0 +1,95 @@
+"""A policy that allows everything changes nothing: compares a conversation under one with the same under none.
+
+There are three exceptions.
+
+1. A stream is held until its verdict. So streamed text is compared whole, and a reader who left early reads on. For
+   the rest, see `_despite_holding_a_stream`.
+2. Wiring that cannot be guarded is refused. The drivers build none, so here a refusal is a difference like any other.
+3. A value that no guard could judge is kept out. See `_despite_keeping_out_values`.
+"""
+
+import difflib
+import itertools
+import re
+from collections.abc import Callable, Iterator, Sequence
+
+from opentelemetry.sdk.trace import ReadableSpan
+from pydantic import TypeAdapter, ValidationError
+
+from handrail import InputGuardrail, OutputGuardrail, Policy, ToolGuardrail
+from tests.conformance.drivers import Driver
+from tests.conformance.recording import RecordedTurn, Recording
+from tests.conformance.replay import Replay, Transcript
+
+NOT_FINITE = re.compile(r'\b(nan|inf|infinity|1e999)\b', re.IGNORECASE)
+
+
+def allow(value):
+    return True
+
+
+ALLOW_ALL = Policy(InputGuardrail(allow), ToolGuardrail(allow, allow), OutputGuardrail(allow))
+
+
+async def differences(
+    recording: Recording, spans: Callable[[], Sequence[ReadableSpan]], policy: Policy = ALLOW_ALL
+) -> dict[str, str]:
+    """A diff for each aspect that `policy` changes, in the first turn that it changes at all."""
+    unguarded = await Replay(recording, None, spans).transcripts()
+    guarded = await Replay(recording, policy, spans).transcripts()
+    comparable = {aspect for transcript in unguarded + guarded for aspect in transcript}
+    for recorded, expected, actual in zip(recording.turns, unguarded, guarded, strict=False):
+        # Later turns go on from this one's history, so an exception holds for them too.
+        comparable = _despite_holding_a_stream(comparable, recorded, recording.driver)
+        comparable = _despite_keeping_out_values(comparable, recorded)
+        if found := dict(_diffs(expected, actual, comparable)):
+            return found
+    return {}
+
+
+def _diffs(expected: Transcript, actual: Transcript, aspects: set[str]) -> Iterator[tuple[str, str]]:
+    for aspect in sorted(aspects):
+        before, after = (transcript.get(aspect, '').splitlines() for transcript in (expected, actual))
+        if before != after:
+            lines = difflib.unified_diff(before, after, 'unguarded', 'guarded', lineterm='')
+            yield aspect, '\n'.join(line[:1000] for line in itertools.islice(lines, 40))
+
+
+def _despite_holding_a_stream(aspects: set[str], recorded: RecordedTurn, driver: Driver) -> set[str]:
+    """The aspects that must stay the same although the stream is held."""
+    if driver.streamed and any(reply.fail_after is not None for reply in recorded.replies):
+        return aspects & {'error type', 'tool calls', 'approvals'}  # What was held when it broke is never released.
+    if driver.mode in driver.snapshot_modes and any(reply.text and reply.calls for reply in recorded.replies):
+        return aspects - {'streamed text'}  # No snapshot has the text without the call that follows it.
+    return aspects
+
+
+def _despite_keeping_out_values(aspects: set[str], recorded: RecordedTurn) -> set[str]:
+    """The aspects that must stay the same although what no guard could judge is kept out."""
+    if any(NOT_FINITE.search(call.arguments) for reply in recorded.replies for call in reply.calls):
+        return set()  # The call fails, and the run takes another course.
+    if _has_an_unreadable_answer(recorded):
+        return aspects & {'output', 'error type', 'tool calls', 'approvals', 'usage'}
+    return aspects
+
+
+def _has_an_unreadable_answer(recorded: RecordedTurn) -> bool:
+    """Whether a typed answer fails validation, or holds text that its parsed value does not show to a guard."""
+    if recorded.agent.output_type is str:
+        return False
+    adapter = TypeAdapter(recorded.agent.output_type)
+    for reply in recorded.replies:
+        if reply.data is None:
+            continue
+        try:
+            shown = adapter.dump_json(adapter.validate_json(reply.json), by_alias=True, warnings=False).decode()
+        except ValidationError:
+            return True
+        if not set(re.findall(r'[^\W\d]+', reply.json)) <= set(re.findall(r'[^\W\d]+', shown)):
+            return True
+    return False
+
+
+def report(found: dict[str, str]) -> str:
+    diffs = [f'{aspect}:\n{diff}' for aspect, diff in found.items()]
+    return '\n\n'.join([f'A policy that allows everything changed: {", ".join(found)}.', *diffs])
