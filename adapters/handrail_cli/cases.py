@@ -27,6 +27,7 @@ _REQUIRED: Final = ('stage', 'value', 'expect')
 _FIELDS: Final = (*_REQUIRED, 'tool', 'args', 'expect_value')
 _DELIMITERS: Final = ',;\t|'
 _HEADER_WITHIN: Final = 20
+_STARTS_AS_JSON: Final = re.compile(r'\s*+(?:\[|(?:(?://|#).*+\s*+)*+\{)')  # Also below comment lines.
 
 
 @dataclass(slots=True)
@@ -47,7 +48,7 @@ def read_cases(name: str) -> list[Case]:
     text = read_text(name)
     if text.lstrip().startswith('```'):
         raise Misuse(f'{label_of(name)}: starts with a Markdown fence. Remove the ``` lines.')
-    rows = _json_rows(text) if re.match(r'\s*[{\[]', text) else _csv_rows(text)
+    rows = _json_rows(text) if _STARTS_AS_JSON.match(text) else _csv_rows(text)
     try:
         cases = [_case(*row) for row in rows]
     except _BadRow as error:

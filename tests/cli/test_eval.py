@@ -115,6 +115,7 @@ def test_a_large_cell(evaluate):
     ('cases', 'expected'),
     [
         ('', 'holds no cases'),
+        (f'// Exported today\n{JSONL}', 'cases:1: expected one whole JSON object on each line, with no comments'),
         (f'```csv\n{CSV}```', 'Markdown fence'),
         (HEADER, 'holds no cases'),
         ('input,a,allow', 'under a header'),

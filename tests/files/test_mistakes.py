@@ -100,7 +100,12 @@ MISTAKES = [
     ('version:\xa01\ninput: []', 'no-break spaces'),
     ('```yaml\ninput: []\n```', 'Markdown fence'),
     ('input: [\x1b]', '1: holds the control character U+001B'),
-    ('%YAML 1.9\n---\n{}', 'cannot be parsed'),
+    ('%YAML 1.9\n---\n{}', '1: not valid YAML: a %YAML directive must name version 1.1 or 1.2'),
+    ('input:\n%YAML 1.3\n---\n  - guard: redact_secrets', '2: not valid YAML: a %YAML directive'),
+    (keywords(r'["\U99999999"]'), r'4: not valid YAML: a \U escape names no character'),
+    (keywords(r'["\U00110000"]'), r'4: not valid YAML: a \U escape names no character'),
+    ('# Shop\n!policy\ninput: []', "2: the YAML tag '!policy' is not allowed"),
+    pytest.param('version: 0x' + 'f' * 5000, '1: version: is a number of more than 300 digits', id='long number'),
     (keywords('[대외비]').encode('cp949'), '4: not UTF-8'),
     (guard('redact_secrets').encode('utf-16'), 'Save the file as UTF-8'),
     (guard('redact_secrets').encode('utf-16-le'), 'Save the file as UTF-8'),
@@ -120,7 +125,9 @@ def test_mistake(load, content, expected):
     ('content', 'expected'),
     [
         ('{\n"input": [],\n"input": []}', 'policy.json:3: input: repeats the key on line 2'),
-        ('{"version": NaN}', 'which has no NaN'),
+        ('{"version": NaN}', 'policy.json:1: version: not valid JSON, which has no NaN'),
+        pytest.param('{\n"version": ' + '9' * 5000 + '}', 'policy.json:2: version: is a number of more', id='long'),
+        ('```json\n{}\n```', 'policy.json:1: starts with a Markdown fence'),
         ('{\n// later\n}', 'policy.json:2: not valid JSON'),
         ('{"input": [\n{"guard": "redact"}]}', 'policy.json:2: input[0].guard: unknown guard'),
     ],
@@ -129,6 +136,12 @@ def test_mistake_in_json(load, content, expected):
     with pytest.raises(PolicyError) as raised:
         load(content, 'policy.json')
     assert expected in str(raised.value)
+
+
+def test_any_failure_of_the_yaml_reader_is_a_policy_error_with_a_line(load, monkeypatch):
+    monkeypatch.setattr('ruamel.yaml.scanner.Scanner.scan_anchor', lambda *_: 1 / 0)
+    with pytest.raises(PolicyError, match=r'policy.yaml:3: not valid YAML: ZeroDivisionError'):
+        load(guard('&name redact_secrets'))
 
 
 def test_a_missing_file(tmp_path):

@@ -5,19 +5,20 @@ import re
 import warnings
 from collections import Counter
 from pathlib import Path
-from typing import Any, Final, NoReturn
+from typing import Any, Final
 
 from ruamel.yaml import YAML
 from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLWarning
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
-from ruamel.yaml.reader import ReaderError
+from ruamel.yaml.reader import Reader, ReaderError
 
 from handrail.files.faults import Fault, Place
 
 MAX_BYTES: Final = 2**20
 MAX_DEPTH: Final = 32
 MAX_VALUES: Final = 100_000
+MAX_DIGITS: Final = 300
 
 _TAG: Final = 'tag:yaml.org,2002:'
 # Dates and the marks `=` and `<<` stay text: no option takes them as anything else.
@@ -25,6 +26,7 @@ _TEXT_TAGS: Final = {_TAG + name for name in ('str', 'timestamp', 'value', 'merg
 _TYPED_TAGS: Final = {_TAG + name for name in ('null', 'bool', 'int', 'float')}
 _KNOWN_TAGS: Final = {*_TEXT_TAGS, *_TYPED_TAGS, _TAG + 'seq', _TAG + 'map'}
 _CONTROL: Final = re.compile('[\0-\x08\x0b\x0c\x0e-\x1f]')
+_UNKNOWN_VERSION: Final = re.compile(r'^%YAML(?! +1\.[12]\b)', re.MULTILINE)
 _TOO_DEEP: Final = f'nested more than {MAX_DEPTH} levels deep, or an alias holds itself.'
 _SYNTAX_ADVICE: Final = {
     'alias': 'Put text that starts with * in quotes.',
@@ -36,6 +38,16 @@ _SYNTAX_ADVICE: Final = {
 }
 
 
+class _Reader(Reader):
+    """Remembers how far it had read, which the library's own forgets as a failure leaves it."""
+
+    stopped_at = 0
+
+    def reset_reader(self) -> None:
+        self.stopped_at = getattr(self, 'index', 0)
+        super().reset_reader()
+
+
 class Document:
     """A policy file: its data, and the line of each value."""
 
@@ -43,6 +55,7 @@ class Document:
         self._path = path
         self._is_json = path.suffix.lower() == '.json'
         self._yaml = YAML(typ='safe', pure=True)
+        self._yaml.Reader = _Reader
         self._yaml.max_depth = MAX_DEPTH + 1
         self._text = ''
         self._lines: dict[Place, int] = {}
@@ -51,6 +64,8 @@ class Document:
 
     def read(self) -> object:
         self._text = self._read_text()
+        if self._text.lstrip().startswith('```'):
+            raise Fault((), 'starts with a Markdown fence. Remove the ``` lines.', self._line_at(self._text.index('`')))
         root = self._compose() if self._text.strip() else None
         if root is None or root.value == '':
             raise Fault((), 'the file is empty, so nothing would be guarded.')
@@ -87,8 +102,8 @@ class Document:
     def _compose(self) -> Node | None:
         try:
             if self._is_json:
-                # YAML, which supplies the lines, would take a `// comment` or NaN for text.
-                json.loads(self._text, parse_constant=_refuse_constant)
+                # YAML, which supplies the lines, would take a `// comment` for text.
+                json.loads(self._text, parse_int=str)
             with warnings.catch_warnings(action='ignore', category=YAMLWarning):
                 root: Node | None = self._yaml.compose(self._text)
         except json.JSONDecodeError as error:
@@ -103,15 +118,25 @@ class Document:
                 advice += ' The file holds no-break spaces, which YAML does not take for spaces.'
             raise Fault((), f'not valid YAML: {problem}.{advice}', error.problem_mark.line + 1) from None
         except ReaderError as error:
-            line = self._text.count('\n', 0, error.position) + 1
+            line = self._line_at(error.position)
             raise Fault((), f'holds the control character U+{error.character:04X}. Remove it.', line) from None
-        except (
-            AssertionError,
-            ValueError,
-            OverflowError,
-        ) as error:  # An unknown %YAML version, or an escape past Unicode.
-            raise Fault((), f'cannot be parsed: {error}') from None
+        except Exception as error:  # The reader trusts some of its input, and then fails in any way.
+            raise self._explain_crash(error) from None
         return root
+
+    def _explain_crash(self, error: Exception) -> Fault:
+        """Give a cause and a line for a failure that the YAML reader did not describe."""
+        index = self._yaml.reader.stopped_at
+        if directive := _UNKNOWN_VERSION.search(self._text):
+            index, cause = directive.start(), 'a %YAML directive must name version 1.1 or 1.2. Remove it.'
+        elif self._text.endswith('\\U', 0, index):
+            cause = f'a \\U escape names no character. {_SYNTAX_ADVICE["escape"]}'
+        else:
+            cause = f'{type(error).__name__}: {error}'
+        return Fault((), f'not valid YAML: {cause}', self._line_at(index))
+
+    def _line_at(self, index: int) -> int:
+        return self._text.count('\n', 0, index) + 1
 
     def _convert(self, node: Node, place: Place) -> object:
         self._lines.setdefault(place, node.start_mark.line + 1)
@@ -131,7 +156,8 @@ class Document:
         if len(place) + merges > MAX_DEPTH:
             raise Fault(place[:3], _TOO_DEEP)
         if node.tag not in _KNOWN_TAGS:
-            raise Fault(place, f'the YAML tag {node.tag!r} is not allowed. Put text that starts with ! in quotes.')
+            problem = f'the YAML tag {node.tag!r} is not allowed. Put text that starts with ! in quotes.'
+            raise Fault(place, problem, node.start_mark.line + 1)
 
     def _entries(self, node: Node, place: Place, merges: int = 0) -> dict[str, Node]:
         own: dict[str, Node] = {}
@@ -170,6 +196,8 @@ class Document:
             raise Fault(place, 'runs over several lines as one item. Check the dashes and commas, or put it in quotes.')
         if node.tag not in _TYPED_TAGS:
             return self._text_of(node, place)
+        if len(node.value) > MAX_DIGITS:  # Python can neither print the longest numbers nor make floats of them.
+            raise Fault(place, f'is a number of more than {MAX_DIGITS} digits. If it is text, put it in quotes.')
         try:
             return self._yaml.constructor.construct_object(node)
         except (LookupError, ValueError):  # It only looks like a number, as `0x_` does.
@@ -177,6 +205,8 @@ class Document:
 
     def _text_of(self, node: Node, place: Place) -> str:
         text: str = node.value
+        if self._is_json and not getattr(node, 'style', None) and text in ('NaN', 'Infinity', '-Infinity'):
+            raise Fault(place, f'not valid JSON, which has no {text}.')
         if self._is_json:  # The two formats differ on surrogate pairs and Unicode line breaks.
             text = json.loads(self._text[node.start_mark.index : node.end_mark.index])
         elif not getattr(node, 'style', None):
@@ -189,7 +219,3 @@ class Document:
             fix = 'Double the backslash' + ('.' if self._is_json else ', or use single quotes.')
             raise Fault(place, f'an escape here means the control character U+{ord(control[0]):04X}. {fix}')
         return text
-
-
-def _refuse_constant(name: str) -> NoReturn:
-    raise Fault((), f'not valid JSON, which has no {name}.')
