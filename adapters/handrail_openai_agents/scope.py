@@ -80,7 +80,7 @@ class Scope:
         self.calls: dict[str, Call] = {}
 
     def begin(self, deps: Any, conversation_id: str | None) -> Run:
-        self.run = run = self.policy.start(deps=deps, conversation_id=conversation_id, history=self.transcript)
+        self.run = run = Run(self.policy, deps=deps, conversation_id=conversation_id, history=self.transcript)
         run.trace_content = self.config.trace_include_sensitive_data
         return run
 

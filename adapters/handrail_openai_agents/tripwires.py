@@ -6,6 +6,7 @@ import agents
 from agents import Agent, GuardrailFunctionOutput, RunContextWrapper
 
 from handrail import Decision, InputBlocked, OutputBlocked, Policy, PolicyError, Stage
+from handrail.run import Run
 from handrail_openai_agents.items import Transcript, as_items, is_prompt, start_of_news, texts_of
 
 
@@ -40,7 +41,7 @@ def as_input_guardrail(policy: Policy, *, run_in_parallel: bool = False) -> agen
         start = start_of_news(items)
         transcript = Transcript(policy)
         transcript.add(items[:start])
-        run = policy.start(deps=context.context, history=transcript)
+        run = Run(policy, deps=context.context, history=transcript)
         decision = None
         for text in (text for item in items[start:] if is_prompt(item) for text in texts_of(item)):
             decision = await run.check('input', text, native=context)
@@ -58,7 +59,7 @@ def as_output_guardrail(policy: Policy) -> agents.OutputGuardrail[Any]:
     async def check(context: RunContextWrapper[Any], _: Agent[Any], output: Any) -> GuardrailFunctionOutput:
         transcript = Transcript(policy)
         transcript.add(context.turn_input)
-        run = policy.start(deps=context.context, history=transcript)
+        run = Run(policy, deps=context.context, history=transcript)
         run.history_is_complete = False  # A native guardrail is shown none of this run's calls.
         return _tripwire_for(await run.check('output', output, native=context))
 

@@ -11,6 +11,7 @@ from pydantic_ai.messages import ModelResponse, TextPart
 from pydantic_ai.models import ModelRequestContext, ModelRequestParameters
 
 from handrail import HistoryItem, InputBlocked, Policy
+from handrail.run import Run
 from handrail_pydantic_ai.history import Transcript, start_of_turn
 
 _SERVER_HELD = ('openai_conversation_id', 'openai_previous_response_id')
@@ -34,7 +35,7 @@ class RunState:
         self.policy = policy
         self.ctx = ctx
         """The latest context."""
-        self.run = policy.start(deps=ctx.deps, conversation_id=ctx.conversation_id, history=self._history)
+        self.run = Run(policy, deps=ctx.deps, conversation_id=ctx.conversation_id, history=self._history)
 
     @cached_property
     def transcript(self) -> Transcript:

@@ -18,7 +18,7 @@ class Label:
     is_redactor: bool
     is_incremental: bool
     budget: int
-    """Equal for the guards of one guardrail, which share its retries."""
+    """The place in the policy of its guardrail, whose guards share their retries."""
     max_retries: int
 
 

@@ -22,7 +22,7 @@ ToolResultGuardrailFunc: TypeAlias = Guard[ToolResultInfo]
 
 
 def name_of(guard: object) -> str:
-    """Never the repr: that of a partial or an object may show a credential."""
+    """A guard's name. Never the repr: that of a partial or an object may show a credential."""
     name = getattr(guard, '__name__', None)
     if isinstance(name, str):
         return name

@@ -1,22 +1,23 @@
 """The policy: what a developer writes, tests and hands to an adapter."""
 
 import functools
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Sequence
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, final
 
 from handrail.calls import ToolCallInfo, ToolResultInfo
+from handrail.chain.checker import Checker
 from handrail.chain.plan import AnyGuardrail, Plan
 from handrail.chain.steps import Step
+from handrail.chain.stream_gate import StreamGate
 from handrail.chain.validation import as_text
-from handrail.chain.waiting import BLOCKING, finish, refuse_inside_loop
+from handrail.chain.waiting import BLOCKING, ON_LOOP, finish, refuse_inside_loop
 from handrail.decision import Decision
 from handrail.errors import PolicyError
 from handrail.history import HistoryItem
-from handrail.run import Run
 from handrail.verdicts import VALID_ACTIONS, Stage
 
 if TYPE_CHECKING:
-    from handrail.chain.telemetry import Recorder
+    from handrail.adapter.run import Run
 
 _SUBJECT_TYPES: dict[str, type] = {
     'input': str,
@@ -33,25 +34,16 @@ class Policy:
     `on_decision`, sync or async, gets each decision without its value, for audit logs. If it raises, so does the check.
     """
 
-    __slots__ = ('__weakref__', 'guardrails', 'on_decision', 'plan', 'recorder')
+    __slots__ = ('__weakref__', 'guardrails', 'on_decision', 'plan')
 
     guardrails: tuple[AnyGuardrail, ...]
     on_decision: Callable[[Decision], object] | None
     plan: Plan
-    recorder: 'Callable[[], Recorder]'
 
     def __init__(self, *guardrails: AnyGuardrail, on_decision: Callable[[Decision], object] | None = None) -> None:
-        # OpenTelemetry is slow to import, and a program that only calls detectors never needs it.
-        from handrail.chain.telemetry import current_recorder
-
         if on_decision is not None and not callable(on_decision):
             raise PolicyError('Policy: `on_decision` must be a callable that takes a Decision.')
-        fields = {
-            'guardrails': guardrails,
-            'on_decision': on_decision,
-            'plan': Plan(guardrails),
-            'recorder': current_recorder,
-        }
+        fields = {'guardrails': guardrails, 'on_decision': on_decision, 'plan': Plan(guardrails, on_decision)}
         for name, value in fields.items():
             object.__setattr__(self, name, value)
 
@@ -76,7 +68,7 @@ class Policy:
     ) -> Decision:
         """Judge one value, as a run of its own. The tool stages take a `ToolCallInfo` or a `ToolResultInfo`."""
         _check_subject(stage, value)
-        return await Run(self, deps, conversation_id, history).check(stage, value)
+        return await Checker(self.plan, ON_LOOP, deps, conversation_id, history).check(stage, value)
 
     def check_sync(
         self,
@@ -91,16 +83,15 @@ class Policy:
         _check_subject(stage, value)
         if (name := self.plan.first_async[stage]) is not None:
             refuse_inside_loop(name)
-        return finish(Run(self, deps, conversation_id, history, BLOCKING).check(stage, value))
+        return finish(Checker(self.plan, BLOCKING, deps, conversation_id, history).check(stage, value))
 
     async def stream(
         self, chunks: AsyncIterable[str], *, deps: Any = None, conversation_id: str | None = None
     ) -> AsyncIterator[str]:
         """Guard an answer as it arrives. Raises `OutputBlocked`, for a `retry` too: there is no model to ask again."""
-        run = Run(self, deps, conversation_id)
-        gate, received = run.gate(), []
-        restorer = await run.restorer()
-        restoring = restorer() if restorer else None
+        checker = Checker(self.plan, ON_LOOP, deps, conversation_id)
+        gate, received = StreamGate(self.plan.steps['output']), []
+        restoring = (await checker.unmasker.restorer())() if checker.unmasker else None
         source = aiter(chunks)
         try:
             async for chunk in source:
@@ -115,7 +106,7 @@ class Policy:
         finally:
             if hasattr(source, 'aclose'):
                 await source.aclose()
-        decision = await run.output(''.join(received), validate=as_text, can_retry=False)
+        decision = await checker.judge_answer(''.join(received), as_text, can_retry=False)
         text = gate.rest(decision.value)
         if text := restoring.feed(text) + restoring.finish() if restoring else text:
             yield text
@@ -127,10 +118,14 @@ class Policy:
         *,
         deps: Any = None,
         conversation_id: str | None = None,
-        history: Sequence[HistoryItem] | Callable[[], Sequence[HistoryItem]] = (),
-    ) -> Run:
-        """Begin one agent run."""
-        return Run(self, deps, conversation_id, history)
+        resume: Mapping[str, Any] | None = None,
+        parent: 'Run | None' = None,
+        sync: bool = False,
+    ) -> 'Run':
+        """Begin one agent run. See `handrail.adapter.Run` for the options."""
+        from handrail.adapter.run import Run  # It brings in pydantic, which `check` does without.
+
+        return Run(self.plan, deps=deps, conversation_id=conversation_id, resume=resume, parent=parent, sync=sync)
 
     def covers(self, stage: Stage, tool: str | None = None) -> bool:
         """Whether a check at `stage` has any guard to run, for `tool` if one is named."""
@@ -155,12 +150,12 @@ class Policy:
 
     @property
     def has_typed_guards(self) -> bool:
-        """Whether an enforcing output guard may expect the answer's type, so that `Run.asides` can leave it out."""
-        return any(not (step.shadow or step.reads_text) for step in self.plan.steps['output'])
+        """Whether an enforcing output guard may expect the answer's type, and so cannot judge other text."""
+        return self.plan.has_typed_guards
 
     @property
     def scrubs(self) -> bool:
-        """Whether `Run.scrub` has any guard to run."""
+        """Whether any guard runs on earlier history."""
         return self.plan.scrubs
 
     @property

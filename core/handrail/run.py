@@ -15,14 +15,14 @@ from handrail import earlier
 from handrail.adapter import tool_errors
 from handrail.asides import Asides
 from handrail.calls import ToolCallInfo, ToolResultInfo
-from handrail.chain.checker import Judging
-from handrail.chain.parallel import overlap
 from handrail.chain.steps import Step
 from handrail.chain.stream_gate import StreamGate
 from handrail.chain.validation import Validator, misfit_message, validated
 from handrail.decision import Decision
 from handrail.errors import InputBlocked, OutputBlocked, ToolBlocked, UnknownToolWarning
 from handrail.history import HistoryItem
+from handrail.judging import Judging
+from handrail.old_parallel import overlap
 from handrail.protocols import TextStream
 from handrail.verdicts import BLOCKED_MESSAGE, BLOCKED_PROMPT, Stage
 

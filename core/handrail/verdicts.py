@@ -22,6 +22,8 @@ BLOCKED_MESSAGE: Final = 'Blocked by a guardrail.'
 # What history keeps in place of blocked text. No guard judges these, so they cannot block a later turn.
 BLOCKED_PROMPT: Final = '[This message was blocked by a guardrail.]'
 BLOCKED_ANSWER: Final = '[This answer was withheld by a guardrail.]'
+# Providers refuse a message with no content.
+EMPTIED_PROMPT: Final = '[This message was removed by a guardrail.]'
 
 
 @final

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import anyio
 import pytest
 
+from handrail import InputGuardrail, Policy
 from handrail.chain.guard_threads import MAX_OVERDUE, MAX_THREADS, GuardThreads
 from handrail.chain.waiting import BLOCKING, ON_LOOP, finish
 
@@ -161,3 +162,13 @@ for backend in ('asyncio', 'trio'):
 """
     done = subprocess.run([sys.executable, '-c', code], capture_output=True, text=True, timeout=PATIENCE, check=True)
     assert done.stdout.split() == ['block'] * 3
+
+
+def test_a_policy_stops_calling_a_hung_guard_but_not_its_namesake(hung):
+    policy = Policy(
+        InputGuardrail(lambda text: hung(), timeout=0.001, on_error='allow'),
+        InputGuardrail(lambda text: False, timeout=PATIENCE),
+    )
+    assert {policy.check_sync('input', 'x').action for _ in range(MAX_OVERDUE + 10)} == {'block'}
+    hung.end()
+    assert len(hung.callers) <= MAX_OVERDUE

@@ -17,8 +17,8 @@ async def spans_of(guardrail, stage, value, content=True):
     exporter, provider = InMemorySpanExporter(), TracerProvider()
     provider.add_span_processor(SimpleSpanProcessor(exporter))
     run = Policy(guardrail).start()
-    run.tracer, run.trace_content = provider.get_tracer('test'), content
-    with run.tracer.start_as_current_span('run') as parent:
+    run.settings.tracer, run.settings.trace_content = provider.get_tracer('test'), content
+    with run.settings.tracer.start_as_current_span('run') as parent:
         await run.check(stage, value)
     *spans, _ = exporter.get_finished_spans()
     assert all(span.parent.span_id == parent.context.span_id for span in spans)

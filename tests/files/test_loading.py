@@ -99,7 +99,7 @@ def test_another_package_can_register_guards(load, tmp_path, monkeypatch):
 def test_redactors_keep_their_traits_and_the_policy_pickles(load):
     policy = pickle.loads(pickle.dumps(load('output: [{guard: [redact_secrets, {personal_data: {only: [email]}}]}]')))
     assert policy.scrubs
-    assert policy.start().gate().feed('Plain words stream at once ').startswith('Plain words')
+    assert policy.start().stream().is_live
 
 
 def test_on_decision_is_passed_on(load):

@@ -1,1 +1,48 @@
-"""What an adapter imports from the core."""
+"""What an adapter needs of the core: parts in, edits out. docs/adapters.md has a complete example."""
+
+from handrail.adapter.answer_formats import NO_TEXT, TEXT, Answer, AnswerFormat, unfenced
+from handrail.adapter.arguments import Arguments, Parameters, decode
+from handrail.adapter.parts import DROP, Edits, Kind, Moved, Outcome, Part, start_of_turn
+from handrail.adapter.restoring import Restorer
+from handrail.adapter.run import Run
+from handrail.adapter.snapshots import Snapshot
+from handrail.adapter.streams import Delta, ResponseStream
+from handrail.adapter.tools import Ask, Invalid, Keep, Proceed, Refuse
+from handrail.chain.waiting import finish as run_sync
+from handrail.values import PartFormat, TextRuns, register_shape
+from handrail.verdicts import BLOCKED_ANSWER, BLOCKED_MESSAGE, BLOCKED_PROMPT
+
+__all__ = [
+    'BLOCKED_ANSWER',
+    'BLOCKED_MESSAGE',
+    'BLOCKED_PROMPT',
+    'DROP',
+    'NO_TEXT',
+    'TEXT',
+    'Answer',
+    'AnswerFormat',
+    'Arguments',
+    'Ask',
+    'Delta',
+    'Edits',
+    'Invalid',
+    'Keep',
+    'Kind',
+    'Moved',
+    'Outcome',
+    'Parameters',
+    'Part',
+    'PartFormat',
+    'Proceed',
+    'Refuse',
+    'ResponseStream',
+    'Restorer',
+    'Run',
+    'Snapshot',
+    'TextRuns',
+    'decode',
+    'register_shape',
+    'run_sync',
+    'start_of_turn',
+    'unfenced',
+]

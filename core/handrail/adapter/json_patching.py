@@ -1,4 +1,4 @@
-"""The model's JSON for a typed value. Guards judge the object, but an SDK stores the JSON and validates it again."""
+"""Writes a guard's change to a typed value back into the model's JSON, which an SDK stores and validates again."""
 
 import dataclasses
 import json
@@ -10,7 +10,10 @@ from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 
 def read_json(text: str) -> tuple[Any, bool]:
-    """The data, and whether a key is repeated: no guard has seen its first value. Raises `ValueError`."""
+    """Parse JSON. Returns the data, and whether a key is repeated: no guard sees its first value.
+
+    Raises `ValueError`.
+    """
     has_repeats = False
 
     def read_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -22,6 +25,7 @@ def read_json(text: str) -> tuple[Any, bool]:
 
 
 def as_json_value(value: Any) -> Any:
+    """`value` in JSON's types, such that it validates as itself. Raises `ValueError`."""
     try:
         return _with_secrets(to_jsonable_python(value, by_alias=True, round_trip=True), value)
     except PydanticSerializationError:
@@ -29,7 +33,7 @@ def as_json_value(value: Any) -> Any:
 
 
 def _with_secrets(data: Any, value: Any) -> Any:
-    """Pydantic writes a `SecretStr` as asterisks, which a tool would then get for its value."""
+    """`data` with the real value of each `SecretStr`, which Pydantic writes as asterisks."""
     if isinstance(value, Secret | SecretStr | SecretBytes):
         return as_json_value(value.get_secret_value())
     if isinstance(data, list) and isinstance(value, list | tuple | set | frozenset) and len(data) == len(value):
@@ -42,11 +46,16 @@ def _with_secrets(data: Any, value: Any) -> Any:
             fields = {keys.get(name, name): item for name, item in fields.items()}
             defaults = {key for name, key in keys.items() if name not in value.model_fields_set}
         elif dataclasses.is_dataclass(value):
-            defaults = {field.name for field in dataclasses.fields(value) if fields.get(field.name) is field.default}
+            defaults = {field.name for field in dataclasses.fields(value) if may_be_default(value, field)}
         written = {key: _with_secrets(item, fields.get(key)) for key, item in data.items()}
         # A secret default is the application's own: validation puts it back, and it stays out of history.
         return {key: item for key, item in written.items() if key not in defaults or item == data[key]}
     return data
+
+
+def may_be_default(record: Any, field: 'dataclasses.Field[Any]') -> bool:
+    """Whether a dataclass may have filled in this field itself. It keeps no record of what a factory made."""
+    return field.default_factory is not dataclasses.MISSING or getattr(record, field.name, None) is field.default
 
 
 def patched(raw: Any, before: Any, after: Any) -> Any:
@@ -58,21 +67,25 @@ def patched(raw: Any, before: Any, after: Any) -> Any:
         if isinstance(raw, list) and isinstance(after, list | tuple) and len(raw) == len(before) == len(after):
             return list(map(patched, raw, before, after))
         if isinstance(raw, dict) and (keys := _keys_in(raw, before)) is not None:
-            return patched_fields(raw, _fields(before), _fields(after), keys)
+            return _patched_fields(raw, _fields(before), _fields(after), keys)
         if before == after:
             return raw
     return as_json_value(after)
 
 
-def patched_fields(
+def _patched_fields(
     raw: dict[str, Any], before: Mapping[str, Any], after: Mapping[str, Any], keys: Mapping[str, str]
 ) -> dict[str, Any]:
     """`patched` for an object. `keys` gives the JSON key of each field that has an alias."""
     result = {}
+    # A guard that changes a dict's key leaves the entry in its place.
+    renamed = {new: old for old, new in zip(before, after, strict=False) if old not in after and new not in before}
     for name, value in after.items():
         key = keys.get(name, name)
         if name in before and key in raw:
             result[key] = patched(raw[key], before[name], value)
+        elif isinstance(name, str) and renamed.get(name) in raw:
+            result[key] = patched(raw[renamed[name]], before[renamed[name]], value)
         elif name not in before or value != before[name]:  # Otherwise it is still its default.
             result.update(as_json_value({key: value}))
     return result
@@ -87,6 +100,9 @@ def aliases(model: type[BaseModel], raw: Mapping[str, Any]) -> dict[str, str]:
         if names := [choice for choice in choices if isinstance(choice, str)]:
             keys[name] = next((key for key in (*names, name) if key in raw), names[0])
     return keys
+
+
+patched_fields = _patched_fields
 
 
 def _keys_in(raw: dict[str, Any], value: Any) -> dict[str, str] | None:

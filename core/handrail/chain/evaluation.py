@@ -1,6 +1,5 @@
-"""The chain: run guards in order and fold their verdicts into one decision."""
+"""Runs a chain's guards in order, and folds their verdicts into one decision."""
 
-import copy
 import dataclasses
 import functools
 import logging
@@ -11,14 +10,14 @@ from time import perf_counter
 from typing import Any
 
 from handrail.calls import ToolCallInfo, ToolResultInfo, payload_of
+from handrail.chain.copying import copy_of_data
+from handrail.chain.shadow import ShadowChain, without_iterators
 from handrail.chain.steps import Step
 from handrail.chain.waiting import Waiter, is_stray_cancellation
 from handrail.context import GuardContext
 from handrail.decision import Decision, Outcome
 from handrail.errors import GuardrailError, PolicyError
-from handrail.guardrails import Guardrail
 from handrail.guards import as_verdict
-from handrail.values import read_texts
 from handrail.verdicts import ALLOW, VALID_ACTIONS, GuardrailResult, Stage
 
 _log = logging.getLogger('handrail')
@@ -31,18 +30,21 @@ async def run_chain(
 ) -> None:
     """Fill in `decision`. If a guard raises, the trail up to and including it is there to report."""
     marks = decision.marks
-    shadow: _Shadow | None = None
+    shadow: ShadowChain | None = None
     start = perf_counter()
     for step in steps:
         seen = subject
         if step.shadow:
             if shadow is None or shadow.guardrail is not step.guardrail:
-                if decision.stage != 'input' and (settled := _settled(decision.value)) is not decision.value:
+                if (settled := await without_iterators(decision.value, waiter)) is not decision.value:
                     subject, decision.value, decision.replaced = _with_payload(subject, settled), settled, True
-                shadow = _Shadow(step.guardrail, subject)
+                shadow = ShadowChain(step.guardrail, subject)
             if shadow.ended:
                 continue
-            seen = shadow.subject_for(step)
+            seen = await shadow.subject_for(step, waiter)
+        elif decision.stage == 'tool_call' and not step.scans:
+            # Each guard gets its own copy, so that the next one and the tool get what a verdict says and no more.
+            seen = ToolCallInfo(subject.name, copy_of_data(subject.args), subject.tool_call_id)
 
         error = None
         try:
@@ -92,36 +94,11 @@ async def run_chain(
             return
 
 
-class _Shadow:
-    """A shadow guardrail's own chain: its guards see each other's replacements, and nobody else does."""
-
-    def __init__(self, guardrail: Guardrail, subject: Any) -> None:
-        self.guardrail = guardrail
-        self.subject = subject
-        self.ended = False
-
-    def subject_for(self, step: Step) -> Any:
-        """A copy, in case the guard edits its argument in place."""
-        if step.scans:
-            return self.subject
-        try:
-            return copy.deepcopy(self.subject)
-        except Exception:  # It holds a lock or a connection. The guard must still get its say.
-            return self.subject
-
-
-def _settled(value: Any) -> Any:
-    """The value with lists for its one-shot iterators, which a shadow guard would otherwise use up."""
-    try:
-        return read_texts(value).rebuild({})
-    except Exception:  # Past a limit or unreadable. Nothing done for a shadow guardrail may fail the run.
-        return value
-
-
 async def _call(step: Step, ctx: GuardContext[Any], subject: Any, waiter: Waiter) -> Any:
     arguments = (ctx, subject) if step.takes_context else (subject,)
     if step.in_thread or (step.scans and waiter.is_worth_a_thread(payload_of(subject))):
-        return await waiter.in_thread(functools.partial(step.guard, *arguments), step.name, step.guardrail.timeout)
+        call = functools.partial(step.guard, *arguments)
+        return await waiter.in_thread(call, step.name, step.guardrail.timeout, step.threads)
     return step.guard(*arguments)
 
 

@@ -1,12 +1,14 @@
 """A policy's guardrails, sorted into chains."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeAlias, final
 
+from handrail.chain.digests import DigestSet
 from handrail.chain.stand_ins import mask_step
 from handrail.chain.steps import Step
+from handrail.decision import Decision
 from handrail.errors import PolicyError
-from handrail.guardrails import InputGuardrail, OutputGuardrail, ToolGuardrail, guards_in
+from handrail.guardrails import Guardrail, InputGuardrail, OutputGuardrail, ToolGuardrail, guards_in
 from handrail.protocols import MaskingGuardrail
 from handrail.verdicts import VALID_ACTIONS, Stage
 
@@ -15,19 +17,28 @@ AnyGuardrail: TypeAlias = InputGuardrail | OutputGuardrail | ToolGuardrail | Mas
 
 @final
 class Plan:
-    def __init__(self, guardrails: Sequence[AnyGuardrail]) -> None:
+    """The chain of each stage and tool, and what all runs of the policy share."""
+
+    def __init__(self, guardrails: Sequence[AnyGuardrail], on_decision: Callable[[Decision], object] | None) -> None:
+        # OpenTelemetry is slow to import, and a program that only calls detectors never needs it.
+        from handrail.chain.telemetry import current_recorder
+
+        self.current_recorder = current_recorder
+        self.on_decision = on_decision
+        self.seen = DigestSet()
+        """What later runs need not judge again."""
         steps: dict[Stage, list[Step]] = {stage: [] for stage in VALID_ACTIONS}
         self.masking: MaskingGuardrail | None = None
         self.mask: Step | None = None
         self.hidden: frozenset[str] = frozenset()
-        for guardrail in guardrails:
+        for position, guardrail in enumerate(guardrails):
             if isinstance(guardrail, InputGuardrail):
-                steps['input'] += _steps(guardrail.guard, guardrail)
+                steps['input'] += _steps(guardrail.guard, guardrail, position)
             elif isinstance(guardrail, OutputGuardrail):
-                steps['output'] += _steps(guardrail.guard, guardrail)
+                steps['output'] += _steps(guardrail.guard, guardrail, position)
             elif isinstance(guardrail, ToolGuardrail):
-                steps['tool_call'] += _steps(guardrail.guard, guardrail)
-                steps['tool_result'] += _steps(guardrail.result_guard, guardrail)
+                steps['tool_call'] += _steps(guardrail.guard, guardrail, position)
+                steps['tool_result'] += _steps(guardrail.result_guard, guardrail, position)
                 self.hidden |= set(guardrail.hidden)
             elif not isinstance(guardrail, MaskingGuardrail):
                 raise PolicyError(
@@ -46,8 +57,11 @@ class Plan:
         self.steps = {stage: tuple(chain) for stage, chain in steps.items()}
         self.steps['input'] = self.sequential + self.parallel
         self.text_output = tuple(step for step in steps['output'] if step.reads_text)
+        self.enforces_output = any(not step.shadow for step in steps['output'])
+        self.has_typed_guards = any(not (step.shadow or step.reads_text) for step in steps['output'])
         every = [step for chain in steps.values() for step in chain]
         self.scrubs = any(step.runs_on_history for step in every)
+        self.memoizes = any(step.is_memoized for step in every)
         self.reads_history = any(step.takes_context for step in every if step is not self.mask)
 
         self.revealed = self.masking.reveal_to if self.masking else frozenset()
@@ -64,5 +78,5 @@ class Plan:
         return self._by_tool[stage, tool if tool in self.named else None]
 
 
-def _steps(option: object, guardrail: InputGuardrail | OutputGuardrail | ToolGuardrail) -> Iterable[Step]:
-    return (Step(guard, guardrail) for guard in guards_in(option))
+def _steps(option: object, guardrail: Guardrail, position: int) -> Iterable[Step]:
+    return (Step(guard, guardrail, position) for guard in guards_in(option))

@@ -1,4 +1,4 @@
-"""When stand-ins are put in and taken out during one run."""
+"""Puts stand-ins in as a step of the chain, and takes them out for the caller and for revealed tools."""
 
 import functools
 from collections.abc import Callable
@@ -36,7 +36,7 @@ class _Mask:
 
 
 def mask_step(guardrail: MaskingGuardrail) -> Step:
-    return Step(_Mask(), _OPTIONS, does_io=guardrail.does_io)
+    return Step(_Mask(), _OPTIONS, position=-1, does_io=guardrail.does_io)
 
 
 @final

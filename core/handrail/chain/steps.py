@@ -1,8 +1,9 @@
-"""A guard bound to its options. All inspection happens here, once, so that a check only reads attributes."""
+"""A guard bound to its options, with its traits read once."""
 
 from collections.abc import Callable
 from typing import Any, final
 
+from handrail.chain.guard_threads import GuardThreads
 from handrail.decision import Label
 from handrail.guardrails import Guardrail, InputGuardrail, ToolGuardrail
 from handrail.guards import is_async, name_of, takes_context
@@ -11,26 +12,11 @@ from handrail.protocols import TextStream
 
 @final
 class Step:
-    __slots__ = (
-        'guard',
-        'guardrail',
-        'in_thread',
-        'is_async',
-        'is_plain',
-        'is_redactor',
-        'label',
-        'name',
-        'open_stream',
-        'parallel',
-        'reads_text',
-        'runs_on_history',
-        'scans',
-        'shadow',
-        'takes_context',
-        'tools',
-    )
+    """One guard of one guardrail. `position` is the guardrail's place in the policy."""
 
-    def __init__(self, guard: Callable[..., Any], guardrail: Guardrail, *, does_io: bool = False) -> None:
+    def __init__(
+        self, guard: Callable[..., Any], guardrail: Guardrail, position: int, *, does_io: bool = False
+    ) -> None:
         self.guard = guard
         self.guardrail = guardrail
         self.name = name_of(guard)
@@ -48,11 +34,14 @@ class Step:
         self.parallel = isinstance(guardrail, InputGuardrail) and guardrail.parallel
         judges_history = isinstance(guardrail, InputGuardrail) and guardrail.judge_history
         self.runs_on_history = judges_history or (self.is_redactor and not self.shadow)
+        # The pattern detectors read a text as fast as it could be looked up, and a context may change a verdict.
+        self.is_memoized = self.is_redactor and not (self.shadow or self.scans or self.takes_context)
         self.tools = guardrail.tools if isinstance(guardrail, ToolGuardrail) else None
         self.in_thread = not self.is_async and (does_io or self.parallel or guardrail.timeout is not None)
+        self.threads = GuardThreads() if self.parallel or guardrail.timeout is not None else None
         self.is_plain = not (self.in_thread or self.scans or guardrail.timeout is not None)
         retries = getattr(guardrail, 'max_retries', 0)
-        self.label = Label(self.name, self.shadow, self.is_redactor, callable(stream), id(guardrail), retries)
+        self.label = Label(self.name, self.shadow, self.is_redactor, callable(stream), position, retries)
 
     def applies_to(self, tool: str | None) -> bool:
         return self.tools is None or tool in self.tools

@@ -53,11 +53,14 @@ class StreamGate:
         self._released.append(chunk)
         return chunk
 
-    def rest(self, guarded: str) -> str:
-        """What remains to be shown of `guarded`, the whole text after the chain."""
+    def rest(self, guarded: str, shown: str | None = None) -> str:
+        """What remains to be shown of `guarded`, the whole text after the chain.
+
+        Pass `shown` if the reader has had less than `feed` returned.
+        """
         if self.blocked is not None:
             raise self.blocked
-        released = ''.join(self._released)
+        released = ''.join(self._released) if shown is None else shown
         if not guarded.startswith(released):
             raise PolicyError(
                 f'The stream() of one of {self._names} released text that the guard changes in the whole answer. '

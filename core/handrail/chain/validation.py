@@ -1,4 +1,4 @@
-"""Whether a value fits a tool's signature or an output type."""
+"""Validates a replacement, and words the block for one that does not fit."""
 
 from collections.abc import Callable
 from inspect import isawaitable
@@ -21,10 +21,11 @@ async def validated(validate: Validator, value: Any) -> Any:
 
 
 def misfit_message(error: ValueError, stage: str) -> str:
-    """Names fields and quotes nothing. Only a path's first part is sure to be a field: the rest may be dict keys."""
+    """The message for a replacement that failed validation. It names fields and quotes nothing."""
     from pydantic import ValidationError
 
     problems = error.errors() if isinstance(error, ValidationError) else []
+    # Only a path's first part is sure to be a field: the rest may be dict keys.
     fields = ', '.join(dict.fromkeys(repr(problem['loc'][0]) for problem in problems if problem['loc']))
     target = {'tool_call': "the tool's parameters", 'tool_result': "the tool's output type"}.get(
         stage, 'the output type'

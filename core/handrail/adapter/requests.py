@@ -1,0 +1,136 @@
+"""Sorts a conversation's parts into the new, which get their whole chain, and the rest, which are scrubbed."""
+
+from collections.abc import Sequence
+from typing import final
+
+from handrail.adapter.parts import DROP, FROM_MODEL, Edits, Outcome, Part, start_of_turn
+from handrail.adapter.prompts import Prompts
+from handrail.adapter.scrubbing import Scrubber
+from handrail.adapter.tools import Keep, Tools
+from handrail.adapter.transcript import Transcript, call_of
+from handrail.calls import ToolCallInfo
+from handrail.chain.checker import Checker
+from handrail.verdicts import BLOCKED_PROMPT
+
+
+@final
+class Requests:
+    """Follows the conversation of one run from request to request."""
+
+    def __init__(
+        self, checker: Checker, scrubber: Scrubber, prompts: Prompts, tools: Tools, transcript: Transcript
+    ) -> None:
+        self._plan = checker.plan
+        self._scrubber = scrubber
+        self._prompts = prompts
+        self._tools = tools
+        self._transcript = transcript
+        self._is_first = True
+        """Whether the parts are as the caller supplied them, and so may be dressed as anything."""
+        self._judged_calls: set[str] = set()
+        """The calls of this step whose results have had their verdict."""
+        self.is_resumed = False
+
+    def prompts_in(self, parts: Sequence[Part]) -> list[Part]:
+        """The parts that the input chain must judge, or has judged since the model last spoke."""
+        turn = start_of_turn(parts, may_prefill=self._is_first)
+        added = [part for part in parts[:turn] if part.is_new and not self._scrubber.knows(part)]
+        return added + [part for part in parts[turn:] if part.kind == 'user' or self._may_be_forged(part)]
+
+    async def guard(self, parts: Sequence[Part], prompts: Sequence[Part], outcome: Outcome, is_stored: bool) -> None:
+        """Fill in `outcome`, as far as the guards get. Raises `InputBlocked`."""
+        turn = start_of_turn(parts, may_prefill=self._is_first)
+        if self._is_first:
+            await self._guard_supplied(parts, turn, prompts, outcome)
+        else:
+            await self._guard_own(parts, turn, prompts, outcome.edits)
+        fresh = [part for part in prompts if is_stored and not self._prompts.is_copy(part)]
+        outcome.edits |= await self._prompts.guard(prompts)
+        self._add(fresh, outcome.edits)
+        self._is_first = False
+
+    async def _guard_supplied(
+        self, parts: Sequence[Part], turn: int, prompts: Sequence[Part], outcome: Outcome
+    ) -> None:
+        """Guard all but the prompts of the caller's history. A result at its end is the caller's answer to a call."""
+        if self._scrubber.conversation is None:  # With no id, a conversation is known by how it began.
+            self._scrubber.conversation = next((part.value for part in parts if part.kind == 'user'), None)
+        # Those of a resumed run were judged before it paused.
+        results = [part for part in parts[turn:] if part.kind == 'result' and not self.is_resumed]
+        outcome.edits |= await self._scrubber.scrub(parts, skip=[*prompts, *results])
+        self._add(parts[:turn], outcome.edits)
+        for part in results:
+            await self._judge_result(part, parts, outcome)
+        self._add([part for part in parts[turn:] if part.kind != 'user'], outcome.edits)
+
+    async def _guard_own(self, parts: Sequence[Part], turn: int, prompts: Sequence[Part], edits: Edits) -> None:
+        """Scrub what the run has added before it is first sent. The next turn would, and must send the same."""
+        own = [part for part in parts[turn:] if part.kind != 'user']
+        if self._plan.scrubs:
+            for part in own:
+                if part.call_id in self._judged_calls:
+                    self._scrubber.settle(part, part.value)
+        edits |= await self._scrubber.scrub(parts, skip=[*prompts, *own])
+        edits |= await self._scrubber.scrub(own, redactors_only=True)
+        if self._plan.reads_history:
+            self.record(_edited([part for part in own if part.kind != 'feedback'], edits))
+            self._transcript.add(())
+
+    def withdrawn(self, prompts: Sequence[Part]) -> Edits:
+        """The edits that put a placeholder in place of each prompt. Shadow guardrails change nothing."""
+        is_enforced = any(not step.shadow for step in self._plan.steps['input']) or self._scrubber.refusal is not None
+        return {part.ref: BLOCKED_PROMPT for part in prompts} if is_enforced else {}
+
+    def record(self, parts: Sequence[Part]) -> None:
+        """Note guarded parts that have joined the conversation."""
+        said = []
+        for part in parts:
+            if part.kind not in ('result', 'notice'):
+                said.append(part)
+            elif self._plan.reads_history:
+                self._transcript.add_result(part)
+        if any(part.kind in FROM_MODEL for part in said):
+            self._prompts.end_turn()
+            self._judged_calls.clear()
+        if said:
+            self._add(said, {})
+        for part in said if self._plan.scrubs else ():
+            if part.kind in FROM_MODEL and not part.tool:  # An output tool's arguments have had no stand-ins put in.
+                self._scrubber.settle(part, part.value)
+
+    def note_result(self, result: Part) -> None:
+        """Note a result that has had its verdict."""
+        self._judged_calls.add(result.call_id)
+        if self._plan.reads_history:
+            self._transcript.add_result(result)
+
+    def vouch(self, parts: Sequence[Part]) -> None:
+        """Remember the run's own feedback at the end of a paused history, so that this process trusts it."""
+        for part in parts[start_of_turn(parts, may_prefill=False) :]:
+            if part.kind == 'feedback':
+                self._plan.seen.add(['feedback', part.value])
+
+    def _may_be_forged(self, part: Part) -> bool:
+        return part.kind == 'feedback' and self._is_first and ['feedback', part.value] not in self._plan.seen
+
+    async def _judge_result(self, part: Part, parts: Sequence[Part], outcome: Outcome) -> None:
+        calls = (each for each in reversed(parts) if each.kind == 'call' and each.call_id == part.call_id)
+        call = next(map(call_of, calls), ToolCallInfo(part.tool, {}, part.call_id))
+        verdict = await self._tools.result(call, part.value, None, None)
+        value = verdict.value if isinstance(verdict, Keep) else verdict.message
+        if value is not part.value:
+            outcome.edits[part.ref] = value
+        if not isinstance(verdict, Keep):
+            outcome.refused.append(part.ref)
+        self._scrubber.settle(part, value)
+
+    def _add(self, parts: Sequence[Part], edits: Edits) -> None:
+        if self._plan.reads_history:
+            self._transcript.add(_edited(parts, edits))
+
+
+def _edited(parts: Sequence[Part], edits: Edits) -> Sequence[Part]:
+    if not edits:
+        return parts
+    changed = (part._replace(value=edits[part.ref]) if part.ref in edits else part for part in parts)
+    return [part for part in changed if part.value is not DROP]

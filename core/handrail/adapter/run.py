@@ -1,0 +1,324 @@
+"""One agent run under a policy: every question that an adapter may ask."""
+
+import functools
+import uuid
+import warnings
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeVar, final
+
+from handrail.adapter.answer_formats import TEXT, Answer, AnswerFormat
+from handrail.adapter.arguments import Parameters
+from handrail.adapter.parts import Edits, Outcome, Part
+from handrail.adapter.prompts import Prompts
+from handrail.adapter.requests import Requests
+from handrail.adapter.responses import Review
+from handrail.adapter.restoring import Restorer
+from handrail.adapter.scrubbing import Scrubber
+from handrail.adapter.signatures import drop_signed
+from handrail.adapter.streams import ResponseStream
+from handrail.adapter.tools import Invalid, Keep, Proceed, Refuse, Tools
+from handrail.adapter.transcript import Transcript
+from handrail.calls import ToolCallInfo
+from handrail.chain.checker import Checker
+from handrail.chain.plan import Plan
+from handrail.chain.stream_gate import StreamGate
+from handrail.chain.waiting import BLOCKING, ON_LOOP
+from handrail.decision import Decision
+from handrail.errors import InputBlocked, OutputBlocked, UnknownToolWarning
+from handrail.verdicts import Stage
+
+T = TypeVar('T')
+
+
+@final
+class Run:
+    """Made by `policy.start()`.
+
+    resume  What `dump` returned when the run paused, or `{}` if nothing was saved.
+    parent  The run whose tool this one is. They share a conversation: what one has read, the other may act on.
+    sync    Wait by blocking. No method then suspends, so `run_sync` can drive it with no event loop.
+
+    The first error ends the run, and stays in `failure`. Methods that give an `Outcome` return it; the others raise
+    it. It must reach the caller with its own type, and never go to the model as a tool's error.
+    """
+
+    def __init__(
+        self,
+        plan: Plan,
+        *,
+        deps: Any,
+        conversation_id: str | None,
+        resume: Mapping[str, Any] | None,
+        parent: 'Run | None',
+        sync: bool,
+    ) -> None:
+        conversation_id = (parent and parent.conversation_id) or conversation_id or (resume or {}).get('conversation')
+        # Stand-ins must outlive a pause, so a run that is a conversation of its own still needs a name.
+        self.conversation_id: str | None = conversation_id or (uuid.uuid4().hex if plan.masking else None)
+        self.failure: Exception | None = None
+        self._plan = plan
+        self._transcript: Transcript = Transcript(parent._transcript.items() if parent and plan.reads_history else ())
+        self._checker = Checker(plan, BLOCKING if sync else ON_LOOP, deps, self.conversation_id, self._transcript.items)
+        self.settings = self._checker.settings
+        self.settings.history_is_complete = parent is None or parent.settings.history_is_complete
+        self._scrubber = Scrubber(self._checker)
+        self._prompts = Prompts(self._checker, self._scrubber)
+        self._tools = Tools(self._checker, self._scrubber)
+        self._requests = Requests(self._checker, self._scrubber, self._prompts, self._tools, self._transcript)
+        self._review: Review | None = None
+        self._has_diverged = False
+        # The outermost run under a policy warns of typos: a tool that it names may be any of its agents'.
+        self._warns = parent is None or parent._plan is not plan
+        self._offered: set[str] = set() if parent is None or self._warns else parent._offered
+        self._has_offered = False
+        if resume is not None:
+            self.resume(resume)
+
+    # Requests
+
+    async def request(self, parts: Sequence[Part], *, is_stored: bool = True) -> Outcome:
+        """Make a conversation fit to send: judge what is new since the model last spoke, and scrub the rest.
+
+        The first call takes the parts for the caller's, so it judges results and feedback at their end too. Call it
+        again before each later request if anything can add messages; it reads nothing twice. `is_stored=False` keeps
+        what a hook or a summary added for one request out of `ctx.history`.
+
+        After an error, call no model. Each new prompt has `BLOCKED_PROMPT` for its edit: store that in place of the
+        whole message, attachments included, or store nothing.
+        """
+        outcome = Outcome(error=self.failure)
+        prompts = self._requests.prompts_in(parts)
+        if self.failure is None:
+            try:
+                await self._requests.guard(parts, prompts, outcome, is_stored)
+            except Exception as error:
+                outcome.error = self.fail(error)
+        if outcome.error is not None:
+            outcome.edits |= self._requests.withdrawn(prompts)
+        return outcome
+
+    async def scrub(self, parts: Sequence[Part]) -> Outcome:
+        """Run redactors over parts, and judge nothing as new."""
+        try:
+            edits = await self._scrubber.scrub(parts)
+        except Exception as error:
+            return Outcome(error=self.fail(error))
+        try:
+            await self._prompts.guard(())
+        except InputBlocked as error:
+            return Outcome(edits, self.fail(error))
+        return Outcome(edits)
+
+    def withdraw(self, parts: Sequence[Part]) -> Edits:
+        """The edits that take the new prompts out of history, when the run ends before they have passed."""
+        return self._requests.withdrawn(self._requests.prompts_in(parts))
+
+    @property
+    def refusal(self) -> InputBlocked | None:
+        """The `failure`, if it is a guard's verdict on a prompt. An adapter may give its message as the answer."""
+        return self._prompts.refusal if self.failure is self._prompts.refusal else None
+
+    @property
+    def is_undecided(self) -> bool:
+        """Whether parallel guards have yet to pass the prompt. Until then, store nothing and show nothing."""
+        return bool(self._prompts.undecided)
+
+    async def call_model(self, call: Callable[[], Awaitable[T]]) -> T:
+        """Await `call` beside any parallel guards, and return once they have passed. A block cancels it, and raises."""
+        if self.failure is not None:  # A retry policy may have taken it for a provider's error.
+            raise self.failure
+        try:
+            return await self._prompts.beside(call)
+        except Exception as error:
+            if self.is_undecided:
+                self.fail(error)
+            raise
+
+    async def decide(self) -> None:
+        """Run any parallel guards now, with nothing to overlap."""
+        await self._ending_the_run(self._prompts.decide())
+
+    def offer(self, names: Iterable[str]) -> None:
+        """Note the tools of one step, hidden ones included. Keep `policy.hidden` out of the request."""
+        self._offered.update(names)
+        self._has_offered = True
+
+    # Responses
+
+    async def response(
+        self, parts: Sequence[Part], formats: Sequence[AnswerFormat] = (TEXT,), *, can_retry: bool = True
+    ) -> Outcome:
+        """Judge a response before the SDK stores or traces it. `formats` are those of the run's output types."""
+        return await self._conclude(self._open_review(formats), parts, can_retry, None)
+
+    def stream(self, formats: Sequence[AnswerFormat] = (TEXT,)) -> ResponseStream:
+        """Begin to judge a streamed response."""
+        review = self._open_review(formats)
+        return ResponseStream(self._plan, review, functools.partial(self._conclude, review))
+
+    def record(self, parts: Sequence[Part]) -> None:
+        """Note parts as history keeps them: each response once it is final, and any result that `result` never saw."""
+        self._requests.record(parts)
+
+    def diverge(self) -> None:
+        """Note that requests now hold something that stored history will not, such as a retry instruction.
+
+        Later signed parts would be void on the next turn, so they are set aside.
+        """
+        self._has_diverged = True
+
+    async def output(
+        self,
+        value: Any,
+        parts: Sequence[Part] = (),
+        formats: Sequence[AnswerFormat] = (),
+        *,
+        source: Answer | None = None,
+        can_retry: bool = True,
+    ) -> Outcome:
+        """Judge an output that the SDK, a validator, a function or a tool made, unless it has passed already.
+
+        parts    What history holds of its origin: the response, or the results that it was built from.
+        formats  What a replacement must fit. Give none for the result of an output function.
+        source   What the SDK parsed from the model's answer.
+        """
+        review = self._review or self._open_review(formats)
+        try:
+            return await review.guard_output(value, parts, formats, source, can_retry)
+        except Exception as error:
+            return Outcome(review.withheld(parts), self.fail(error))
+
+    def partial_output(self, value: Any, *, is_gated: bool) -> Keep | None:
+        """As much of an unfinished output as may be shown, if any. `is_gated` says that it came from a `stream`."""
+        if not self._plan.enforces_output or (self._review is not None and self._review.has_passed(value)):
+            return Keep(value)
+        if isinstance(value, str) and (gate := StreamGate(self._plan.steps['output'])).is_live:
+            return Keep(value if is_gated else gate.feed(value))
+        return None
+
+    async def restore(self, value: Any) -> Any:
+        """The answer as the caller gets it, with real values for stand-ins. History and spans never get this."""
+        unmasker = self._checker.unmasker
+        return value if unmasker is None else await self._ending_the_run(unmasker.restore(value))
+
+    async def restorer(self) -> Restorer | None:
+        """What restores the streamed text of one response, if the policy has stand-ins."""
+        unmasker = self._checker.unmasker
+        return None if unmasker is None else Restorer(await self._ending_the_run(unmasker.restorer()))
+
+    def _open_review(self, formats: Sequence[AnswerFormat]) -> Review:
+        self._transcript.add(())
+        self._review = Review(self._checker, self._scrubber, formats)
+        return self._review
+
+    async def _conclude(
+        self, review: Review, parts: Sequence[Part], can_retry: bool, known: Exception | None
+    ) -> Outcome:
+        """Review a finished response. `known` is an error that its stream has already met."""
+        # A gate's block has no decision. The whole chain gives and reports one.
+        if known is not None and not (isinstance(known, OutputBlocked) and known.decision is None):
+            self.fail(known)
+        if self.failure is not None:
+            return Outcome(error=self.failure)
+        try:
+            outcome = await review.guard(parts, can_retry)
+        except Exception as error:
+            return Outcome(error=self.fail(error))
+        if known is not None:
+            return Outcome(error=self.fail(known))
+        drop_signed(parts, outcome, has_diverged=self._has_diverged)
+        self._has_diverged |= bool(outcome.set_aside)
+        return outcome
+
+    # Tools
+
+    async def validate(self, call: Part, parameters: Parameters) -> dict[str, Any] | Invalid:
+        """Validate a call as `call` would: for a revealed tool, a stand-in passes wherever its real value would."""
+        return await self._ending_the_run(self._tools.validate(call, parameters))
+
+    async def call(
+        self,
+        call: Part,
+        parameters: Parameters,
+        typed: dict[str, Any] | None = None,
+        *,
+        approved: bool = False,
+        can_pause: bool = True,
+        native: Any = None,
+    ) -> Proceed | Refuse:
+        """Judge a call: `Proceed`, its subclass `Ask`, `Refuse` or its subclass `Invalid`.
+
+        typed      The arguments, if the SDK has validated them. Otherwise they are validated here, once.
+        approved   A person has approved this call, which satisfies `approve` and no other verdict.
+        can_pause  Whether a person can be asked. If not, `approve` blocks.
+        """
+        verdict = await self._ending_the_run(self._tools.call(call, parameters, typed, approved, can_pause, native))
+        if isinstance(verdict, Refuse):
+            self._requests.note_result(Part(None, 'notice', verdict.message, call.tool, call.call_id))
+        return verdict
+
+    async def result(
+        self, call: ToolCallInfo, value: Any, *, schema: dict[str, Any] | None = None, native: Any = None
+    ) -> Keep | Refuse:
+        """Judge what a tool returned, or its error message for the model. A replacement must fit `schema`."""
+        verdict = await self._ending_the_run(self._tools.result(call, value, schema, native))
+        kept = verdict.value if isinstance(verdict, Keep) else verdict.message
+        self._requests.note_result(Part(None, 'result', kept, call.name, call.tool_call_id))
+        return verdict
+
+    async def tool_error(self, call: ToolCallInfo, error: Exception, *, native: Any = None) -> Exception:
+        """The error to raise in place of a tool's: itself if clean, else an unchained one with the guarded message.
+
+        Raise it outside the `except` block, or the raw error becomes its context.
+        """
+        return await self._ending_the_run(self._tools.error(call, error, native))
+
+    # Pausing and ending
+
+    def dump(self, saved: Sequence[Part] = ()) -> dict[str, Any]:
+        """What must outlive a pause, as JSON data that holds no judged value. It is empty if nothing must.
+
+        `saved` is the history that the SDK saves itself.
+        """
+        self._requests.vouch(saved)
+        state: dict[str, Any] = {'retries': dict(self._checker.retries)}
+        if self._plan.masking is not None or self._plan.reads_history:
+            state['conversation'] = self.conversation_id
+        if self._plan.reads_history:  # A history processor or a handoff filter may have taken results out.
+            kept = Transcript()
+            kept.add(saved)
+            state['read'] = sorted(self._transcript.tools_read() - kept.tools_read())
+        state = {key: value for key, value in state.items() if value}
+        return state | (
+            {'complete': False} if self._plan.reads_history and not self.settings.history_is_complete else {}
+        )
+
+    def resume(self, state: Mapping[str, Any]) -> None:
+        """Go on from what `dump` returned. Call it before the first `request`, unless `start` was given it."""
+        self._checker.retries.update(state.get('retries', {}))
+        self.settings.history_is_complete &= bool(state.get('complete', True))
+        self._requests.is_resumed = True
+        self._transcript.add(Part(None, 'result', '', name) for name in state.get('read', ()))
+
+    def fail(self, error: Exception) -> Exception:
+        """End the run with `error`, unless another came first. Returns the `failure`."""
+        self.failure = self.failure or error
+        return self.failure
+
+    def finish(self) -> None:
+        """Call when the run has given its answer. Warns of tool names that look like typos."""
+        if self._warns and self._has_offered and (unknown := self._plan.mentioned - self._offered):
+            names = ', '.join(map(repr, sorted(unknown)))
+            message = f'The policy names {names}, but this run offered no such tool. Is it a typo?'
+            warnings.warn(message, UnknownToolWarning, stacklevel=2)
+
+    async def check(self, stage: Stage, value: Any) -> Decision:
+        """Judge one value as `policy.check` does, with this run's context."""
+        return await self._checker.check(stage, value)
+
+    async def _ending_the_run(self, work: Awaitable[T]) -> T:
+        try:
+            return await work
+        except Exception as error:
+            self.fail(error)
+            raise

@@ -1,0 +1,219 @@
+"""Runs redactors over parts that are not new, reading each as seldom as is safe."""
+
+import dataclasses
+import json
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any, Final, final
+
+from handrail.adapter.parts import DROP, Edits, Kind, Part
+from handrail.adapter.signatures import signed_after_an_edit
+from handrail.adapter.transcript import call_of, result_of
+from handrail.calls import ToolCallInfo, ToolResultInfo, payload_of
+from handrail.chain.checker import Checker
+from handrail.chain.steps import Step
+from handrail.decision import Decision
+from handrail.verdicts import BLOCKED_ANSWER, BLOCKED_MESSAGE, BLOCKED_PROMPT, EMPTIED_PROMPT, Stage
+
+_STAGES: Final[dict[Kind, Stage]] = {
+    'user': 'input',
+    'feedback': 'input',
+    'result': 'tool_result',
+    'notice': 'tool_result',
+    'answer': 'output',
+    'text': 'output',
+    'reasoning': 'output',
+    'refusal': 'output',
+    'citation': 'output',
+}
+_PLACEHOLDERS: Final[dict[Stage, str]] = {
+    'input': BLOCKED_PROMPT,
+    'tool_result': BLOCKED_MESSAGE,
+    'output': BLOCKED_ANSWER,
+}
+
+
+@dataclasses.dataclass(slots=True)
+class _Entry:
+    """A part on its way through the redactors."""
+
+    part: Part
+    stage: Stage
+    subject: Any
+    """What a guard gets: the text, or a `ToolResultInfo`."""
+
+    def change(self, value: Any) -> None:
+        is_result = isinstance(self.subject, ToolResultInfo)
+        self.subject = dataclasses.replace(self.subject, result=value) if is_result else value
+
+
+@final
+class Scrubber:
+    """Remembers what each part has become in this run, so that it is read once and always sent the same."""
+
+    def __init__(self, checker: Checker) -> None:
+        self._checker = checker
+        self._plan = checker.plan
+        self._kept: dict[Hashable, Any] = {}
+        """Values that may be sent as they are. Holding each keeps its `id` from being used again."""
+        self._changed: dict[Hashable, tuple[Any, Any]] = {}
+        """Values that may not, each with its edit."""
+        self.conversation: str | None = checker.conversation_id
+        """Which conversation a text was found clean in. A redactor is asked again in any other."""
+        self.refusal: Decision | None = None
+        """Set once a guard has refused an earlier message, or could not judge one."""
+
+    def knows(self, part: Part) -> bool:
+        return (key := _key(part)) in self._kept or key in self._changed
+
+    def settle(self, part: Part, value: Any) -> None:
+        """Note that `part` is sent as `value`, or is dropped, for the rest of the run."""
+        if value is not part.value:
+            self._changed[_key(part)] = part.value, value
+        if value is not DROP:
+            self._kept[_key(part if value is part.value else part._replace(value=value))] = value
+
+    def note_clean(self, decision: Decision, steps: Sequence[Step], subject: Any) -> None:
+        """Remember which of a chain's redactors have passed its final value, so that later turns skip them."""
+        if not self._plan.memoizes or decision.refused:
+            return
+        by_label = {step.label: step for step in steps if step.is_memoized}
+        if isinstance(subject, ToolResultInfo):
+            subject = dataclasses.replace(subject, result=decision.value)
+        else:
+            subject = decision.value
+        for label, outcome, _, error, _ in reversed(decision.marks):
+            if label in by_label and error is None:
+                self._plan.seen.add(self._memo(by_label[label], subject))
+            if outcome == 'replace' and not label.shadow:
+                break  # The guards before it saw another value.
+
+    async def scrub(self, parts: Sequence[Part], *, redactors_only: bool = False, skip: Sequence[Part] = ()) -> Edits:
+        """The edits that make `parts`, other than `skip`, fit to send. A refused one becomes a placeholder."""
+        edits: Edits = {}
+        if not (self._plan.scrubs or self._changed):
+            return edits
+        skipped = {part.ref for part in skip}
+        unread: list[Part] = []
+        for part in parts:
+            if part.kind in _STAGES and part.ref not in skipped and (key := _key(part)) not in self._kept:
+                if key in self._changed:
+                    edits[part.ref] = self._changed[key][1]
+                elif _is_readable(part):
+                    unread.append(part)
+        if not unread:
+            return edits
+
+        entries = _entries(unread, parts)
+        for stage, step, chosen in self._passes(entries, redactors_only):
+            await self._run(stage, step, chosen)
+        for entry in entries:
+            if (value := payload_of(entry.subject)) is not entry.part.value and not _is_same_text(value, entry.part):
+                edits[entry.part.ref] = _as_edit(entry.part, value)
+        # A signed part that this run knows was made after the edits, or has already been dropped.
+        edits |= {part.ref: DROP for part in signed_after_an_edit(parts, edits) if not self.knows(part)}
+        for part in unread:
+            self.settle(part, edits.get(part.ref, part.value))
+        return edits
+
+    async def message(self, kind: Kind, text: str, call: ToolCallInfo | None = None) -> str:
+        """A guard's message to the model, as later turns will send it: they cannot tell it from other history."""
+        parts = [Part(0, kind, text)] if call is None else [Part(0, kind, text, call.name, call.tool_call_id)]
+        return str((await self.scrub(parts, redactors_only=True)).get(0, text))
+
+    async def mask(self, texts: list[str]) -> list[str]:
+        """The model's own texts with stand-ins, as later turns will send them."""
+        entries = [_Entry(Part(0, 'text', text), 'output', text) for text in texts]
+        if self._plan.mask is not None and entries:
+            await self._run('output', self._plan.mask, entries)
+        return [entry.subject for entry in entries]
+
+    def _passes(self, entries: list[_Entry], redactors_only: bool) -> Iterator[tuple[Stage, Step, list[_Entry]]]:
+        """Each step to run, in order, with the entries that it reads."""
+        plan = self._plan
+        # One pass for all stages, as it may cost a round trip. Answers too: a caller may hand back a restored one.
+        # The provider wrote what it signed, so stand-ins would hide nothing there.
+        if plan.mask is not None:
+            yield 'input', plan.mask, [entry for entry in entries if entry.part.signature is None]
+        for stage in _PLACEHOLDERS:
+            for step in plan.steps[stage]:
+                if step.runs_on_history and step is not plan.mask and (step.is_redactor or not redactors_only):
+                    chosen = [e for e in entries if e.stage == stage and step.applies_to(_tool_of(e))]
+                    yield stage, step, chosen
+
+    async def _run(self, stage: Stage, step: Step, entries: list[_Entry]) -> None:
+        if step.is_memoized:
+            entries = [entry for entry in entries if self._memo(step, entry.subject) not in self._plan.seen]
+        batches = [entries] if step.scans and entries else [[entry] for entry in entries]
+        for batch in batches:
+            subject = _as_one(batch, stage) if step.scans else batch[0].subject
+            decision = await self._checker.judge(stage, (step,), subject)
+            if decision.refused and decision.trail[-1].error:
+                # An outage says nothing of the parts, so they are kept for a later run. This one sends none.
+                self.refusal = self.refusal or (await self._checker.report(decision)).without_value()
+                return
+            if decision.refused and len(batch) > 1:
+                batches += ([entry] for entry in batch)  # To find out which.
+                continue
+            if any(outcome != 'allow' or error for _, outcome, _, error, _ in decision.marks):
+                await self._checker.report(decision, with_value=False)
+            self.note_clean(decision, (step,), subject)
+            if decision.refused:
+                batch[0].change(_PLACEHOLDERS[batch[0].stage])
+                self.refusal = self.refusal or decision.without_value()
+            elif decision.replaced:
+                for entry, value in zip(batch, decision.value if step.scans else [decision.value], strict=True):
+                    entry.change(value)
+
+    def _memo(self, step: Step, subject: Any) -> list[Any]:
+        """All that a redactor's verdict on `subject` may depend on."""
+        seen = [subject.name, subject.args, subject.result] if isinstance(subject, ToolResultInfo) else subject
+        return [self.conversation, id(step), seen]
+
+
+def _key(part: Part) -> Hashable:
+    value = part.value if type(part.value) is str else id(part.value)
+    return _STAGES.get(part.kind), part.call_id, part.signature, value
+
+
+def _is_readable(part: Part) -> bool:
+    if part.kind in ('result', 'notice'):
+        return True
+    return isinstance(part.value, str) and part.value not in (BLOCKED_PROMPT, BLOCKED_ANSWER, EMPTIED_PROMPT)
+
+
+def _is_same_text(value: object, part: Part) -> bool:
+    return isinstance(value, str) and isinstance(part.value, str) and value == part.value
+
+
+def _entries(unread: Sequence[Part], conversation: Sequence[Part]) -> list[_Entry]:
+    calls = {part.call_id: part for part in conversation if part.kind == 'call'}
+    entries = []
+    for part in unread:
+        stage, subject = _STAGES[part.kind], part.value
+        if stage == 'tool_result':
+            subject = result_of(part, call_of(calls[part.call_id]) if part.call_id in calls else None)
+        entries.append(_Entry(part, stage, subject))
+    return entries
+
+
+def _tool_of(entry: _Entry) -> str | None:
+    return entry.subject.name if entry.stage == 'tool_result' else None
+
+
+def _as_one(batch: list[_Entry], stage: Stage) -> Any:
+    values = [payload_of(entry.subject) for entry in batch]
+    return dataclasses.replace(batch[0].subject, result=values) if stage == 'tool_result' else values
+
+
+def _as_edit(part: Part, value: Any) -> Any:
+    """The edit for a part whose value a redactor changed, such that a provider still takes it."""
+    if part.signature is not None or part.kind == 'citation':
+        return DROP
+    if part.kind in ('user', 'feedback'):
+        return value if value.strip() else EMPTIED_PROMPT
+    if part.kind == 'answer' and part.tool:
+        try:
+            json.loads(value)
+        except ValueError:  # A number has been redacted.
+            return json.dumps({'response': value}, ensure_ascii=False)
+    return value

@@ -1,0 +1,191 @@
+"""Judges tool calls, and what tools return or raise."""
+
+import dataclasses
+import json
+from dataclasses import dataclass, field
+from typing import Any, Final, final
+
+from handrail.adapter import tool_errors
+from handrail.adapter.arguments import Arguments, Parameters, decode
+from handrail.adapter.json_patching import as_json_value
+from handrail.adapter.json_schema import Schema
+from handrail.adapter.parts import Part
+from handrail.adapter.scrubbing import Scrubber
+from handrail.calls import ToolCallInfo, ToolResultInfo
+from handrail.chain.checker import Checker
+from handrail.decision import Decision
+from handrail.errors import GuardrailError, ToolBlocked
+
+_INVALID: Final = "The arguments must be a JSON object with the types in the tool's schema. Call the tool again."
+
+
+@dataclass(frozen=True, slots=True)
+class Proceed:
+    """The tool may run."""
+
+    call: ToolCallInfo
+    """The call as guards left it, with any stand-ins. Result guards and hooks get this."""
+    raw: dict[str, Any] = field(repr=False)
+    """Its arguments as JSON data, to show to a person."""
+    real: Arguments
+    """The arguments with real values for stand-ins. Only the tool gets these."""
+    is_changed: bool = False
+    """Whether `call` differs from the model's own."""
+
+
+@final
+@dataclass(frozen=True, slots=True)
+class Ask(Proceed):
+    """The tool may run only once a person has approved `raw`."""
+
+    reason: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Refuse:
+    """The model gets `message` in place of the tool's result."""
+
+    message: str
+    is_retry: bool = False
+    """Whether the model is asked to make the call again, so that the message must not end the run."""
+
+
+@final
+@dataclass(frozen=True, slots=True)
+class Invalid(Refuse):
+    """The model's arguments do not validate. No guard has seen them, so an enforced tool must not run."""
+
+    error: Exception | None = field(default=None, repr=False)
+    """What the validator raised, for the SDK to word. `None` if the arguments are no JSON object."""
+
+
+@final
+@dataclass(frozen=True, slots=True)
+class Keep:
+    """The model gets `value` as the tool's result."""
+
+    value: Any = field(repr=False)
+    is_changed: bool = False
+
+
+@final
+class Tools:
+    """The two tool stages of one run."""
+
+    def __init__(self, checker: Checker, scrubber: Scrubber) -> None:
+        self._checker = checker
+        self._plan = checker.plan
+        self._scrubber = scrubber
+
+    async def validate(self, call: Part, parameters: Parameters) -> dict[str, Any] | Invalid:
+        """The model's arguments as guards get them. For a revealed tool, a stand-in passes where its value would."""
+        if (raw := decode(call.value)) is None:
+            return Invalid(_INVALID, is_retry=True)
+        try:
+            if self._checker.unmasker is not None and call.tool in self._plan.revealed:
+                return await self._checker.unmasker.validate(raw, parameters.read)  # type: ignore[no-any-return]
+            return await parameters.read(raw)
+        except GuardrailError:  # The store of stand-ins failed.
+            raise
+        except Exception as error:
+            return Invalid(_INVALID, is_retry=True, error=error)
+
+    async def call(
+        self,
+        part: Part,
+        parameters: Parameters,
+        typed: dict[str, Any] | None,
+        approved: bool,
+        can_pause: bool,
+        native: Any,
+    ) -> Proceed | Refuse:
+        """See `Run.call`."""
+        if isinstance(found := await self.validate(part, parameters) if typed is None else typed, Invalid):
+            return found
+        arguments = written = Arguments(decode(part.value) or {}, found)
+        call = ToolCallInfo(part.tool, found, part.call_id)
+        is_enforced = any(not step.shadow for step in self._plan.for_tool('tool_call', call.name))
+        if is_enforced and (fault := parameters.fault_in(arguments)):
+            return Refuse(fault, is_retry=True)
+
+        async def fit(replacement: dict[str, Any]) -> dict[str, Any]:
+            nonlocal arguments
+            arguments = await self._changed(call.name, parameters, written, replacement)
+            return arguments.typed
+
+        decision = await self._checker.judge_call(call, native, approved)
+        await self._checker.fit(decision, fit)
+        if decision.action == 'approve' and not can_pause:
+            decision.overrule(
+                f'Blocked: this call needs approval, which it cannot get. {decision.message or ""}'.strip()
+            )
+        if refusal := await self._settle(decision, call):
+            return refusal
+        call = ToolCallInfo(call.name, arguments.typed, call.tool_call_id)
+        # An unknown stand-in fails now, before a person is asked.
+        if isinstance(real := await self._reveal(call, parameters, arguments), Refuse):
+            return real
+        if decision.action == 'approve':
+            return Ask(call, arguments.raw, real, decision.replaced, decision.message)
+        return Proceed(call, arguments.raw, real, decision.replaced)
+
+    async def result(self, call: ToolCallInfo, value: Any, schema: dict[str, Any] | None, native: Any) -> Keep | Refuse:
+        """See `Run.result`."""
+        steps = self._plan.for_tool('tool_result', call.name)
+        result = ToolResultInfo(call.name, call.args, call.tool_call_id, result=value)
+        decision = await self._checker.judge('tool_result', steps, result, native)
+        if schema is not None:
+            await self._checker.fit(decision, lambda replacement: _within(schema, replacement))
+        self._scrubber.note_clean(decision, steps, result)
+        return await self._settle(decision, call) or Keep(decision.value, decision.replaced)
+
+    async def error(self, call: ToolCallInfo, error: Exception, native: Any) -> Exception:
+        """See `Run.tool_error`."""
+        verdict = await self.result(call, str(error), None, native)
+        if isinstance(verdict, Refuse):
+            return tool_errors.rebuilt(error, verdict.message)
+        if verdict.is_changed:
+            return tool_errors.rebuilt(error, str(verdict.value))
+        if behind := tool_errors.text_behind(error):
+            steps = [step for step in self._plan.for_tool('tool_result', call.name) if not step.shadow]
+            result = ToolResultInfo(call.name, call.args, call.tool_call_id, result=behind)
+            decision = await self._checker.judge('tool_result', steps, result, native)
+            if decision.action != 'allow':
+                await self._checker.report(decision, with_value=False)
+                return tool_errors.rebuilt(error, str(error))
+        return error
+
+    async def _changed(self, tool: str, parameters: Parameters, before: Arguments, after: dict[str, Any]) -> Arguments:
+        if (unmasker := self._checker.unmasker) is not None and tool in self._plan.revealed and parameters.validate:
+            read = parameters.read
+            parameters = dataclasses.replace(parameters, validate=lambda raw: unmasker.validate(raw, read))
+        return await parameters.changed(before, after)
+
+    async def _reveal(self, call: ToolCallInfo, parameters: Parameters, arguments: Arguments) -> Arguments | Refuse:
+        if self._checker.unmasker is None or call.name not in self._plan.revealed:
+            return arguments
+        real = arguments
+
+        async def fit(raw: dict[str, Any]) -> dict[str, Any]:
+            nonlocal real
+            real = await parameters.revealed(arguments, raw)
+            return real.typed
+
+        decision = self._checker.allowed('tool_call', call)
+        await self._checker.unmasker.reveal(ToolCallInfo(call.name, arguments.raw), decision, fit)
+        return await self._settle(decision, call) or real
+
+    async def _settle(self, decision: Decision, call: ToolCallInfo) -> Refuse | None:
+        """Report a decision, and return its refusal if it has one. Raises `ToolBlocked` when retries run out."""
+        is_exhausted = decision.action == 'retry' and not self._checker.spend_retry(decision)
+        await self._checker.report(decision)
+        if is_exhausted:
+            raise ToolBlocked(call.name, decision.message, decision=decision.without_value())
+        if not decision.refused:
+            return None
+        return Refuse(await self._scrubber.message('notice', decision.message or '', call), decision.action == 'retry')
+
+
+def _within(schema: dict[str, Any], value: Any) -> Any:
+    Schema(schema).check(json.loads(value) if isinstance(value, str) else as_json_value(value))
+    return value

@@ -1,0 +1,81 @@
+"""The conversation as guards see it in `ctx.history`."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any, final
+
+from handrail.adapter.parts import FROM_MODEL, Part
+from handrail.calls import ToolCallInfo, ToolResultInfo
+from handrail.history import HistoryItem, ModelText, UserText
+
+
+@final
+class Transcript:
+    """Collects guarded parts, and makes history items of them only when a guard asks.
+
+    It only grows, whatever a history processor or a handoff filter takes out of the model's input.
+    """
+
+    def __init__(self, earlier: Sequence[HistoryItem] = ()) -> None:
+        self._items = tuple(earlier)
+        self._unread: list[Part] = []
+        self._calls: dict[str, ToolCallInfo] = {}
+        self._unsent: dict[str, Part] = {}
+        """By call id, results that the model has yet to get. The other calls of their step were made without them."""
+        self._answered: set[str] = set()
+
+    def add(self, parts: Iterable[Part]) -> None:
+        """Append parts, after the results that were waiting for the step to end."""
+        unsent, self._unsent = self._unsent, {}
+        self._answered.update(unsent)
+        self._unread += unsent.values()
+        for part in parts:
+            self._unread.append(part)
+            if part.kind in FROM_MODEL:
+                self._answered.clear()  # Some models number the calls of each response from zero.
+            elif part.call_id:
+                self._answered.add(part.call_id)
+
+    def add_result(self, part: Part) -> None:
+        """Note the result of one of the latest calls, once. It joins the history when the step ends."""
+        if part.call_id not in self._answered:
+            self._unsent[part.call_id] = part
+
+    def items(self) -> tuple[HistoryItem, ...]:
+        if self._unread:
+            unread, self._unread = self._unread, []
+            self._items += tuple(item for item in map(self._item_for, unread) if item is not None)
+        return self._items
+
+    def tools_read(self) -> set[str]:
+        """The names of the tools whose results are in the conversation."""
+        read = {item.name for item in self.items() if isinstance(item, ToolResultInfo)}
+        return read.union(part.tool for part in self._unsent.values())
+
+    def _item_for(self, part: Part) -> HistoryItem | None:
+        match part.kind:
+            case 'user':
+                return UserText(part.value)
+            case 'text' | 'answer' | 'refusal' if isinstance(part.value, str):
+                return ModelText(part.value)
+            case 'call':
+                self._calls[part.call_id] = call = call_of(part)
+                return call
+            case 'result' | 'notice' | 'hosted_result':
+                return result_of(part, self._calls.get(part.call_id))
+        return None
+
+
+def call_of(part: Part) -> ToolCallInfo:
+    """A call part as guards see it. Arguments that are no JSON object count as none."""
+    try:
+        args: Any = json.loads(part.value) if isinstance(part.value, str) else part.value
+    except (ValueError, RecursionError):
+        args = None
+    return ToolCallInfo(part.tool, args if isinstance(args, dict) else {}, part.call_id)
+
+
+def result_of(part: Part, call: ToolCallInfo | None) -> ToolResultInfo:
+    """A result part as guards see it, with the name and arguments of its call if that is known."""
+    call = call or ToolCallInfo('')
+    return ToolResultInfo(part.tool or call.name, call.args, part.call_id, result=part.value)
