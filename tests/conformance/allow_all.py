@@ -22,6 +22,7 @@ from tests.conformance.recording import RecordedTurn, Recording
 from tests.conformance.replay import Replay, Transcript
 
 NOT_FINITE = re.compile(r'\b(nan|inf|infinity|1e999)\b', re.IGNORECASE)
+WORD = re.compile(r'[^\W\d]+')
 
 
 def allow(value):
@@ -79,13 +80,14 @@ def _has_an_unreadable_answer(recorded: RecordedTurn) -> bool:
         return False
     adapter = TypeAdapter(recorded.agent.output_type)
     for reply in recorded.replies:
-        if reply.data is None:
+        if reply.data is None and (reply.calls or not reply.text):
             continue
+        written = reply.text if reply.data is None else reply.json
         try:
-            shown = adapter.dump_json(adapter.validate_json(reply.json), by_alias=True, warnings=False).decode()
+            shown = adapter.dump_json(adapter.validate_json(written), by_alias=True, warnings=False).decode()
         except ValidationError:
             return True
-        if not set(re.findall(r'[^\W\d]+', reply.json)) <= set(re.findall(r'[^\W\d]+', shown)):
+        if not set(WORD.findall(written)) <= set(WORD.findall(shown)):
             return True
     return False
 

@@ -29,8 +29,13 @@ def provider():
     assert faults(provider) == []
 
 
+@pytest.fixture(scope='session')
+def differences_by_conversation():
+    return {}
+
+
 @pytest.fixture(params=USUAL)
-def driver(request, provider):
+def driver(request, provider, differences_by_conversation):
     """Afterwards, the test's conversation is held twice more: with no policy, and with one that allows everything."""
     driver_type, api, mode = request.param
     driver = driver_type(provider, api, mode)
@@ -39,7 +44,10 @@ def driver(request, provider):
         return
     recording, spans = Recording(driver), request.getfixturevalue('spans')
     yield driver
-    if found := asyncio.run(allow_all.differences(recording, spans)):
+    digest = recording.digest
+    if digest not in differences_by_conversation:
+        differences_by_conversation[digest] = asyncio.run(allow_all.differences(recording, spans))
+    if found := differences_by_conversation[digest]:
         pytest.fail(allow_all.report(found), pytrace=False)
 
 

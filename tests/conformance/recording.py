@@ -1,6 +1,7 @@
 """Records the conversation of a test, so that it can be held again under another policy."""
 
 import functools
+import hashlib
 import inspect
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -11,12 +12,16 @@ from tests.provider import Reply
 from tests.provider.replies import Step, as_reply
 
 
-@dataclass
+@dataclass(repr=False)
 class RecordedTool:
     function: Callable[..., Any]
     needs_approval: bool = False
     results: list[Any] = field(default_factory=list)
     """What each call returned or raised."""
+
+    def __repr__(self) -> str:
+        signature = f'{self.function.__qualname__} {self.name}{inspect.signature(self.function)}'
+        return f'{signature} {self.needs_approval} {self.results}'
 
     @property
     def name(self) -> str:
@@ -74,6 +79,19 @@ class Recording:
         self._built: dict[int, tuple[Any, ...]] = {}  # By id. Each entry holds the object, so that no id is reused.
         self._agent, self._as_tool, self._perform = driver.agent, driver.as_tool, driver.perform
         driver.agent, driver.as_tool, driver.perform = self.agent, self.as_tool, self.perform
+
+    @property
+    def digest(self) -> str:
+        """The same for two tests that differ only in their policies."""
+        driver = self.driver
+        parts: list[object] = [driver.name, driver.api, driver.mode, driver.stored, driver.strict_schemas]
+        outcomes = {id(recorded.outcome): index for index, recorded in enumerate(self.turns)}
+        states = {recorded.outcome.state: index for index, recorded in enumerate(self.turns) if recorded.outcome.state}
+        for recorded in self.turns:
+            turn = recorded.turn
+            linked = replace(turn, after=outcomes.get(id(turn.after)), state=states.get(turn.state, turn.state))
+            parts += [linked, recorded.agent, recorded.replies, recorded.outcome.approvals]
+        return hashlib.sha256(repr(parts).encode()).hexdigest()
 
     def agent(self, policy, *, tools=(), output_type=str):
         recorded, watched = RecordedAgent(output_type), []

@@ -29,8 +29,9 @@ LISTS_THE_WIRING = re.compile('capabilit|stacktrace')
 
 
 class Replay:
-    """The model gives the recorded replies and the tools the recorded results. When those run out, each says 'Done.'.
+    """The model gives the recorded replies and the tools the recorded results.
 
+    When those run out, each says 'Done.', or the provider fails if the answer must be typed.
     A tool that paused the recorded run has the SDK's own approval here, so that the pause does not depend on a policy.
     """
 
@@ -49,7 +50,8 @@ class Replay:
 
     async def _hold(self, recorded: RecordedTurn) -> Transcript:
         provider = self._driver.provider
-        provider.play(itertools.chain(recorded.replies[:MAX_REPLIES], itertools.repeat(Reply('Done.'))))
+        last = Reply('Done.') if recorded.agent.output_type is str else Reply(status=500)
+        provider.play(itertools.chain(recorded.replies[:MAX_REPLIES], itertools.repeat(last)))
         provider.requests.clear()
         self._calls.clear()
         earlier_spans = len(self._spans())

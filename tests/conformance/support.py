@@ -15,6 +15,7 @@ MARKER = 'zqzqzqzqzqzq@example.com'
 TRACE_OF_MARKER = re.compile('zqzq|qzqz')
 TAINTED = f'Write to {MARKER} today.'
 REDACTED = '[redacted:email]'
+CLEANED = TAINTED.replace(MARKER, REDACTED)
 STAND_IN = re.compile(r'standin-email-[a-z]{16}@masked\.example')
 
 STAGES = ('input', 'tool_call', 'tool_result', 'output')

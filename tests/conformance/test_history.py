@@ -15,7 +15,17 @@ from handrail import (
 from handrail.calls import payload_of
 from handrail.history import ModelText, UserText
 from handrail_detectors import redact_personal_data
-from tests.conformance.support import LOOKUP, MARKER, REDACTED, Spy, Ticket, assert_refused, guardrail_at, when
+from tests.conformance.support import (
+    LOOKUP,
+    MARKER,
+    REDACTED,
+    Spy,
+    Ticket,
+    assert_refused,
+    guardrail_at,
+    two_turns,
+    when,
+)
 from tests.conformance.variants import every_api, not_on_messages, sparingly
 from tests.provider import Reply
 
@@ -155,3 +165,14 @@ async def test_earlier_results_and_answers_are_not_scanned_again_on_each_step(dr
     provider.play([LOOKUP, LOOKUP, 'Done.'])
     await driver.run(driver.agent(Policy(guardrail_at(stage, guard)), tools=tools.all), 'And now?', history=EARLIER)
     assert [MARKER in payload_of(value) for value in guard.seen].count(True) == 1
+
+
+@pytest.mark.parametrize('stored', [True, False], ids=['stored', 'passed on'])
+async def test_a_supplied_result_is_judged_when_a_prompt_follows_it(driver, provider, tools, leaks, stored):
+    driver.stored = stored
+    guard = Spy(REFUSE)
+    agent = driver.agent(Policy(ToolGuardrail(result_guard=guard)), tools=tools.all)
+    outcomes = await two_turns(driver, agent, ['Done.'], 'Go on.', history=[UserText('Where is it?'), *EARLIER[1:3]])
+    assert [info.result for info in guard.seen] == [EARLIER[2].result]
+    assert 'Not here.' in provider.requests[0].tool_results[0]
+    assert leaks.find(*outcomes) == {}

@@ -9,7 +9,17 @@ from handrail import GuardrailResult, InputBlocked, InputGuardrail, OutputGuardr
 from handrail.verdicts import BLOCKED_MESSAGE
 from handrail_detectors import blocked_keywords, redact_personal_data
 from tests.conformance.drivers import PNG, Image
-from tests.conformance.support import LOOKUP, MARKER, REDACTED, Spy, Ticket, assert_raised, assert_refused, when
+from tests.conformance.support import (
+    LOOKUP,
+    MARKER,
+    REDACTED,
+    Spy,
+    Ticket,
+    assert_raised,
+    assert_refused,
+    two_turns,
+    when,
+)
 from tests.conformance.variants import every_api, every_mode, sparingly
 from tests.provider import Reply
 
@@ -130,3 +140,25 @@ async def test_a_prompt_with_no_text_goes_through(driver, provider):
     outcome = await driver.run(driver.agent(Policy(InputGuardrail(redact_personal_data))), [Image()])
     assert outcome.output == 'A dot.'
     assert base64.b64encode(PNG) in provider.sent
+
+
+async def test_an_attachment_alone_is_judged_as_empty_text(driver, provider):
+    guard = Spy(REFUSE)
+    assert_refused(driver, await driver.attempt(driver.agent(Policy(InputGuardrail(guard))), [Image()]), 'Not here.')
+    assert (guard.seen, provider.requests) == ([''], [])
+
+
+@pytest.mark.parametrize('parallel', [False, True], ids=['sequential', 'parallel'])
+@pytest.mark.parametrize('on_error', ['raise', 'allow'])
+async def test_a_block_that_a_guard_raises_ends_the_run(driver, provider, tools, parallel, on_error):
+    """Also under an SDK where a returned block is the run's answer."""
+
+    def strict(text):
+        if MARKER in text:
+            raise InputBlocked('Not here.')
+        return True
+
+    agent = driver.agent(Policy(InputGuardrail(strict, parallel=parallel, on_error=on_error)), tools=tools.all)
+    first, _ = await two_turns(driver, agent, [LOOKUP, 'Done.'], MARKER)
+    assert_raised(first, InputBlocked)
+    assert (first.error.message, first.text, tools.calls, MARKER in provider.last) == ('Not here.', '', [], False)

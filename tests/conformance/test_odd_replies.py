@@ -3,9 +3,9 @@
 import pytest
 
 from handrail import GuardrailResult, OutputGuardrail, Policy, ToolGuardrail
-from handrail_detectors import redact_personal_data
+from handrail_detectors import blocked_keywords, redact_personal_data
 from tests.conformance.support import LOOKUP, MARKER, TAINTED, Spy, Ticket, two_turns, when
-from tests.conformance.variants import responses_api, sparingly
+from tests.conformance.variants import apis_with_several_parts, responses_api, sparingly
 from tests.provider import Call, Reply
 
 GUARDS = {
@@ -79,6 +79,21 @@ async def test_a_value_split_over_two_messages_is_not_put_together_in_the_answer
     provider.play([Reply(f'{MARKER[8:]} today.', preamble=f'Write to {MARKER[:8]}'), 'Done.'])
     outcome = await driver.attempt(driver.agent(Policy(OutputGuardrail(GUARDS[verdict]))), 'Hi')
     assert MARKER not in str(outcome.output)
+
+
+@apis_with_several_parts
+@pytest.mark.parametrize(
+    'guards',
+    [[redact_personal_data], [redact_personal_data, Spy()], [blocked_keywords([MARKER])]],
+    ids=['live', 'held', 'keyword'],
+)
+@pytest.mark.parametrize('calls', [[], [LOOKUP]], ids=['answer', 'beside a call'])
+async def test_a_value_split_over_two_messages_leaks_nowhere(driver, tools, leaks, guards, calls):
+    """Neither half is a finding by itself."""
+    name, at, domain = MARKER.partition('@')
+    script = [Reply(f'{at}{domain} today.', calls, preamble=f'Write to {name}'), 'Done.']
+    agent = driver.agent(Policy(OutputGuardrail(guards)), tools=tools.all)
+    assert leaks.find(*await two_turns(driver, agent, script)) == {}
 
 
 async def test_an_empty_answer_is_judged_or_asked_for_again(driver, provider):

@@ -16,11 +16,11 @@ from tests.redis_server import running_redis
 
 @pytest.fixture
 def pause_here_and_resume_there(driver, tools, pytestconfig):
-    async def run(store_options):
+    async def run(store_options, script='repeats'):
         agent = driver.agent(replica.build_policy(store_options), tools=tools.all)
         paused = await driver.run(agent, f'I am {MARKER}.', conversation_id='chat-1')
         job = {'driver': type(driver).__module__, 'api': driver.api, 'mode': driver.mode}
-        job |= {'store': store_options, 'state': paused.state}
+        job |= {'store': store_options, 'state': paused.state, 'script': script}
         command = [sys.executable, '-m', replica.__name__]
         options = {'cwd': pytestconfig.rootpath, 'stdout': subprocess.PIPE, 'text': True, 'timeout': 120}
         return json.loads(subprocess.run(command, input=json.dumps(job), check=True, **options).stdout)
@@ -45,3 +45,16 @@ async def test_stand_ins_resolve_through_redis(provider, pause_here_and_resume_t
     assert there['output'] == f'Delivered to {MARKER}.'
     assert f'Delivered to {stand_in_from(provider.last)}.' in there['sent']
     assert MARKER not in there['sent']
+
+
+@once_per_sdk
+@pytest.mark.parametrize(
+    ('retried', 'script', 'error'),
+    [(replica.GUESSED_CALL, 'guesses a call', 'ToolBlocked'), ('A guess.', 'guesses an answer', 'OutputBlocked')],
+    ids=['call', 'answer'],
+)
+async def test_a_spent_retry_budget_stays_spent(provider, pause_here_and_resume_there, retried, script, error):
+    provider.play([retried, Call('send', {'to': 'team', 'body': 'Hi'}, 'call_a')])
+    there = await pause_here_and_resume_there(None, script)
+    assert (there['output'], [name for name, _ in there['calls']]) == (None, ['send'])
+    assert error in there['error']

@@ -95,3 +95,14 @@ async def test_after_reading_in_an_earlier_turn(driver, provider, tools, stored)
     assert tools.names_called == ['lookup']
     await driver.run(agent, 'Another conversation.')
     assert tools.names_called == ['lookup', 'send']
+
+
+@pytest.mark.parametrize('name', ['final_results', 'final_result'])
+@pytest.mark.parametrize('same_turn', [True, False], ids=['this turn', 'earlier turn'])
+async def test_after_reading_a_tool_that_is_named_like_an_output_tool(driver, provider, tools, name, same_turn):
+    tools.lookup.__name__ = name
+    read = Call(name, LOOKUP.args)
+    provider.play([read, SEND, 'Done.', 'Fine.'] if same_turn else [read, 'Read.', SEND, 'Done.'])
+    agent = driver.agent(Policy(ToolGuardrail(after_reading([name], then='block'), tools=['send'])), tools=tools.all)
+    await driver.run(agent, 'Go on.', after=await driver.run(agent, 'Hi'))
+    assert tools.names_called == ['lookup']

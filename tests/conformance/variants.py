@@ -17,16 +17,16 @@ APIS = (*OPENAI_APIS, 'messages')
 FULL = os.environ.get('CONFORMANCE') == 'full'
 
 
-def _variants(choose):
+def _variants(choose, drivers=DRIVERS):
     return [
         pytest.param((driver, api, mode), id=f'{name}-{api}-{mode}')
-        for name, driver in DRIVERS.items()
+        for name, driver in drivers.items()
         for api, mode in choose(*driver.stream_modes)
     ]
 
 
-def _under(choose):
-    return pytest.mark.parametrize('driver', _variants(choose), indirect=True)
+def _under(choose, drivers=DRIVERS):
+    return pytest.mark.parametrize('driver', _variants(choose, drivers), indirect=True)
 
 
 def _one(main, *others):
@@ -35,6 +35,10 @@ def _one(main, *others):
 
 def _two(main, *others):
     return [('chat', 'run'), ('responses', main)]
+
+
+def _three(main, *others):
+    return [*_two(main), ('messages', 'run')]
 
 
 def _plain_and_streamed_on(*apis):
@@ -54,10 +58,14 @@ once_per_sdk = _under(_one)
 sparingly = _under(_all if FULL else _one)
 plain_and_streamed = _under(_two)
 not_on_messages = _under(_plain_and_streamed_on(*OPENAI_APIS) if FULL else _two)
+once_per_api = _under(_all if FULL else _three)
 every_api = _under(_all)
 openai_apis = _under(_plain_and_streamed_on(*OPENAI_APIS))
 responses_api = _under(_plain_and_streamed_on('responses'))
 messages_api = _under(_plain_and_streamed_on('messages'))
+keeping_summaries = _under(
+    _plain_and_streamed_on('messages'), {name: driver for name, driver in DRIVERS.items() if driver.keeps_summaries}
+)
 apis_with_several_parts = _under(_plain_and_streamed_on('responses', 'messages'))
 main_stream = _under(lambda main, *others: [(api, main) for api in APIS])
 every_stream = _under(_streams)

@@ -149,6 +149,8 @@ class Driver(ABC):
     """`'run'`, or one of `stream_modes`."""
     stored: bool = True
     """Keep history in the SDK's session or as JSON. Otherwise pass on the result's own messages."""
+    strict_schemas: bool = True
+    """Turn this off for types, such as a `dict`, that an SDK's strict JSON schemas refuse."""
     tracing: Literal['off', 'plain', 'content'] = 'off'
     """The SDK's tracing and its content switch. OpenTelemetry spans go to the global tracer provider."""
     watched: bool = False
@@ -173,6 +175,10 @@ class Driver(ABC):
     @abstractmethod
     def ask(self) -> Callable[..., Any]:
         """The adapter's `ask_with` for a model on `provider`."""
+
+    @abstractmethod
+    def load_history(self, stored: Any) -> Outcome:
+        """An outcome to run a turn `after`, from the JSON data in which the SDK stores a history."""
 
     @abstractmethod
     async def perform(self, agent: Any, turn: Turn, outcome: Outcome) -> None:

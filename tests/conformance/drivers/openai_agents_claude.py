@@ -97,6 +97,7 @@ def _completion(reply):
 
 
 async def _chunks(events):
+    annotations = []  # The SDK drops those that come before their text.
     async with events:
         async for event in events:
             event, choice, usage = event.to_dict(), {'index': 0, 'delta': {}}, None
@@ -104,6 +105,10 @@ async def _chunks(events):
                 reply = event['message']
             elif event['type'] == 'content_block_start':
                 choice['delta'] = _opening(event['content_block'], event['index'])
+            elif event['type'] == 'content_block_stop':
+                choice['delta'], annotations = {'annotations': annotations}, []
+            elif 'citation' in event.get('delta', {}):
+                annotations.append(_annotation(event['delta']['citation']))
             elif event['type'] == 'content_block_delta':
                 choice['delta'] = _delta(event['delta'], event['index'])
             elif event['type'] == 'message_delta':
@@ -123,8 +128,6 @@ def _delta(delta, index):
     match delta:
         case {'text': text}:
             return {'content': text}
-        case {'citation': cited}:
-            return {'content': '', 'annotations': [_annotation(cited)]}
         case {'thinking': text}:
             return {'reasoning_content': text, 'thinking_blocks': [{'type': 'thinking', 'thinking': text}]}
         case {'signature': signature}:

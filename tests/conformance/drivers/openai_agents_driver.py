@@ -9,6 +9,7 @@ from functools import cached_property
 
 from agents import (
     Agent,
+    AgentOutputSchema,
     AgentsException,
     FunctionTool,
     OpenAIChatCompletionsModel,
@@ -26,7 +27,7 @@ from agents import (
 
 from handrail import ModelText, ToolCallInfo, UserText
 from handrail_openai_agents import GuardedRunner, approval_request, ask_with, protect
-from tests.conformance.drivers import MODEL, Approval, Driver, Image, NeedsApproval, ToolError
+from tests.conformance.drivers import MODEL, Approval, Driver, Image, NeedsApproval, Outcome, ToolError
 from tests.conformance.drivers.openai_agents_claude import ClaudeModel
 
 OUTCOME = ContextVar('outcome', default=None)
@@ -86,12 +87,12 @@ def run_data(run):
     }
 
 
-def as_function_tool(tool):
+def as_function_tool(tool, strict):
     if isinstance(tool, FunctionTool):
         return tool
-    if isinstance(tool, NeedsApproval):
-        return function_tool(tool.function, failure_error_function=show_to_model, needs_approval=True)
-    return function_tool(tool, failure_error_function=show_to_model)
+    pauses = isinstance(tool, NeedsApproval)
+    function = tool.function if pauses else tool
+    return function_tool(function, failure_error_function=show_to_model, needs_approval=pauses, strict_mode=strict)
 
 
 def show_to_model(context, error):
@@ -145,7 +146,9 @@ class OpenAIAgentsDriver(Driver):
         return model_type(MODEL, self.provider.client())
 
     def agent(self, policy, *, tools=(), output_type=str):
-        tools = [as_function_tool(tool) for tool in tools]
+        tools = [as_function_tool(tool, self.strict_schemas) for tool in tools]
+        if not self.strict_schemas and output_type is not str:
+            output_type = AgentOutputSchema(output_type, strict_json_schema=False)
         agent = Agent('assistant', model=self.model, tools=tools, output_type=output_type)
         return Built(agent, Runner, tools) if policy is None else Built(protect(agent, policy), GuardedRunner, tools)
 
@@ -154,6 +157,9 @@ class OpenAIAgentsDriver(Driver):
 
     def ask(self):
         return ask_with(self.model)
+
+    def load_history(self, stored):
+        return Outcome(memory=stored)
 
     async def perform(self, built, turn, outcome):
         if self.tracing != 'off':

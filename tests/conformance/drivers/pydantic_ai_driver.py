@@ -36,7 +36,17 @@ from pydantic_ai.providers.openai import OpenAIProvider
 
 from handrail import ModelText, ToolCallInfo, UserText
 from handrail_pydantic_ai import Guardrails, ask_with
-from tests.conformance.drivers import CLAUDE, MAX_TOKENS, MODEL, Approval, Driver, Image, NeedsApproval, ToolError
+from tests.conformance.drivers import (
+    CLAUDE,
+    MAX_TOKENS,
+    MODEL,
+    Approval,
+    Driver,
+    Image,
+    NeedsApproval,
+    Outcome,
+    ToolError,
+)
 
 OUTCOME = ContextVar('outcome')
 
@@ -108,6 +118,9 @@ class PydanticAIDriver(Driver):
 
     def ask(self):
         return ask_with(self.model)
+
+    def load_history(self, stored):
+        return Outcome(memory=ModelMessagesTypeAdapter.validate_json(json.dumps(stored)))
 
     async def perform(self, agent, turn, outcome):
         OUTCOME.set(outcome)
