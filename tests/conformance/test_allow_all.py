@@ -55,6 +55,13 @@ async def test_a_pause_for_the_tools_own_approval(driver, provider, tools, answe
 
 
 @compared
+@pytest.mark.parametrize('arguments', ['', '{"env": ', 'null', '{"env": 7}'])
+async def test_unreadable_arguments_for_a_tool_with_its_own_approval(driver, provider, tools, arguments):
+    provider.play([Call('deploy', arguments, 'call_a'), 'Done.'])
+    await driver.attempt(driver.agent(None, tools=[NeedsApproval(tools.deploy)]), 'Hi')
+
+
+@compared
 @pytest.mark.parametrize(
     'script',
     [

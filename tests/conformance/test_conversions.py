@@ -1,11 +1,12 @@
 """Types whose validation converts a value, which must happen once whatever the guards replace beside it."""
 
 import datetime
+import json
 from dataclasses import dataclass
 from typing import Annotated
 
 import pytest
-from pydantic import AfterValidator, BaseModel, BeforeValidator, EmailStr, Field, SecretStr, Strict
+from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, EmailStr, Field, SecretStr, Strict
 from typing_extensions import TypedDict
 
 from handrail import GuardrailResult, OutputGuardrail, Policy, ToolGuardrail
@@ -111,6 +112,26 @@ async def test_an_object_with_a_revealed_field(driver, provider, kind):
     assert received == [(MARKER, *CONVERTED)]
 
 
+@pytest.mark.parametrize('address', [str, Annotated[str, Field(pattern='@example')]], ids=['any', 'real only'])
+async def test_a_revealed_parameter_beside_a_replaced_one(driver, provider, leaks, address):
+    received = []
+
+    def pay(to: address, cents: Cents, note: str):
+        received.append((to, cents, note))
+        return 'Paid.'
+
+    def model(request):
+        return 'Done.' if request.tool_results else Call('pay', {'to': stand_in_from(request), 'cents': 5, 'note': 'a'})
+
+    def renames(call):
+        return GuardrailResult.replace({**call.args, 'note': 'b'})
+
+    provider.play(model)
+    policy = Policy(Pseudonymize(reveal_to=['pay']), ToolGuardrail(renames))
+    outcome = await driver.run(driver.agent(policy, tools=[pay]), MARKER)
+    assert (received, leaks.find(outcome)) == ([(MARKER, 500, 'b')], {})
+
+
 async def test_a_field_of_an_object_that_no_longer_fits_blocks(driver, provider):
     class Letter(BaseModel):
         recipient: EmailStr
@@ -142,3 +163,30 @@ async def test_an_answer(driver, provider, leaks, kind):
     provider.play([Reply(data={'payment': WRITTEN})])
     outcome = await driver.run(driver.agent(Policy(OutputGuardrail(redact_personal_data)), output_type=Receipt), 'Hi')
     assert (facts(outcome.output.payment), leaks.find(outcome)) == ((CLEANED, *CONVERTED), {})
+
+
+async def test_history_has_a_redacted_answer_in_the_form_that_the_model_wrote(driver, provider):
+    provider.play([Reply(data=WRITTEN)] * 2)
+    agent = driver.agent(Policy(OutputGuardrail(redact_personal_data)), output_type=Payment)
+    await driver.run(agent, 'Again.', after=await driver.run(agent, 'Hi'))
+    answers = [args for _, args in provider.last.tool_calls] + [json.loads(text) for text in provider.last.model_texts]
+    assert answers == [{**WRITTEN, 'note': CLEANED}]
+
+
+async def test_an_answer_that_a_guard_edits_in_place(driver, provider, leaks):
+    def edits(payment):
+        payment.note = CLEANED
+        return GuardrailResult.replace(payment)
+
+    provider.play([Reply(data=WRITTEN)])
+    outcome = await driver.run(driver.agent(Policy(OutputGuardrail(edits)), output_type=Payment), 'Hi')
+    assert (facts(outcome.output), leaks.find(outcome)) == ((CLEANED, *CONVERTED), {})
+
+
+async def test_an_answer_with_a_choice_of_aliases(driver, provider, leaks):
+    class Note(BaseModel):
+        text: str = Field(validation_alias=AliasChoices('body', 'message'))
+
+    provider.play([Reply(data={'message': TAINTED})])
+    outcome = await driver.run(driver.agent(Policy(OutputGuardrail(redact_personal_data)), output_type=Note), 'Hi')
+    assert (outcome.output.text, leaks.find(outcome)) == (CLEANED, {})
