@@ -41,7 +41,7 @@ async def differences(
     comparable = {aspect for transcript in unguarded + guarded for aspect in transcript}
     for recorded, expected, actual in zip(recording.turns, unguarded, guarded, strict=False):
         # Later turns go on from this one's history, so an exception holds for them too.
-        comparable = _despite_holding_a_stream(comparable, recorded, recording.driver)
+        comparable = _despite_holding_a_stream(comparable, recorded, recording.driver, expected)
         comparable = _despite_keeping_out_values(comparable, recorded)
         if found := dict(_diffs(expected, actual, comparable)):
             return found
@@ -56,10 +56,14 @@ def _diffs(expected: Transcript, actual: Transcript, aspects: set[str]) -> Itera
             yield aspect, '\n'.join(line[:1000] for line in itertools.islice(lines, 40))
 
 
-def _despite_holding_a_stream(aspects: set[str], recorded: RecordedTurn, driver: Driver) -> set[str]:
+def _despite_holding_a_stream(
+    aspects: set[str], recorded: RecordedTurn, driver: Driver, unguarded: Transcript
+) -> set[str]:
     """The aspects that must stay the same although the stream is held."""
     if driver.streamed and any(reply.fail_after is not None for reply in recorded.replies):
         return aspects & {'error type', 'tool calls', 'approvals'}  # What was held when it broke is never released.
+    if driver.streamed and any(reply.truncated for reply in recorded.replies) and unguarded['error type'] != '[]':
+        return aspects - {'streamed text'}  # This SDK takes the token limit for an error, which releases nothing.
     if driver.mode in driver.snapshot_modes and any(reply.text and reply.calls for reply in recorded.replies):
         return aspects - {'streamed text'}  # No snapshot has the text without the call that follows it.
     return aspects

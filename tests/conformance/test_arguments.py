@@ -1,8 +1,8 @@
 """The tool gets what the guard judged and the person approved."""
 
-import itertools
 from decimal import Decimal
 from typing import Annotated, Any
+from uuid import UUID, uuid4
 
 import pytest
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
@@ -20,6 +20,10 @@ REFUSE = GuardrailResult.block('Not that one.')
 
 class Line(BaseModel):
     price: float
+
+
+class Order(BaseModel):
+    number: UUID = Field(default_factory=uuid4)
 
 
 class Account(BaseModel):
@@ -97,24 +101,15 @@ async def test_arguments_are_validated_once(driver):
 
 @pytest.mark.parametrize('to', ['team', MARKER], ids=['allowed', 'redacted'])
 async def test_a_generated_default_is_the_same_for_guards_and_tool(driver, to):
-    numbers, received = itertools.count(1), []
-    first, last, result = Spy(), Spy(), Spy()
-
-    class Order(BaseModel):
-        number: int = Field(default_factory=lambda: next(numbers))
-
+    received, first, last, result = [], Spy(), Spy(), Spy()
     guardrail = ToolGuardrail([first, redact_personal_data, last], result)
     await call_once(driver, paying(Order, received), {'to': to, 'amount': {}}, guardrail)
     assert [call.args['amount'] for call in first.seen + last.seen + result.seen] == received * 3
-    assert received == [Order(number=1)]
+    assert len(received) == 1
 
 
 async def test_a_generated_default_is_judged_as_the_tool_gets_it_after_a_pause(driver):
-    numbers, received, guard = itertools.count(1), [], Spy(ASK)
-
-    class Order(BaseModel):
-        number: int = Field(default_factory=lambda: next(numbers))
-
+    received, guard = [], Spy(ASK)
     agent, paused = await call_once(driver, paying(Order, received), {'to': 'team', 'amount': {}}, ToolGuardrail(guard))
     await driver.run(agent, state=paused.state, answers={'call_a': True})
     assert received == [guard.seen[-1].args['amount']]

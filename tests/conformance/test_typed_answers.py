@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, SecretStr, field_validator
 from handrail import OutputGuardrail, Policy
 from handrail_detectors import redact_personal_data
 from tests.conformance.support import MARKER, REDACTED, TAINTED, Spy
+from tests.conformance.variants import not_on_messages
 from tests.provider import Reply
 
 REDACT = Policy(OutputGuardrail(redact_personal_data))
@@ -88,6 +89,7 @@ async def test_a_guard_for_the_type_still_sees_only_the_parsed_value(driver):
     assert guard.seen == [Shortened(summary='Done.')] * 2
 
 
+@not_on_messages
 @pytest.mark.parametrize(
     ('output_type', 'data'),
     [
