@@ -71,6 +71,7 @@ def _despite_holding_a_stream(
 
 def _despite_keeping_out_values(aspects: set[str], recorded: RecordedTurn) -> set[str]:
     """The aspects that must stay the same although what no guard could judge is kept out."""
+    aspects = aspects - {'early span content'}
     if any(NOT_FINITE.search(call.arguments) for reply in recorded.replies for call in reply.calls):
         return set()  # The call fails, and the run takes another course.
     if _has_an_unreadable_answer(recorded):

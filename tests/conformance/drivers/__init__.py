@@ -122,6 +122,7 @@ class Outcome:
         """Write down values as JSON, for comparison with another run.
 
         `history`, `result`, `error data`, `sdk spans`, `hooks`, and `hooks of <call id>`: calls overlap in any order.
+        `early span content`: what the SDK exports of a model call before any guard can have seen the response.
         """
         if self.transcribed:
             self.transcript[aspect].append(to_jsonable_python(values, fallback=repr, bytes_mode='base64'))

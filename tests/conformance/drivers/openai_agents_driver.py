@@ -39,12 +39,22 @@ class SpanWatcher(TracingProcessor):
     def on_span_end(self, span):
         if (outcome := OUTCOME.get()) is not None:
             outcome.see('sdk spans', span.export(), span.span_data, span.error)
-            outcome.note('sdk spans', span.export())
+            note_span(outcome, span.export())
 
     def ignore(self, *_):
         pass
 
     on_trace_start = on_trace_end = on_span_start = shutdown = force_flush = ignore
+
+
+def note_span(outcome, exported):
+    """A model's span ends before the model returns, so what it says of the conversation is noted apart."""
+    if exported['span_data']['type'] in ('generation', 'response'):
+        data, error = dict(exported['span_data']), dict(exported['error'] or {})
+        content = [data.pop(key, None) for key in ('input', 'output', 'response_id')]
+        outcome.note('early span content', content, error.pop('data', None))
+        exported = {**exported, 'span_data': data, 'error': error}
+    outcome.note('sdk spans', exported)
 
 
 WATCHER = SpanWatcher()
