@@ -4,6 +4,7 @@ import base64
 import json
 from contextlib import aclosing
 from contextvars import ContextVar
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -50,9 +51,11 @@ class SpanWatcher(TracingProcessor):
 def note_span(outcome, exported):
     """A model's span ends before the model returns, so what it says of the conversation is noted apart."""
     if exported['span_data']['type'] in ('generation', 'response'):
-        data, error = dict(exported['span_data']), dict(exported['error'] or {})
-        content = [data.pop(key, None) for key in ('input', 'output', 'response_id')]
-        outcome.note('early span content', content, error.pop('data', None))
+        data, error = deepcopy(exported['span_data']), dict(exported['error'] or {})
+        # One switch of the SDK's turns all of these off.
+        content = [data.pop(key, None) for key in ('input', 'output', 'tools', 'response_id')]
+        content += [data.get('model_config', {}).pop('metadata', None), error.pop('data', None)]
+        outcome.note('early span content', content)
         exported = {**exported, 'span_data': data, 'error': error}
     outcome.note('sdk spans', exported)
 
