@@ -21,7 +21,7 @@ from tests.conformance.drivers import Driver
 from tests.conformance.recording import RecordedTurn, Recording
 from tests.conformance.replay import Replay, Transcript
 
-NOT_FINITE = re.compile(r'\b(nan|inf|infinity|1e999)\b', re.IGNORECASE)
+NOT_FINITE = re.compile(r'\b(s?nan|inf|infinity|1e999)\b', re.IGNORECASE)
 WORD = re.compile(r'[^\W\d]+')
 
 
@@ -72,7 +72,8 @@ def _despite_holding_a_stream(
 def _despite_keeping_out_values(aspects: set[str], recorded: RecordedTurn) -> set[str]:
     """The aspects that must stay the same although what no guard could judge is kept out."""
     aspects = aspects - {'early span content'}
-    if any(NOT_FINITE.search(call.arguments) for reply in recorded.replies for call in reply.calls):
+    written = [call.arguments for reply in recorded.replies for call in reply.calls]
+    if NOT_FINITE.search(f'{written} {list(recorded.turn.answers.values())}'):
         return set()  # The call fails, and the run takes another course.
     if _has_an_unreadable_answer(recorded):
         return aspects & {'output', 'error type', 'tool calls', 'approvals', 'usage'}

@@ -12,10 +12,8 @@ from typing_extensions import TypedDict
 from handrail import GuardrailResult, OutputGuardrail, Policy, ToolGuardrail
 from handrail_detectors import Pseudonymize, redact_personal_data
 from tests.conformance.support import CLEANED, MARKER, TAINTED, Spy, stand_in_from
-from tests.conformance.variants import sparingly
+from tests.conformance.variants import not_on_messages, sparingly
 from tests.provider import Call, Reply
-
-pytestmark = sparingly
 
 Cents = Annotated[int, Field(le=100), AfterValidator(lambda euros: euros * 100)]
 Tags = Annotated[list[str], BeforeValidator(str.split)]
@@ -63,6 +61,7 @@ def edits_in_place(call):
     return GuardrailResult.replace(call.args)
 
 
+@not_on_messages  # It gives arguments as an object, in which an SDK may refuse a strict date.
 @pytest.mark.parametrize('guard', [redact_personal_data, edits_in_place], ids=['redactor', 'in place'])
 async def test_parameters(driver, guard):
     received = []
@@ -83,6 +82,7 @@ async def test_parameters(driver, guard):
     assert received == [(CLEANED, *CONVERTED, 2020, 7)]
 
 
+@sparingly
 @each_kind
 async def test_objects_as_parameters(driver, kind):
     received = []
@@ -95,6 +95,7 @@ async def test_objects_as_parameters(driver, kind):
     assert received == [(CLEANED, *CONVERTED)] * 2
 
 
+@sparingly
 @each_kind
 async def test_an_object_with_a_revealed_field(driver, provider, kind):
     received = []
@@ -112,6 +113,7 @@ async def test_an_object_with_a_revealed_field(driver, provider, kind):
     assert received == [(MARKER, *CONVERTED)]
 
 
+@sparingly
 @pytest.mark.parametrize('address', [str, Annotated[str, Field(pattern='@example')]], ids=['any', 'real only'])
 async def test_a_revealed_parameter_beside_a_replaced_one(driver, provider, leaks, address):
     received = []
@@ -132,6 +134,7 @@ async def test_a_revealed_parameter_beside_a_replaced_one(driver, provider, leak
     assert (received, leaks.find(outcome)) == ([(MARKER, 500, 'b')], {})
 
 
+@sparingly
 async def test_a_field_of_an_object_that_no_longer_fits_blocks(driver, provider):
     class Letter(BaseModel):
         recipient: EmailStr
@@ -143,6 +146,7 @@ async def test_a_field_of_an_object_that_no_longer_fits_blocks(driver, provider)
     assert 'letter' in provider.last.tool_results[0]
 
 
+@sparingly
 async def test_a_guard_can_supply_a_secret(driver, provider):
     received = []
 
@@ -155,6 +159,7 @@ async def test_a_guard_can_supply_a_secret(driver, provider):
     assert (received, 'opensesame' in provider.last) == (['opensesame'], False)
 
 
+@sparingly
 @each_kind
 async def test_an_answer(driver, provider, leaks, kind):
     class Receipt(BaseModel):
@@ -165,6 +170,7 @@ async def test_an_answer(driver, provider, leaks, kind):
     assert (facts(outcome.output.payment), leaks.find(outcome)) == ((CLEANED, *CONVERTED), {})
 
 
+@sparingly
 async def test_history_has_a_redacted_answer_in_the_form_that_the_model_wrote(driver, provider):
     provider.play([Reply(data=WRITTEN)] * 2)
     agent = driver.agent(Policy(OutputGuardrail(redact_personal_data)), output_type=Payment)
@@ -173,6 +179,7 @@ async def test_history_has_a_redacted_answer_in_the_form_that_the_model_wrote(dr
     assert answers == [{**WRITTEN, 'note': CLEANED}]
 
 
+@sparingly
 async def test_an_answer_that_a_guard_edits_in_place(driver, provider, leaks):
     def edits(payment):
         payment.note = CLEANED
@@ -183,6 +190,7 @@ async def test_an_answer_that_a_guard_edits_in_place(driver, provider, leaks):
     assert (facts(outcome.output), leaks.find(outcome)) == ((CLEANED, *CONVERTED), {})
 
 
+@sparingly
 async def test_an_answer_with_a_choice_of_aliases(driver, provider, leaks):
     class Note(BaseModel):
         text: str = Field(validation_alias=AliasChoices('body', 'message'))
