@@ -64,6 +64,8 @@ def _despite_holding_a_stream(
         return aspects & {'error type', 'tool calls', 'approvals'}  # What was held when it broke is never released.
     if driver.streamed and any(reply.truncated for reply in recorded.replies) and unguarded['error type'] != '[]':
         return aspects - {'streamed text'}  # This SDK takes the token limit for an error, which releases nothing.
+    if driver.mode in driver.early_result_modes and unguarded['saved state'] != 'null':
+        return aspects - {'hooks', 'sdk spans'}  # Held until its calls are judged, the result has their validated form.
     if driver.mode in driver.snapshot_modes and any(reply.text and reply.calls for reply in recorded.replies):
         return aspects - {'streamed text'}  # No snapshot has the text without the call that follows it.
     return aspects

@@ -139,6 +139,8 @@ class Driver(ABC):
     """Modes in which the SDK cannot ask the model again, so that an output `retry` ends in `OutputBlocked`."""
     snapshot_modes: ClassVar[tuple[str, ...]] = ()
     """Modes in which the reader gets the response so far, and shows its text only while it has no call."""
+    early_result_modes: ClassVar[tuple[str, ...]] = ()
+    """Modes in which the SDK hands over a paused run's result before it has validated the pending calls."""
     keeps_summaries: ClassVar[bool] = False
     """Whether the SDK keeps a summary from the Messages API in its history."""
     answers_blocked_prompts: ClassVar[bool]

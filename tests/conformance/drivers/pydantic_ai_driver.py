@@ -85,6 +85,7 @@ class PydanticAIDriver(Driver):
     name = 'pydantic_ai'
     stream_modes = ('events', 'run_stream', 'stream_output', 'iter', 'handler', 'stream_response')
     snapshot_modes = ('stream_response',)
+    early_result_modes = ('run_stream', 'stream_output', 'stream_response')
     keeps_summaries = True
     answers_blocked_prompts = True
 
