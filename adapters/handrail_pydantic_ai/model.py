@@ -10,22 +10,24 @@ from pydantic_ai.models import CompletedStreamedResponse, Model, ModelRequestPar
 from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.settings import ModelSettings
 
-from handrail import InputBlocked
-from handrail_pydantic_ai.answers import Answers
+from handrail_pydantic_ai.model_responses import ModelResponses
 from handrail_pydantic_ai.prompts import Prompts
 from handrail_pydantic_ai.responses import withheld
 from handrail_pydantic_ai.state import RunState
-from handrail_pydantic_ai.stream import GatedStream
+from handrail_pydantic_ai.streaming import GuardedStream
 
 Reply = TypeVar('Reply')
 
 
 class GuardedModel(WrapperModel):
-    def __init__(self, wrapped: Model, state: RunState, prompts: Prompts, answers: Answers) -> None:
+    """Calls a model beside any parallel guards, and guards its response."""
+
+    def __init__(self, wrapped: Model, state: RunState, prompts: Prompts, responses: ModelResponses) -> None:
         super().__init__(wrapped)
         self._run_state = state
         self._prompts = prompts
-        self._answers = answers
+        self._responses = responses
+        self._edits_responses = state.policy.enforces('output') or state.policy.masks
 
     async def request(
         self,
@@ -33,12 +35,11 @@ class GuardedModel(WrapperModel):
         model_settings: ModelSettings | None,
         model_request_parameters: ModelRequestParameters,
     ) -> ModelResponse:
+        messages = self._responses.as_signed(messages)
         response = await self._ask(lambda: self.wrapped.request(messages, model_settings, model_request_parameters))
         if response is None:
             return self._refusal()
-        if not self._run_state.policy.enforces('output'):
-            return response
-        return await self._answers.guard(self._answers.open_review(), response)
+        return await self._responses.guard(response) if self._edits_responses else response
 
     @asynccontextmanager
     async def request_stream(
@@ -48,41 +49,28 @@ class GuardedModel(WrapperModel):
         model_request_parameters: ModelRequestParameters,
         run_context: RunContext[Any] | None = None,
     ) -> AsyncGenerator[StreamedResponse]:
-        state = self._run_state
+        messages = self._responses.as_signed(messages)
         opening = self.wrapped.request_stream(messages, model_settings, model_request_parameters, run_context)
         async with AsyncExitStack() as stack:
-            source = await self._ask(lambda: stack.enter_async_context(opening))
-            if source is not None:
-                is_gated = state.policy.enforces('output') or state.policy.masks
-                yield GatedStream(source, state, self._answers) if is_gated else source
+            if (source := await self._ask(lambda: stack.enter_async_context(opening))) is not None:
+                yield GuardedStream(source, self._run_state, self._responses) if self._edits_responses else source
                 return
         refusal = self._refusal()
         yield CompletedStreamedResponse(
-            refusal, model_request_parameters=model_request_parameters, replay_events=state.failure is None
+            refusal, model_request_parameters=model_request_parameters, replay_events=self._run_state.has_refused
         )
 
     async def _ask(self, call: Callable[[], Awaitable[Reply]]) -> Reply | None:
-        """Call the model beside any parallel guards. `None` means that the run is refused."""
-        state = self._run_state
-        if state.failure is not None or state.refusal is not None:
-            return None
-        if not state.run.is_undecided:
-            return await call()
+        """Make the call. `None` means that the run has failed, which is raised once the step has ended."""
+        run = self._run_state.run
         try:
-            async with state.run.overlap(native=state.ctx):
-                return await call()
+            return await run.call_model(call)
         except BaseException as error:
-            if not state.run.is_undecided:
-                raise  # The prompt passed, so this is the model's.
-            self._prompts.withdraw(state.ctx)
-            if isinstance(error, InputBlocked):
-                state.refusal = error
-            elif isinstance(error, Exception):
-                state.failure = error
-            else:
+            if run.is_undecided:
+                self._prompts.withdraw(self._run_state.ctx)
+            if error is not run.failure:
                 raise
         return None
 
     def _refusal(self) -> ModelResponse:
-        state = self._run_state
-        return withheld(ModelResponse([])) if state.refusal is None else state.refuse(state.refusal)
+        return withheld(ModelResponse([])) if self._run_state.run.refusal is None else self._prompts.refuse()

@@ -12,7 +12,7 @@ from pydantic_ai.messages import (
     UploadedFile,
 )
 
-from handrail.values import PartFormat, register_shape
+from handrail.adapter import PartFormat, register_shape
 
 
 def _text_of(part: object) -> str | None:

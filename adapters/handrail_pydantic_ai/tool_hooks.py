@@ -1,49 +1,44 @@
 """The hooks that only a policy for tools needs. The SDK does extra work for some as soon as they are defined."""
 
-from __future__ import annotations
-
+import dataclasses
 import functools
 from collections.abc import AsyncIterable
 from typing import Any
 
-from pydantic_ai import (
-    AbstractToolset,
-    DeferredToolRequests,
-    ModelRetry,
-    RunContext,
-    ToolDefinition,
-)
-from pydantic_ai.capabilities import (
-    RawToolArgs,
-    WrapToolExecuteHandler,
-    WrapToolValidateHandler,
-)
+from pydantic_ai import AbstractToolset, DeferredToolRequests, ModelRetry, RunContext, ToolDefinition
+from pydantic_ai.capabilities import RawToolArgs, WrapToolExecuteHandler, WrapToolValidateHandler
 from pydantic_ai.messages import AgentStreamEvent, ToolCallPart
 from pydantic_ai.models import ModelRequestContext
 
-from handrail import Policy
-from handrail_pydantic_ai.arguments import Source
-from handrail_pydantic_ai.calls import Calls
-from handrail_pydantic_ai.deferred import Deferred
-from handrail_pydantic_ai.history import info_of
+from handrail import Policy, ToolCallInfo
+from handrail.adapter import Snapshot
+from handrail_pydantic_ai.deferred_tools import DeferredTools
 from handrail_pydantic_ai.hooks import GuardedRun
-from handrail_pydantic_ai.offering import offer
-from handrail_pydantic_ai.results import GuardedToolset, Results
+from handrail_pydantic_ai.prompts import OnInputBlock
+from handrail_pydantic_ai.tool_calls import ToolCalls
+from handrail_pydantic_ai.tool_results import GuardedToolset, ToolResults, info_of
 
 
 class GuardedToolRun(GuardedRun):
-    deferred: Deferred
+    """For a policy that guards tools."""
 
-    def __init__(self, policy: Policy, ctx: RunContext[Any]) -> None:
-        super().__init__(policy, ctx)
-        self.calls = Calls(self.state)
-        self.results = Results(self.state, self.calls)
-        self.deferred = Deferred(self.state, self.calls, self.results)
+    deferred: DeferredTools
+
+    def __init__(self, policy: Policy, on_input_block: OnInputBlock, ctx: RunContext[Any]) -> None:
+        super().__init__(policy, on_input_block, ctx)
+        self.calls = ToolCalls(self.state)
+        self.results = ToolResults(self.state)
+        self.deferred = DeferredTools(self.state, self.calls, self.results)
+
+    def begin_step(self) -> None:
+        super().begin_step()
+        self.calls.forget()
+        self.results.judged.clear()
 
     async def before_tool_validate(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: RawToolArgs
     ) -> RawToolArgs:
-        self.calls.sources[call.tool_call_id] = Source(args)
+        self.calls.written[call.tool_call_id] = args
         return args
 
     async def on_tool_validate_error(
@@ -58,7 +53,7 @@ class GuardedToolRun(GuardedRun):
     async def after_tool_validate(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: dict[str, Any]
     ) -> dict[str, Any]:
-        self.calls.valid[call.tool_call_id] = args
+        self.calls.valid[call.tool_call_id] = Snapshot(args)
         return args
 
     async def wrap_tool_validate(
@@ -77,7 +72,7 @@ class GuardedToolRun(GuardedRun):
     async def before_tool_execute(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: dict[str, Any]
     ) -> dict[str, Any]:
-        return await self.calls.admit_again(ctx, call.tool_name, args)
+        return await self.calls.judge_if_changed(ctx, call.tool_name, args)
 
     async def wrap_tool_execute(
         self,
@@ -88,13 +83,16 @@ class GuardedToolRun(GuardedRun):
         args: dict[str, Any],
         handler: WrapToolExecuteHandler,
     ) -> Any:
-        return await self.results.guard_if_missed(ctx, call, args, handler)
+        """Guard a result that another capability gave: from a cache, or from a tool that it serves or renames."""
+        return await self.results.guard(
+            ctx, ToolCallInfo(call.tool_name, args, call.tool_call_id), lambda: handler(args)
+        )
 
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
-        return GuardedToolset(toolset, lambda ctx: self.results)
+        return GuardedToolset(toolset, self.calls, self.results)
 
     async def handle_deferred_tool_calls(self, ctx: RunContext[Any], *, requests: DeferredToolRequests) -> None:
-        """With no capability defining this hook, `run_stream()` hands over deferred calls without validating them."""
+        """Do nothing. Unless this hook is defined, `run_stream()` hands over deferred calls without validating them."""
 
     def wrap_run_event_stream(
         self, ctx: RunContext[Any], *, stream: AsyncIterable[AgentStreamEvent]
@@ -105,7 +103,7 @@ class GuardedToolRun(GuardedRun):
 
 
 class NamedToolRun(GuardedToolRun):
-    """For a policy that names tools."""
+    """For a policy that names tools: it hides some, and refuses to guard a kind with no hook."""
 
     async def prepare_tools(self, ctx: RunContext[Any], tool_defs: list[ToolDefinition]) -> list[ToolDefinition]:
         self.state.run.offer(tool.name for tool in tool_defs)
@@ -114,5 +112,16 @@ class NamedToolRun(GuardedToolRun):
     async def prepare_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
-        offer(self.state.run, request_context)
+        parameters, hidden = request_context.model_request_parameters, self.policy.hidden
+        unhooked = {tool.name for tool in parameters.output_tools}
+        unhooked.update(name for tool in parameters.native_tools for name in (tool.kind, tool.unique_id))
+        self.policy.refuse_unguardable(unhooked)
+        self.state.run.offer(names := unhooked.union(tool.name for tool in parameters.function_tools))
+        if not hidden.isdisjoint(names):
+            request_context.model_request_parameters = dataclasses.replace(
+                parameters,
+                function_tools=[tool for tool in parameters.function_tools if tool.name not in hidden],
+                output_tools=[tool for tool in parameters.output_tools if tool.name not in hidden],
+                native_tools=[t for t in parameters.native_tools if hidden.isdisjoint((t.kind, t.unique_id))],
+            )
         return await super().prepare_model_request(ctx, request_context)

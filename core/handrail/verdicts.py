@@ -23,7 +23,7 @@ BLOCKED_MESSAGE: Final = 'Blocked by a guardrail.'
 BLOCKED_PROMPT: Final = '[This message was blocked by a guardrail.]'
 BLOCKED_ANSWER: Final = '[This answer was withheld by a guardrail.]'
 # Providers refuse a message with no content.
-EMPTIED_PROMPT: Final = '[This message was removed by a guardrail.]'
+EMPTIED: Final = '[This message was removed by a guardrail.]'
 
 
 @final

@@ -80,17 +80,17 @@ def reword(request_context):
 
 
 @pytest.mark.parametrize('hook', ['before_model_request', 'prepare_model_request'])
-async def test_the_prompt_is_judged_as_reworded(rig, beside, hook):
+async def test_the_prompt_is_judged_again_as_reworded(rig, beside, hook):
     guard = Spy()
     await beside(InputGuardrail([guard, redact_personal_data]), ['Done.'], **{hook: reword})
-    assert guard.seen == [f'Hi {TAINTED}']
+    assert guard.seen == ['Hi', f'Hi {TAINTED}']
     assert rig.provider.last.user_texts == [f'Hi {CLEANED}']
 
 
 async def test_a_prompt_reworded_on_every_step_is_judged_once_and_sent_alike(rig, beside):
     guard = Spy()
     await beside(InputGuardrail([guard, redact_personal_data]), [LOOKUP, 'Done.'], before_model_request=reword)
-    assert guard.seen == [f'Hi {TAINTED}']
+    assert guard.seen == ['Hi', f'Hi {TAINTED}']
     assert [request.user_texts for request in rig.provider.requests] == [[f'Hi {CLEANED}']] * 2
 
 

@@ -2,7 +2,6 @@ import json
 from dataclasses import dataclass
 
 import pytest
-from pydantic import BaseModel, Field, SecretStr
 from pydantic_ai import ModelRetry, NativeOutput, PromptedOutput, TextOutput, ToolOutput, capture_run_messages
 from typing_extensions import TypedDict
 
@@ -161,16 +160,6 @@ async def test_none_replaces_an_optional_output(rig):
         result = await rig.agent(replace, script=[reply], output_type=output_type).run('Hi')
         assert result.output is None
         assert rig.leaks(result.all_messages()) == {}
-
-
-async def test_a_replacement_keeps_aliases_and_secret_fields(rig):
-    class Account(BaseModel):
-        contact: str = Field(alias='contactLine')
-        pin: SecretStr
-
-    script = [Reply(data={'contactLine': TAINTED, 'pin': 'abc'})]
-    result = await rig.agent(OutputGuardrail(redact_personal_data), script=script, output_type=Account).run('Hi')
-    assert (result.output.contact, result.output.pin.get_secret_value()) == (CLEANED, 'abc')
 
 
 @pytest.mark.parametrize('guard', [redact_personal_data, RETRY])

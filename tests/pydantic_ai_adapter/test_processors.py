@@ -53,13 +53,13 @@ async def test_a_prompt_that_a_processor_rewords_is_judged_again(rig):
     assert (guard.seen, rig.provider.last.user_texts) == (['Hi', TAINTED], [CLEANED])
 
 
-async def test_other_hooks_do_not_bring_the_verdict_forward(rig):
-    def reword(ctx, request):
-        return dataclasses.replace(request, messages=[ModelRequest([UserPromptPart('Hello')])])
-
-    guard = Spy()
-    await rig.agent(InputGuardrail(guard), script=['Done.'], after=[Hooks(before_model_request=reword)]).run('Hi')
-    assert guard.seen == ['Hello']
+async def test_a_request_hook_gets_the_guarded_prompt(rig):
+    seen = []
+    hooks = Hooks(
+        before_model_request=lambda ctx, request: seen.append(repr([ctx.prompt, request.messages])) or request
+    )
+    await rig.agent(InputGuardrail(redact_personal_data), script=['Done.'], before=[hooks]).run(TAINTED)
+    assert (seen[0].count(CLEANED), rig.leaks(seen)) == (2, {})
 
 
 async def test_a_result_that_a_processor_drops_has_still_been_read(rig, tools):

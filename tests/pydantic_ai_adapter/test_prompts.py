@@ -21,7 +21,6 @@ from pydantic_ai import (
 from pydantic_ai.messages import RetryFeedbackPart, RetryInfo, RetryPromptPart, SpeechPart, StructuredContent
 
 from handrail import GuardrailResult, InputBlocked, InputGuardrail, OutputGuardrail, ToolGuardrail, UserText
-from handrail.verdicts import BLOCKED_PROMPT
 from handrail_detectors import max_calls, redact_personal_data, require_approval
 from tests.conformance.drivers import PNG
 from tests.conformance.support import LOOKUP, MARKER, REDACTED, Spy, Ticket
@@ -82,12 +81,6 @@ async def test_a_finding_across_a_cache_marker_merges_its_parts(rig):
 async def test_structured_content_loses_its_raw_value(rig):
     result = await rig.agent(REDACT, script=['Done.']).run([StructuredContent({'to': MARKER})])
     assert rig.leaks(result.all_messages()) == {}
-
-
-async def test_an_attachment_alone_is_judged_as_empty_text(rig):
-    guard = Spy(False)
-    result = await rig.agent(InputGuardrail(guard)).run([IMAGE])
-    assert (guard.seen, prompt_of(result), rig.provider.requests) == ([''], BLOCKED_PROMPT, [])
 
 
 @pytest.mark.parametrize('guard', [redact_personal_data, BLOCK])

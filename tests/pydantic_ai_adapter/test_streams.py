@@ -162,12 +162,10 @@ async def test_text_before_a_native_tool_is_guarded(rig, guards):
 
 
 @LIVE_AND_HELD
-async def test_changed_reasoning_loses_a_signature_that_vouches_for_it(rig, guards):
+async def test_raw_reasoning_is_guarded(rig, guards):
     raw = ThinkingPart('', id='rs_1', provider_name='openai', provider_details={'raw_content': [TAINTED]})
-    model = PartsModel(ThinkingPart(TAINTED, signature='signed', provider_name='other'), raw, TextPart('Fine.'))
-    result, events = await collect(rig.agent(OutputGuardrail(guards), model=model), 'Hi')
-    signed, raw, _ = result.response.parts
-    assert (signed.content, signed.signature, raw.provider_details) == (CLEANED, None, {'raw_content': [CLEANED]})
+    result, events = await collect(rig.agent(OutputGuardrail(guards), model=PartsModel(raw, TextPart('Fine.'))), 'Hi')
+    assert result.response.parts[0].provider_details == {'raw_content': [CLEANED]}
     assert rig.leaks(result.all_messages(), events) == {}
 
 

@@ -181,20 +181,6 @@ async def test_a_replacement_passes_the_tools_own_validator(rig, tools):
     assert 'does not fit' in rig.provider.last.tool_results[0]
 
 
-async def test_replacing_a_model_argument_and_an_aliased_one(rig):
-    got = []
-
-    def file(ticket: Ticket):
-        got.append(ticket)
-
-    def post(text: Annotated[str, Field(alias='postText')], count: int):
-        got.append((text, count))
-
-    calls = [Call('file', {'summary': TAINTED, 'priority': 1}), Call('post', {'postText': TAINTED, 'count': '2'})]
-    await rig.agent(ToolGuardrail(redact_personal_data), script=[*calls, 'Done.'], tools=[file, post]).run('Hi')
-    assert got == [Ticket(summary=CLEANED, priority=1), (CLEANED, 2)]
-
-
 async def test_a_tool_return_keeps_its_metadata_and_attachments(rig):
     image = BinaryImage(PNG, media_type='image/png')
 

@@ -43,6 +43,8 @@ class Parameters:
     """The JSON schema that the model is shown."""
     model: type[BaseModel] | None = None
     """The Pydantic model of the parameters, if there is one, for its aliases."""
+    check: Validator | None = None
+    """A further check of validated arguments that the SDK made of the model's, to be made of a replacement too."""
 
     async def read(self, raw: dict[str, Any]) -> dict[str, Any]:
         """Validate JSON data. Raises what the validator raises."""
@@ -50,12 +52,15 @@ class Parameters:
 
     async def changed(self, before: Arguments, after: dict[str, Any]) -> Arguments:
         """Validate a replacement, in which all that is unchanged keeps its first value. Raises `ValueError`."""
-        raw = self._written(before, after)
+        raw = self.written(before, after)
         parsed = await self._read_again(raw, before)
         if unknown := after.keys() - parsed.keys() - before.typed.keys() - self.schema.get('properties', {}).keys():
             problems = [InitErrorDetails(type='extra_forbidden', loc=(str(key),), input=None) for key in unknown]
             raise ValidationError.from_exception_data('arguments', problems)
-        return Arguments(raw, _as_judged(before.typed, after, parsed))
+        typed = _as_judged(before.typed, after, parsed)
+        if self.check is not None:
+            await validated(self.check, typed)
+        return Arguments(raw, typed)
 
     async def revealed(self, before: Arguments, raw: dict[str, Any]) -> Arguments:
         """Validate JSON data in which stand-ins have been swapped for real values. Raises `ValueError`."""
@@ -88,7 +93,7 @@ class Parameters:
         except Exception:  # A validator that trips over the value has refused it, and may quote it.
             raise ValueError from None
 
-    def _written(self, before: Arguments, after: dict[str, Any]) -> dict[str, Any]:
+    def written(self, before: Arguments, after: dict[str, Any]) -> dict[str, Any]:
         """The JSON data for `after`. A validator that converts a value must not be given its own result."""
         if self._is_flat(before) and before.typed.keys() == after.keys():
             [(name, old)] = before.typed.items()

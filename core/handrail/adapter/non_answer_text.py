@@ -45,12 +45,12 @@ class NonAnswerText:
         elif TEXT in self._formats:
             kept = await self._judge(part.value, whole_chain=True)
         elif part.kind == 'text' and self._plan.has_typed_guards and part.value.lstrip().startswith('{'):
-            kept = await self._judge_json(part.value)
+            kept = await self._judge_draft(part.value)
         else:
             kept = await self.clean(part.value)
         if part.kind == 'refusal':  # Dropped altogether, it would leave what looks like an empty answer.
             return kept or BLOCKED_ANSWER
-        return DROP if kept is None else kept
+        return kept if kept is not None and (kept.strip() or kept == part.value) else DROP
 
     async def clean(self, text: str) -> str | None:
         """`text` after the guards that can read any text, or `None` if one refuses it."""
@@ -88,14 +88,14 @@ class NonAnswerText:
             self._verdicts[text, whole_chain] = decision.value if is_kept else None
         return self._verdicts[text, whole_chain]
 
-    async def _judge_json(self, text: str) -> str | None:
-        """Judge what looks like a draft of the typed answer. Guards for that type can clear it only if it parses."""
+    async def _judge_draft(self, text: str) -> str | None:
+        """Judge text that may be a draft of the typed answer. If it parses, the guards for that type get it too."""
         if (text, True) not in self._verdicts:
-            kept = None
-            if (draft := Answer.read(text, '', self._formats)) is not None:
-                decision = await self._decide(self._plan.steps['output'], draft.value)
-                if decision.action == 'allow':
-                    kept = await self.clean(draft.without_extras())
+            draft = Answer.read(text, '', self._formats)
+            is_allowed = (
+                draft is None or (await self._decide(self._plan.steps['output'], draft.value)).action == 'allow'
+            )
+            kept = await self.clean(draft.without_extras() if draft else text) if is_allowed else None
             self._verdicts[text, True] = kept
         return self._verdicts[text, True]
 

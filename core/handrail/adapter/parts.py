@@ -15,6 +15,7 @@ Kind: TypeAlias = Literal[
     'answer',
     'text',
     'reasoning',
+    'summary',
     'refusal',
     'citation',
 ]
@@ -27,12 +28,14 @@ call           A tool call. Its value is the arguments, as JSON text or a dict.
 hosted_result  What a tool that runs at the provider returned. Guards see it only in `ctx.history`.
 answer         What the SDK takes for the run's output: text, JSON, an image or the arguments of an output tool.
 text           Any other text that the model wrote for the user.
-reasoning      The model's thinking, or its summary of earlier turns.
+reasoning      The model's thinking.
+summary        What a model wrote in place of earlier turns.
 refusal        The model's reason for giving no answer.
 citation       What a reader is shown of a source.
 """
 
-FROM_MODEL: Final = frozenset(['call', 'hosted_result', 'answer', 'text', 'reasoning', 'refusal', 'citation'])
+NON_ANSWER: Final = frozenset(['text', 'reasoning', 'summary', 'refusal', 'citation'])
+FROM_MODEL: Final = NON_ANSWER | {'call', 'hosted_result', 'answer'}
 
 
 class Part(NamedTuple):

@@ -11,7 +11,7 @@ from handrail.chain.steps import Step
 from handrail.chain.waiting import BLOCKING
 from handrail.decision import Decision
 from handrail.errors import InputBlocked
-from handrail.verdicts import BLOCKED_PROMPT, EMPTIED_PROMPT
+from handrail.verdicts import BLOCKED_PROMPT, EMPTIED
 
 T = TypeVar('T')
 
@@ -28,6 +28,7 @@ class Prompts:
         """Each text judged since the model last spoke, and what it became. Met again, it is a copy."""
         self.undecided: list[str] = []
         """Texts that the parallel guards have yet to pass."""
+        self._refused_text: str | None = None
         self.refusal: InputBlocked | None = None
         """Set once a verdict has blocked a prompt. An `InputBlocked` that a guard raises is no verdict."""
 
@@ -37,6 +38,9 @@ class Prompts:
 
     def is_copy(self, part: Part) -> bool:
         return part.value in self._of_this_turn
+
+    def was_refused(self, part: Part) -> bool:
+        return self._refused_text is not None and self._refused_text in (part.value, self._of_this_turn.get(part.value))
 
     async def guard(self, prompts: Sequence[Part]) -> Edits:
         """Run the sequential guards, and leave the texts for the parallel ones. Raises `InputBlocked`."""
@@ -50,7 +54,7 @@ class Prompts:
             if not self.is_copy(part):
                 text = await self._judge(self._plan.sequential, part.value)
                 if text != part.value and not text.strip():
-                    text = EMPTIED_PROMPT
+                    text = EMPTIED
                 self._of_this_turn[part.value] = text
                 self._of_this_turn.setdefault(text, text)
                 self._scrubber.settle(part, text)
@@ -79,6 +83,7 @@ class Prompts:
         decision = await self._checker.judge('input', steps, text)
         await self._checker.report(decision, with_value=not self._plan.parallel)
         if decision.action == 'block':
+            self._refused_text = text
             raise self._refuse(decision)
         self._scrubber.note_clean(decision, steps, text)
         guarded: str = decision.value

@@ -25,11 +25,14 @@ class Requests:
         self._prompts = prompts
         self._tools = tools
         self._transcript = transcript
+        self._is_anonymous = checker.plan.memoizes and checker.conversation_id is None
         self._is_first = True
         """Whether the parts are as the caller supplied them, and so may be dressed as anything."""
         self._judged_calls: set[str] = set()
         """The calls of this step whose results have had their verdict."""
         self.is_resumed = False
+        self._dialogue: list[str] = []
+        """What user and model have said, by which a conversation with no id is recognised on its next turn."""
 
     def prompts_in(self, parts: Sequence[Part]) -> list[Part]:
         """The parts that the input chain must judge, or has judged since the model last spoke."""
@@ -53,10 +56,11 @@ class Requests:
         self, parts: Sequence[Part], turn: int, prompts: Sequence[Part], outcome: Outcome
     ) -> None:
         """Guard all but the prompts of the caller's history. A result at its end is the caller's answer to a call."""
-        if self._scrubber.conversation is None:  # With no id, a conversation is known by how it began.
-            self._scrubber.conversation = next((part.value for part in parts if part.kind == 'user'), None)
         # Those of a resumed run were judged before it paused.
         results = [part for part in parts[turn:] if part.kind == 'result' and not self.is_resumed]
+        if self._is_anonymous:
+            known = self._plan.seen.get(['dialogue', _dialogue_in(parts[:turn])])
+            self._scrubber.conversation = known or self._scrubber.conversation
         outcome.edits |= await self._scrubber.scrub(parts, skip=[*prompts, *results])
         self._add(parts[:turn], outcome.edits)
         for part in results:
@@ -94,6 +98,8 @@ class Requests:
             self._judged_calls.clear()
         if said:
             self._add(said, {})
+        if self._is_anonymous and _dialogue_in(said):
+            self._plan.seen.add(['dialogue', self._dialogue], self._scrubber.conversation)
         for part in said if self._plan.scrubs else ():
             if part.kind in FROM_MODEL and not part.tool:  # An output tool's arguments have had no stand-ins put in.
                 self._scrubber.settle(part, part.value)
@@ -111,7 +117,7 @@ class Requests:
                 self._plan.seen.add(['feedback', part.value])
 
     def _may_be_forged(self, part: Part) -> bool:
-        return part.kind == 'feedback' and self._is_first and ['feedback', part.value] not in self._plan.seen
+        return part.kind == 'feedback' and self._is_first and self._plan.seen.get(['feedback', part.value]) is None
 
     async def _judge_result(self, part: Part, parts: Sequence[Part], outcome: Outcome) -> None:
         calls = (each for each in reversed(parts) if each.kind == 'call' and each.call_id == part.call_id)
@@ -127,6 +133,12 @@ class Requests:
     def _add(self, parts: Sequence[Part], edits: Edits) -> None:
         if self._plan.reads_history:
             self._transcript.add(_edited(parts, edits))
+        if self._is_anonymous:
+            self._dialogue += _dialogue_in(_edited(parts, edits))
+
+
+def _dialogue_in(parts: Sequence[Part]) -> list[str]:
+    return [part.value for part in parts if part.kind in ('user', 'text', 'answer') and isinstance(part.value, str)]
 
 
 def _edited(parts: Sequence[Part], edits: Edits) -> Sequence[Part]:

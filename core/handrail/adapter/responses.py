@@ -6,8 +6,9 @@ from itertools import groupby
 from typing import Any, final
 
 from handrail.adapter.answer_formats import TEXT, Answer, AnswerFormat, as_history, has_unread_text
+from handrail.adapter.arguments import decode
 from handrail.adapter.non_answer_text import NonAnswerText
-from handrail.adapter.parts import DROP, Edits, Moved, Outcome, Part
+from handrail.adapter.parts import DROP, NON_ANSWER, Edits, Moved, Outcome, Part
 from handrail.adapter.scrubbing import Scrubber
 from handrail.adapter.signatures import signed_after_an_edit
 from handrail.adapter.snapshots import Snapshot, is_same
@@ -15,7 +16,7 @@ from handrail.chain.checker import Checker
 from handrail.chain.copying import copy_of_data
 from handrail.chain.validation import Validator
 from handrail.decision import Decision
-from handrail.verdicts import BLOCKED_ANSWER
+from handrail.verdicts import BLOCKED_ANSWER, EMPTIED
 
 
 @final
@@ -47,11 +48,15 @@ class Review:
                 if outcome.retry is not None:
                     return Outcome(retry=outcome.retry)
             for part in guarded:
-                if part.kind in ('text', 'reasoning', 'refusal', 'citation'):
+                if part.kind in NON_ANSWER:
                     outcome.edits[part.ref] = await self.other_text.guard(part)
             values = ((old, outcome.edits.get(new.ref, new.value)) for old, new in zip(parts, guarded, strict=True))
             outcome.edits = {part.ref: value for part, value in values if not is_same(value, part.value)}
         self.shown = dict(outcome.edits)
+        for part in parts:  # Providers refuse a message with no text, and an SDK takes it for no answer.
+            if part.kind == 'answer' and isinstance(left := outcome.edits.get(part.ref), str) and not left.strip():
+                outcome.edits[part.ref], outcome.sources[part.ref] = EMPTIED, left
+                self._passed += [(Snapshot(text), outcome.value) for text in (left, EMPTIED)]
         if self._plan.mask is not None:
             await self._mask(parts, outcome.edits)
         return outcome
@@ -114,11 +119,12 @@ class Review:
             return cleaned
         # If one of those refuses it, the whole chain gives the verdict on what the SDK parses.
         outcome.sources[part.ref] = self._held[part.call_id] = text if cleaned is None else cleaned
-        return _placeholder(part)
+        # An SDK reports arguments that are cut off in another way than those that are merely invalid.
+        return '{' if part.tool and decode(text) is None else _placeholder(part)
 
     async def _mask(self, parts: Sequence[Part], edits: Edits) -> None:
         """Put stand-ins into the model's own prose. A typed answer might no longer validate with them."""
-        kinds = ('text', 'reasoning', 'refusal', *(['answer'] if TEXT in self.formats else []))
+        kinds = ('text', 'reasoning', 'summary', 'refusal', *(['answer'] if TEXT in self.formats else []))
         prose = {
             part.ref: text
             for part in parts
@@ -183,7 +189,7 @@ class Review:
 
     async def _cleaned(self, parts: Sequence[Part]) -> Edits:
         """The edits for what stood beside a changed output, or went into it, and may hold what was taken out."""
-        others = [part for part in parts if part.kind in ('text', 'reasoning', 'refusal', 'citation', 'result')]
+        others = [part for part in parts if part.kind in NON_ANSWER or part.kind == 'result']
         if self.other_text.is_spoiled:
             return self.withheld(others)
         results = [part for part in others if part.kind == 'result' and isinstance(part.value, str)]

@@ -118,6 +118,10 @@ class Run:
         """The `failure`, if it is a guard's verdict on a prompt. An adapter may give its message as the answer."""
         return self._prompts.refusal if self.failure is self._prompts.refusal else None
 
+    def was_refused(self, prompt: Part) -> bool:
+        """Whether this prompt, of all that were withdrawn, is the one that a guard blocked."""
+        return self._prompts.was_refused(prompt)
+
     @property
     def is_undecided(self) -> bool:
         """Whether parallel guards have yet to pass the prompt. Until then, store nothing and show nothing."""
@@ -159,13 +163,6 @@ class Run:
     def record(self, parts: Sequence[Part]) -> None:
         """Note parts as history keeps them: each response once it is final, and any result that `result` never saw."""
         self._requests.record(parts)
-
-    def diverge(self) -> None:
-        """Note that requests now hold something that stored history will not, such as a retry instruction.
-
-        Later signed parts would be void on the next turn, so they are set aside.
-        """
-        self._has_diverged = True
 
     async def output(
         self,
@@ -257,6 +254,10 @@ class Run:
             self._requests.note_result(Part(None, 'notice', verdict.message, call.tool, call.call_id))
         return verdict
 
+    async def reveal(self, verdict: Proceed, tool: str, parameters: Parameters) -> Proceed | Refuse:
+        """Reveal a judged call to `tool`, where the SDK runs the tool under another name than the one called."""
+        return await self._ending_the_run(self._tools.reveal(verdict, tool, parameters))
+
     async def result(
         self, call: ToolCallInfo, value: Any, *, schema: dict[str, Any] | None = None, native: Any = None
     ) -> Keep | Refuse:
@@ -298,7 +299,7 @@ class Run:
         self._checker.retries.update(state.get('retries', {}))
         self.settings.history_is_complete &= bool(state.get('complete', True))
         self._requests.is_resumed = True
-        self._transcript.add(Part(None, 'result', '', name) for name in state.get('read', ()))
+        self._transcript.read_before_pause = set(state.get('read', ()))
 
     def fail(self, error: Exception) -> Exception:
         """End the run with `error`, unless another came first. Returns the `failure`."""

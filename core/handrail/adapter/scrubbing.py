@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import uuid
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, Final, final
 
@@ -12,13 +13,14 @@ from handrail.calls import ToolCallInfo, ToolResultInfo, payload_of
 from handrail.chain.checker import Checker
 from handrail.chain.steps import Step
 from handrail.decision import Decision
-from handrail.verdicts import BLOCKED_ANSWER, BLOCKED_MESSAGE, BLOCKED_PROMPT, EMPTIED_PROMPT, Stage
+from handrail.verdicts import BLOCKED_ANSWER, BLOCKED_MESSAGE, BLOCKED_PROMPT, EMPTIED, Stage
 
 _STAGES: Final[dict[Kind, Stage]] = {
     'user': 'input',
     'feedback': 'input',
     'result': 'tool_result',
     'notice': 'tool_result',
+    'summary': 'output',
     'answer': 'output',
     'text': 'output',
     'reasoning': 'output',
@@ -57,7 +59,7 @@ class Scrubber:
         """Values that may be sent as they are. Holding each keeps its `id` from being used again."""
         self._changed: dict[Hashable, tuple[Any, Any]] = {}
         """Values that may not, each with its edit."""
-        self.conversation: str | None = checker.conversation_id
+        self.conversation = checker.conversation_id or (uuid.uuid4().hex if checker.plan.memoizes else '')
         """Which conversation a text was found clean in. A redactor is asked again in any other."""
         self.refusal: Decision | None = None
         """Set once a guard has refused an earlier message, or could not judge one."""
@@ -131,9 +133,13 @@ class Scrubber:
         """Each step to run, in order, with the entries that it reads."""
         plan = self._plan
         # One pass for all stages, as it may cost a round trip. Answers too: a caller may hand back a restored one.
-        # The provider wrote what it signed, so stand-ins would hide nothing there.
+        # Signed thinking goes only to the provider that wrote it, and is dropped if what came before it is masked.
         if plan.mask is not None:
-            yield 'input', plan.mask, [entry for entry in entries if entry.part.signature is None]
+            yield (
+                'input',
+                plan.mask,
+                [entry for entry in entries if entry.part.signature is None or entry.part.kind == 'summary'],
+            )
         for stage in _PLACEHOLDERS:
             for step in plan.steps[stage]:
                 if step.runs_on_history and step is not plan.mask and (step.is_redactor or not redactors_only):
@@ -142,7 +148,7 @@ class Scrubber:
 
     async def _run(self, stage: Stage, step: Step, entries: list[_Entry]) -> None:
         if step.is_memoized:
-            entries = [entry for entry in entries if self._memo(step, entry.subject) not in self._plan.seen]
+            entries = [entry for entry in entries if self._plan.seen.get(self._memo(step, entry.subject)) is None]
         batches = [entries] if step.scans and entries else [[entry] for entry in entries]
         for batch in batches:
             subject = _as_one(batch, stage) if step.scans else batch[0].subject
@@ -178,7 +184,7 @@ def _key(part: Part) -> Hashable:
 def _is_readable(part: Part) -> bool:
     if part.kind in ('result', 'notice'):
         return True
-    return isinstance(part.value, str) and part.value not in (BLOCKED_PROMPT, BLOCKED_ANSWER, EMPTIED_PROMPT)
+    return isinstance(part.value, str) and part.value not in (BLOCKED_PROMPT, BLOCKED_ANSWER, EMPTIED)
 
 
 def _is_same_text(value: object, part: Part) -> bool:
@@ -209,8 +215,8 @@ def _as_edit(part: Part, value: Any) -> Any:
     """The edit for a part whose value a redactor changed, such that a provider still takes it."""
     if part.signature is not None or part.kind == 'citation':
         return DROP
-    if part.kind in ('user', 'feedback'):
-        return value if value.strip() else EMPTIED_PROMPT
+    if isinstance(value, str) and not value.strip():
+        return DROP if part.kind == 'reasoning' else EMPTIED
     if part.kind == 'answer' and part.tool:
         try:
             json.loads(value)

@@ -15,6 +15,7 @@ from handrail.calls import ToolCallInfo, ToolResultInfo
 from handrail.chain.checker import Checker
 from handrail.decision import Decision
 from handrail.errors import GuardrailError, ToolBlocked
+from handrail.verdicts import EMPTIED
 
 _INVALID: Final = "The arguments must be a JSON object with the types in the tool's schema. Call the tool again."
 
@@ -122,12 +123,26 @@ class Tools:
         if refusal := await self._settle(decision, call):
             return refusal
         call = ToolCallInfo(call.name, arguments.typed, call.tool_call_id)
-        # An unknown stand-in fails now, before a person is asked.
-        if isinstance(real := await self._reveal(call, parameters, arguments), Refuse):
-            return real
         if decision.action == 'approve':
-            return Ask(call, arguments.raw, real, decision.replaced, decision.message)
-        return Proceed(call, arguments.raw, real, decision.replaced)
+            verdict: Proceed = Ask(call, arguments.raw, arguments, decision.replaced, decision.message)
+        else:
+            verdict = Proceed(call, arguments.raw, arguments, decision.replaced)
+        return await self.reveal(verdict, call.name, parameters)  # An unknown stand-in fails before a person is asked.
+
+    async def reveal(self, verdict: Proceed, tool: str, parameters: Parameters) -> Proceed | Refuse:
+        """The verdict with real values in its `real`, if `tool` is revealed."""
+        if self._checker.unmasker is None or tool not in self._plan.revealed:
+            return verdict
+        real = verdict.real
+
+        async def fit(raw: dict[str, Any]) -> dict[str, Any]:
+            nonlocal real
+            real = await parameters.revealed(verdict.real, raw)
+            return real.typed
+
+        decision = self._checker.allowed('tool_call', verdict.call)
+        await self._checker.unmasker.reveal(ToolCallInfo(tool, verdict.real.raw), decision, fit)
+        return await self._settle(decision, verdict.call) or dataclasses.replace(verdict, real=real)
 
     async def result(self, call: ToolCallInfo, value: Any, schema: dict[str, Any] | None, native: Any) -> Keep | Refuse:
         """See `Run.result`."""
@@ -137,7 +152,8 @@ class Tools:
         if schema is not None:
             await self._checker.fit(decision, lambda replacement: _within(schema, replacement))
         self._scrubber.note_clean(decision, steps, result)
-        return await self._settle(decision, call) or Keep(decision.value, decision.replaced)
+        is_emptied = decision.action == 'replace' and isinstance(decision.value, str) and not decision.value.strip()
+        return await self._settle(decision, call) or Keep(EMPTIED if is_emptied else decision.value, decision.replaced)
 
     async def error(self, call: ToolCallInfo, error: Exception, native: Any) -> Exception:
         """See `Run.tool_error`."""
@@ -160,20 +176,6 @@ class Tools:
             read = parameters.read
             parameters = dataclasses.replace(parameters, validate=lambda raw: unmasker.validate(raw, read))
         return await parameters.changed(before, after)
-
-    async def _reveal(self, call: ToolCallInfo, parameters: Parameters, arguments: Arguments) -> Arguments | Refuse:
-        if self._checker.unmasker is None or call.name not in self._plan.revealed:
-            return arguments
-        real = arguments
-
-        async def fit(raw: dict[str, Any]) -> dict[str, Any]:
-            nonlocal real
-            real = await parameters.revealed(arguments, raw)
-            return real.typed
-
-        decision = self._checker.allowed('tool_call', call)
-        await self._checker.unmasker.reveal(ToolCallInfo(call.name, arguments.raw), decision, fit)
-        return await self._settle(decision, call) or real
 
     async def _settle(self, decision: Decision, call: ToolCallInfo) -> Refuse | None:
         """Report a decision, and return its refusal if it has one. Raises `ToolBlocked` when retries run out."""

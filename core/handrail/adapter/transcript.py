@@ -23,6 +23,8 @@ class Transcript:
         self._unsent: dict[str, Part] = {}
         """By call id, results that the model has yet to get. The other calls of their step were made without them."""
         self._answered: set[str] = set()
+        self.read_before_pause: set[str] = set()
+        """Tools whose results count as read, even if the saved history has lost them."""
 
     def add(self, parts: Iterable[Part]) -> None:
         """Append parts, after the results that were waiting for the step to end."""
@@ -45,12 +47,14 @@ class Transcript:
         if self._unread:
             unread, self._unread = self._unread, []
             self._items += tuple(item for item in map(self._item_for, unread) if item is not None)
+        if self.read_before_pause:
+            lost, self.read_before_pause = self.read_before_pause - _tools_in(self._items), set()
+            self._items += tuple(ToolResultInfo(name, result='') for name in sorted(lost))
         return self._items
 
     def tools_read(self) -> set[str]:
         """The names of the tools whose results are in the conversation."""
-        read = {item.name for item in self.items() if isinstance(item, ToolResultInfo)}
-        return read.union(part.tool for part in self._unsent.values())
+        return _tools_in(self.items()).union(part.tool for part in self._unsent.values())
 
     def _item_for(self, part: Part) -> HistoryItem | None:
         match part.kind:
@@ -64,6 +68,10 @@ class Transcript:
             case 'result' | 'notice' | 'hosted_result':
                 return result_of(part, self._calls.get(part.call_id))
         return None
+
+
+def _tools_in(items: Sequence[HistoryItem]) -> set[str]:
+    return {item.name for item in items if isinstance(item, ToolResultInfo)}
 
 
 def call_of(part: Part) -> ToolCallInfo:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeAlias, final
 
-from handrail.chain.digests import DigestSet
+from handrail.chain.digests import Digests
 from handrail.chain.stand_ins import mask_step
 from handrail.chain.steps import Step
 from handrail.decision import Decision
@@ -25,7 +25,7 @@ class Plan:
 
         self.current_recorder = current_recorder
         self.on_decision = on_decision
-        self.seen = DigestSet()
+        self.seen = Digests()
         """What later runs need not judge again."""
         steps: dict[Stage, list[Step]] = {stage: [] for stage in VALID_ACTIONS}
         self.masking: MaskingGuardrail | None = None

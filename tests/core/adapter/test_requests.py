@@ -18,7 +18,7 @@ from handrail import (
 )
 from handrail.adapter import BLOCKED_PROMPT, DROP, Parameters, Part
 from handrail.chain import digests
-from handrail.verdicts import EMPTIED_PROMPT
+from handrail.verdicts import EMPTIED
 from tests.core.adapter.support import parts, signed
 from tests.core.helpers import crash, hide_secret, says
 
@@ -61,7 +61,7 @@ async def test_a_stored_placeholder_is_not_judged_but_a_typed_one_is():
 
 async def test_a_prompt_that_is_redacted_to_nothing_keeps_some_content():
     run = Policy(InputGuardrail(redactor(lambda text: R.replace(text.replace('secret', ''))))).start()
-    assert (await run.request(parts('secret', REPLY, ' secret'))).edits == {0: EMPTIED_PROMPT, 2: EMPTIED_PROMPT}
+    assert (await run.request(parts('secret', REPLY, ' secret'))).edits == {0: EMPTIED, 2: EMPTIED}
 
 
 async def test_earlier_history_meets_only_the_redactors_of_its_stage():
@@ -115,9 +115,10 @@ async def test_a_redactor_reads_each_text_of_a_conversation_once(conversation_id
     guard = counting(seen)
     policy = Policy(InputGuardrail(guard), OutputGuardrail(guard))
     for turn in range(50):
-        run, prompt = policy.start(conversation_id=conversation_id), f'secret {turn}' if turn else 'Hi'
+        run, prompt = policy.start(conversation_id=conversation_id), f'secret {turn}'
         history.append(('user', (await run.request(parts(*history, prompt))).edits.get(len(history), prompt)))
         history.append(('text', (await run.response(parts(('answer', f'Answer {turn}')))).value))
+        run.record(parts(history[-1]))
     assert len(seen) == 100
 
 
@@ -152,12 +153,12 @@ async def test_a_crash_that_counts_as_allow_is_not_remembered():
 
 def test_the_digests_are_bounded_and_keep_what_is_used(monkeypatch):
     monkeypatch.setattr(digests, 'CAPACITY', 2)
-    seen = digests.DigestSet()
+    seen = digests.Digests()
     seen.add('a')
     seen.add('b')
-    assert 'a' in seen
+    assert seen.get('a') == ''
     seen.add('c')
-    assert [value in seen for value in 'abc'] == [True, False, True]
+    assert [seen.get(value) for value in 'abc'] == ['', None, '']
 
 
 async def test_signed_parts_after_an_edit_are_dropped_but_not_the_runs_own():

@@ -61,8 +61,8 @@ async def test_other_text_is_dropped_when_a_guard_that_is_no_redactor_changes_th
     assert outcome.edits.get(0) is (None if is_kept else DROP)
 
 
-@pytest.mark.parametrize(('draft', 'edits'), [('{"amount": 1}', {}), ('{"amount": 9}', {0: DROP}), ('{"am', {0: DROP})])
-async def test_json_beside_a_call_is_judged_as_the_type_or_withheld(draft, edits):
+@pytest.mark.parametrize(('draft', 'edits'), [('{"amount": 1}', {}), ('{"amount": 9}', {0: DROP}), ('{"am', {})])
+async def test_json_beside_a_call_is_judged_as_the_type_if_it_parses(draft, edits):
     outcome = await start(lambda payment: payment.amount < 5).response(parts(('text', draft), CALL), [PAYMENT])
     assert (outcome.edits, outcome.error) == (edits, None)
 

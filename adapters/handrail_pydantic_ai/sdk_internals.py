@@ -1,0 +1,133 @@
+"""Every use of something that Pydantic AI does not document. Each raises if the SDK has changed it."""
+
+import functools
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Any, Final
+
+from pydantic_ai import (
+    ModelRequestNode,
+    RunContext,
+    Tool,
+    ToolsetTool,
+    UserPromptNode,
+    _tool_status,
+    capture_run_messages,
+)
+from pydantic_ai.agent import AbstractAgent
+from pydantic_ai.capabilities import AbstractCapability
+from pydantic_ai.messages import ModelMessage
+from pydantic_ai.output import DEFAULT_OUTPUT_TOOL_NAME
+
+from handrail import PolicyError
+
+_OUTPUT_STATUSES: Final = frozenset(
+    [
+        _tool_status.FINAL_RESULT_PROCESSED,
+        _tool_status.RETRY_WINS,
+        _tool_status.OUTPUT_SKIPPED_FINAL_ALREADY_PROCESSED,
+        _tool_status.OUTPUT_NOT_FINAL_RESULT,
+        _tool_status.OUTPUT_EXECUTION_FAILED,
+        _tool_status.OUTPUT_VALIDATION_FAILED,
+    ]
+)
+
+PROVIDER_STATE: Final = frozenset(['input_transformations'])
+"""The lists in `provider_details` that the next request needs, and that spell none of the text."""
+
+
+def _changed(what: str) -> PolicyError:
+    return PolicyError(
+        f'This version of Pydantic AI has changed {what}, so Handrail cannot guard it. Upgrade Handrail.'
+    )
+
+
+def is_output_status(content: object) -> bool:
+    """Whether a tool's result is the SDK's reply to an output tool. History has no other record of a tool's kind."""
+    return isinstance(content, str) and content in _OUTPUT_STATUSES
+
+
+def has_output_tool_name(name: str) -> bool:
+    """Whether the SDK would give an output tool this name."""
+    return name == DEFAULT_OUTPUT_TOOL_NAME or name.startswith(f'{DEFAULT_OUTPUT_TOOL_NAME}_')
+
+
+class GuardedStart:
+    """Stands in for `UserPromptNode.run`, the only place where `ctx.prompt` can be changed."""
+
+    def __init__(self, node: UserPromptNode[Any, Any]) -> None:
+        self._node, self._run = node, node.run
+        self.checks: list[Callable[[], Awaitable[None]]] = []
+        """One for each policy, in order. Each may change the node's `user_prompt`."""
+
+    @classmethod
+    def of(cls, node: UserPromptNode[Any, Any]) -> 'GuardedStart':
+        start: GuardedStart = vars(node).setdefault('run', cls(node))
+        return start
+
+    async def __call__(self, ctx: Any) -> Any:
+        try:
+            with (
+                capture_run_messages()
+            ):  # The caller's capture goes to the first agent to start, and a guard may run one.
+                for check in self.checks:
+                    await check()
+        except BaseException:
+            # The node hands the history to `capture_run_messages`, whose caller would otherwise lose it all.
+            if isinstance(following := await self._start(ctx), ModelRequestNode):
+                ctx.state.message_history.append(following.request)
+            raise
+        return await self._start(ctx)
+
+    async def _start(self, ctx: Any) -> Any:
+        if not hasattr(ctx.deps, 'prompt'):
+            raise _changed('where a run keeps its prompt')
+        ctx.deps.prompt = self._node.user_prompt
+        return await self._run(ctx)
+
+
+def require_guarded_start(has_run: bool) -> None:
+    """Raise unless the SDK went through `GuardedStart`."""
+    if not has_run:
+        raise _changed('how a run starts')
+
+
+def edit_queue(ctx: RunContext[Any], edit: Callable[[ModelMessage], ModelMessage]) -> None:
+    """Change the messages that `ctx.enqueue` has queued."""
+    for pending in ctx.pending_messages or ():
+        set_field(pending, 'messages', list(map(edit, pending.messages)))
+
+
+def set_field(owner: object, name: str, value: object) -> None:
+    """Assign to a field that the SDK reads afterwards, such as one in an event's payload."""
+    if not hasattr(owner, name):
+        raise _changed(f'{type(owner).__name__}.{name}')
+    setattr(owner, name, value)
+
+
+def validates_nothing(tool: ToolsetTool[Any]) -> bool:
+    """Whether the SDK passes a tool's arguments on unchecked, as for MCP, external and `Tool.from_schema` tools."""
+    return getattr(tool.args_validator, 'title', None) in _titles_of_idle_validators()
+
+
+@functools.cache
+def _titles_of_idle_validators() -> tuple[str, ...]:
+    titles = ('any', 'dict[str,any]')
+    probe: Tool[Any] = Tool.from_schema(print, 'probe', '', {'type': 'object'})
+    if getattr(probe.function_schema.validator, 'title', None) not in titles:
+        raise _changed('how it marks a tool with no signature')
+    return titles
+
+
+def uses_any(capability: AbstractCapability[Any], hooks: Iterable[str]) -> bool:
+    """Whether a capability uses one of `hooks`."""
+    # `Hooks` and wrappers override every hook, and say only privately which are in use. If that goes, all count.
+    return any(
+        getattr(type(capability), hook) is not getattr(AbstractCapability, hook)
+        and getattr(capability, f'_has_{hook}', True)
+        for hook in hooks
+    )
+
+
+def root_capability_of(agent: AbstractAgent[Any, Any]) -> AbstractCapability[Any]:
+    """An agent's capabilities, as `agent.override` leaves them. Version 2.81 has no such view."""
+    return getattr(agent, 'effective_root_capability', None) or agent.root_capability

@@ -1,0 +1,118 @@
+"""Has the core judge what a tool that runs here returns or raises."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+from pydantic_ai import ApprovalRequired, CallDeferred, ModelRetry, RunContext, ToolFailed, ToolsetTool, WrapperToolset
+from pydantic_ai.capabilities import RawToolArgs, WrapToolValidateHandler
+from pydantic_ai.exceptions import RunCancelled, SkipToolExecution, SkipToolValidation, ToolFailedError, ToolRetryError
+from pydantic_ai.messages import ToolCallPart
+
+from handrail import GuardrailError, PolicyError, ToolCallInfo
+from handrail.adapter import Keep, Refuse
+from handrail_pydantic_ai.state import RunState
+from handrail_pydantic_ai.tool_calls import Refused, ToolCalls, is_deferral
+
+Original = TypeVar('Original')
+
+_NOT_RESULTS = (ApprovalRequired, CallDeferred, GuardrailError, PolicyError, RunCancelled, Refused)
+
+
+class ToolResults:
+    """The results of the current step."""
+
+    def __init__(self, state: RunState) -> None:
+        self._run = state.run
+        self._policy = state.policy
+        self.judged: set[str] = set()
+        """Their call ids."""
+
+    async def judge(self, ctx: RunContext[Any], call: ToolCallInfo, result: Any) -> Keep | Refuse:
+        self.judged.add(call.tool_call_id)
+        return await self._run.result(call, result, native=ctx)
+
+    async def guard(self, ctx: RunContext[Any], call: ToolCallInfo, run: Callable[[], Awaitable[Any]]) -> Any:
+        """Await a result, and judge it or its error unless that has been done further in."""
+        if not self._policy.covers('tool_result', call.name):
+            return await run()
+        self.judged.discard(call.tool_call_id)
+        failure = None
+        try:
+            result = await run()
+        except SkipToolExecution as skip:
+            result = skip.result
+        except _NOT_RESULTS:
+            raise
+        except Exception as error:
+            if call.tool_call_id in self.judged or isinstance(error.__cause__, Refused):
+                raise
+            failure = error
+        if failure is not None:
+            raise await self.cleaned(ctx, call, failure)  # Outside `except`, which would chain the raw error to it.
+        if call.tool_call_id in self.judged:
+            return result
+        if isinstance(verdict := await self.judge(ctx, call, result), Refuse):
+            raise ToolFailed(verdict.message)
+        return verdict.value
+
+    async def guard_objection(
+        self, ctx: RunContext[Any], part: ToolCallPart, validate: WrapToolValidateHandler, args: RawToolArgs
+    ) -> dict[str, Any]:
+        """Validate, and judge what a tool's `args_validator` raises as one of the tool's errors."""
+        try:
+            return await validate(args)
+        except (SkipToolValidation, ValidationError, *_NOT_RESULTS):
+            raise
+        except Exception as error:
+            if is_deferral(error):
+                raise
+            failure = error
+        if part.tool_call_id not in self.judged:
+            raise await self.cleaned(ctx, info_of(part), failure)
+        failure.__context__ = None  # It was cleaned while the SDK was handling the raw one.
+        raise failure
+
+    async def cleaned(self, ctx: RunContext[Any], call: ToolCallInfo, error: Exception) -> Exception:
+        """The error to raise in place of a tool's."""
+        if isinstance(error, ToolRetryError | ToolFailedError):
+            part = error.tool_retry if isinstance(error, ToolRetryError) else error.tool_failed
+            return as_reply(ToolFailed, await self.judge(ctx, call, part.content), error)
+        if isinstance(error, ValidationError):  # The model gets its details, which its `str` cuts short.
+            details = error.json(include_url=False, include_context=False)
+            return as_reply(ModelRetry, await self.judge(ctx, call, details), error)
+        if isinstance(error, ModelRetry | ToolFailed):  # Always a new one: spans would record the causes of this one.
+            kind = ModelRetry if isinstance(error, ModelRetry) else ToolFailed
+            return as_reply(kind, await self.judge(ctx, call, error.message))
+        self.judged.add(call.tool_call_id)
+        return await self._run.tool_error(call, error, native=ctx)
+
+
+def as_reply(
+    kind: type[ModelRetry | ToolFailed], verdict: Keep | Refuse, unchanged: Original | None = None
+) -> Original | Exception:
+    """A tool's message to the model after its verdict, or `unchanged` if that is given and guards allowed it."""
+    if isinstance(verdict, Refuse):
+        return ToolFailed(verdict.message)
+    return kind(str(verdict.value)) if verdict.is_changed or unchanged is None else unchanged
+
+
+def info_of(call: ToolCallPart) -> ToolCallInfo:
+    return ToolCallInfo(call.tool_name, call.args_as_dict(), call.tool_call_id)
+
+
+@dataclass
+class GuardedToolset(WrapperToolset[Any]):
+    """Runs a tool with nothing between it and its guards."""
+
+    calls: ToolCalls
+    results: ToolResults
+
+    async def call_tool(
+        self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
+    ) -> Any:
+        args = await self.calls.judge_if_changed(ctx, name, tool_args, tool)
+        real = await self.calls.real_args(ctx, name, args, tool)
+        call = ToolCallInfo(name, args, ctx.tool_call_id or '')
+        return await self.results.guard(ctx, call, lambda: self.wrapped.call_tool(name, real, ctx, tool))
