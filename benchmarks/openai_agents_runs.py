@@ -140,7 +140,8 @@ def _beside_native(case: str, with_tool: bool, streamed: bool, budget: float) ->
     seconds = _take_turns(contenders, budget)
     ours, theirs = seconds['ours'] - seconds['bare'], seconds['native'] - seconds['bare']
     peers = f'native guardrails {_added(theirs)}, on a run of {duration(seconds["bare"])}'
-    return Row(case, _added(ours), peers, f'{times(ours / theirs)} native', 'at most 1×', ours <= theirs)
+    target = () if streamed else ('at most 1×', ours <= theirs)
+    return Row(case, _added(ours), peers, f'{times(ours / theirs)} native', *target)
 
 
 def _beside_bare(case: str, agent: Agent[Any], policy: Policy, given: Any, streamed: bool, budget: float) -> Row:

@@ -1,82 +1,91 @@
-"""Run hooks: they keep the transcript, raise a block once its usage is counted, and stop what is not protected."""
+"""Wraps the application's run and agent hooks. Run hooks also tell the adapter how far a run has got."""
 
-from typing import Any
+from collections.abc import Awaitable
+from typing import Any, Final, NoReturn
 
-from agents import Agent, AgentHookContext, ModelResponse, RunContextWrapper, RunHooks, Tool
-from agents.lifecycle import RunHooksBase
+from agents import Agent, ModelResponse, RunHooks, Tool
 
-from handrail_openai_agents.endings import ToolEnding
-from handrail_openai_agents.recording import mute_tool_span
-from handrail_openai_agents.scope import CURRENT, Scope
-from handrail_openai_agents.tools import settle_unreadable
-
-_NO_HOOKS = RunHooks[Any]()
-
-
-def _scope() -> Scope:
-    scope = CURRENT.get()
-    assert scope is not None, 'These hooks are given only to a guarded run.'
-    return scope
+from handrail.adapter import AnswerFormat, Part
+from handrail_openai_agents import tools
+from handrail_openai_agents.overlay import Overlay, original
+from handrail_openai_agents.responses.items import as_items, parts_of
+from handrail_openai_agents.scope import current_scope, policy_of
 
 
-class GuardHooks(RunHooksBase[Any, Agent[Any]]):
-    """Calls the application's hooks too."""
-
-    def __init__(self, theirs: RunHooks[Any] | None) -> None:
-        if theirs is not None and not isinstance(theirs, RunHooksBase):
-            raise TypeError(f'Run hooks must be instances of RunHooks. Received {type(theirs).__name__}.')
-        self._theirs = _NO_HOOKS if theirs is None else theirs
-
-    async def on_agent_start(self, context: AgentHookContext[Any], agent: Agent[Any]) -> None:
-        _scope().refuse_unprotected(agent)
-        await self._theirs.on_agent_start(context, agent)
-
-    async def on_llm_start(
-        self, context: RunContextWrapper[Any], agent: Agent[Any], system_prompt: str | None, input_items: list[Any]
-    ) -> None:
-        scope = _scope()
-        scope.instructions, scope.answer_is_judged = system_prompt, False  # An input filter may have changed them.
-        if scope.pending:
-            scope.transcript.add(scope.pending)
-            scope.pending = []
-        await self._theirs.on_llm_start(context, agent, system_prompt, input_items)
-
-    async def on_llm_end(self, context: RunContextWrapper[Any], agent: Agent[Any], response: ModelResponse) -> None:
-        scope = _scope()
-        scope.awaits_model, scope.response = False, response.output
-        scope.calls.clear()
-        scope.transcript.add(response.output)
-        await self._theirs.on_llm_end(context, agent, response)
-        if scope.failure is not None:
-            raise scope.stop()
-        if scope.tools:
-            await settle_unreadable(scope, context)
-
-    async def on_tool_start(self, context: RunContextWrapper[Any], agent: Agent[Any], tool: Tool) -> None:
-        scope = _scope()
-        scope.refuse_unprotected(agent)
-        if isinstance(ending := agent.tool_use_behavior, ToolEnding) and ending.chooses_late:
-            mute_tool_span()
-        await self._theirs.on_tool_start(context, agent, tool)
-
-    async def on_tool_end(self, context: RunContextWrapper[Any], agent: Agent[Any], tool: Tool, result: object) -> None:
-        _scope().transcript.add_result(getattr(context, 'tool_call_id', ''), result, tool.name)
-        await self._theirs.on_tool_end(context, agent, tool, result)
-
-    async def on_handoff(self, context: RunContextWrapper[Any], from_agent: Agent[Any], to_agent: Agent[Any]) -> None:
-        _scope().feedback.clear()
-        await self._theirs.on_handoff(context, from_agent, to_agent)
-
-    async def on_agent_end(self, context: AgentHookContext[Any], agent: Agent[Any], output: Any) -> None:
-        scope = _scope()
-        if not scope.answer_is_judged and scope.policy.covers('output'):
-            # The SDK took for the answer what looked like a step on the way. It is too late to change it.
-            with scope:
-                await scope.run.output(output, validate=_refuse, can_retry=False, native=scope.context)
-        scope.has_answered = True
-        scope.feedback.clear()
-        await self._theirs.on_agent_end(context, agent, output)
+def guard_run_hooks(hooks: RunHooks[Any] | None) -> Any:
+    return _RunHooks(RunHooks[Any]() if hooks is None else hooks)
 
 
-def _refuse(value: object) -> None:
+def guard_agent_hooks(hooks: Any) -> Any:
+    return None if hooks is None else _Hooks(hooks)
+
+
+class _Hooks(Overlay):
+    """Shows hooks the application's own tool, and only the calls that guards let through."""
+
+    async def on_tool_start(self, context: Any, agent: Agent[Any], tool: Tool) -> None:
+        _refuse_unprotected(agent)
+        if await tools.will_run(tool, context):
+            await self._wrapped.on_tool_start(context, agent, original(tool))
+
+    async def on_tool_end(self, context: Any, agent: Agent[Any], tool: Tool, result: object) -> None:
+        if await tools.will_run(tool, context):
+            await self._wrapped.on_tool_end(context, agent, original(tool), result)
+
+    async def on_llm_end(self, context: Any, agent: Agent[Any], response: ModelResponse) -> None:
+        await self._wrapped.on_llm_end(context, agent, response)
+        await tools.refuse_disabled(current_scope().step.tools, response.output, context, agent)
+
+
+class _RunHooks(_Hooks):
+    """Keeps `ctx.history`, raises a block once its usage is counted, and stops what no guard has seen."""
+
+    def on_agent_start(self, context: Any, agent: Agent[Any]) -> Awaitable[None]:
+        _refuse_unprotected(agent)
+        return self._wrapped.on_agent_start(context, agent)  # type: ignore[no-any-return]
+
+    async def on_llm_start(self, context: Any, agent: Agent[Any], system_prompt: str | None, items: list[Any]) -> None:
+        scope = current_scope()
+        scope.step.instructions = system_prompt  # An input filter may have changed them.
+        scope.run.record(scope.added_prompts)
+        scope.added_prompts = []
+        await self._wrapped.on_llm_start(context, agent, system_prompt, items)
+
+    async def on_llm_end(self, context: Any, agent: Agent[Any], response: ModelResponse) -> None:
+        scope, step = current_scope(), current_scope().step
+        if step.awaits_model and not step.is_judged:
+            scope.refuse('The model was changed as it was being called, so no guard saw its response.')
+        step.awaits_model, step.output = False, response.output
+        scope.run.record(parts_of(as_items(response.output), scope.policy.mentioned))
+        await super().on_llm_end(context, agent, response)
+        scope.raise_failure()
+        await tools.settle_unreadable(step.tools, response.output, context)
+
+    async def on_tool_end(self, context: Any, agent: Agent[Any], tool: Tool, result: object) -> None:
+        if original(tool) is tool:
+            current_scope().run.record([Part(None, 'result', result, '', getattr(context, 'tool_call_id', ''))])
+        await super().on_tool_end(context, agent, tool, result)
+
+    async def on_handoff(self, **details: Any) -> None:
+        current_scope().set_aside.clear()
+        await self._wrapped.on_handoff(**details)
+
+    async def on_agent_end(self, context: Any, agent: Agent[Any], output: Any) -> None:
+        with (scope := current_scope()):
+            # It has passed, unless the SDK took for the answer what looked like a step on the way.
+            await scope.run.output(output, formats=[_TOO_LATE_TO_CHANGE], can_retry=False)
+        scope.run.finish()
+        await self._wrapped.on_agent_end(context, agent, output)
+
+
+def _refuse_unprotected(agent: Agent[Any]) -> None:
+    if policy_of(agent) is not (scope := current_scope()).policy:
+        fix = 'Pass the agent that protect() returned to RunState.from_json().'
+        scope.refuse(f"Agent {agent.name!r} is not protected by this run's policy. {fix}")
+
+
+def _fits_nothing(text: str) -> NoReturn:
     raise ValueError
+
+
+_TOO_LATE_TO_CHANGE: Final = AnswerFormat(_fits_nothing)

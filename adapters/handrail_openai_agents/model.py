@@ -1,70 +1,44 @@
-"""The seam round a model, where its response is judged before the SDK, a hook, a span or the caller sees it."""
+"""Wraps a model, so that its response is judged before the SDK, a hook, a span or the caller sees it."""
 
 import copy
 import functools
 from collections.abc import AsyncIterator, Awaitable, Callable
-from dataclasses import dataclass
 from typing import Any, Final, TypeVar
 
 from agents import Model, ModelResponse, ModelTracing, RunConfig
 
-from handrail import Policy
-from handrail.verdicts import BLOCKED_ANSWER
-from handrail_openai_agents import intake
-from handrail_openai_agents.answers import Review, is_unchanged
-from handrail_openai_agents.events import EventGuard
-from handrail_openai_agents.items import Item, as_items
-from handrail_openai_agents.outputs import message
-from handrail_openai_agents.overlay import Overlay, bare
-from handrail_openai_agents.scope import CURRENT, Scope
-from handrail_openai_agents.sessions import SessionAccess
+from handrail.adapter import TEXT, Outcome
+from handrail_openai_agents import sdk_internals
+from handrail_openai_agents.output_types import answer_format, read_as_judged
+from handrail_openai_agents.overlay import Overlay, original
+from handrail_openai_agents.responses import retries
+from handrail_openai_agents.responses.events import EventGuard, with_output
+from handrail_openai_agents.responses.items import as_item, as_items, edited, parts_of
+from handrail_openai_agents.responses.output import Output, message
+from handrail_openai_agents.scope import CURRENT, Scope, SetAside
+from handrail_openai_agents.sessions import save_held_items
 
 T = TypeVar('T')
 
+_LAST_EVENTS: Final = ('response.completed', 'response.incomplete')
 _POSITIONAL: Final = ('system_instructions', 'input', 'model_settings', 'tools', 'output_schema', 'handoffs', 'tracing')
 
 
-@dataclass(slots=True)
-class Feedback:
-    """A retry instruction. It is part of requests only, so that neither history nor guards take it for the user's."""
-
-    instruction: str
-    position: int
-    follows: list[Item]
-    """The item before `position` in the request that was answered badly, if any."""
-    is_sent: bool = False
-
-
-def needs_model_seam(policy: Policy) -> bool:
-    return policy.covers('output') or policy.scrubs or policy.overlaps
-
-
 def guard_model(model: Any) -> Any:
-    """A `Model` behind the seam. A name stays a name, which keeps the SDK's default settings for it."""
-    return model if model is None or type(model) is _GuardedModel or isinstance(model, str) else _GuardedModel(model)
+    """A guarded `Model`. A name stays a name, which keeps the SDK's default settings for it."""
+    return model if model is None or isinstance(model, str) else _GuardedModel(model)
 
 
-def guard_config(config: RunConfig) -> RunConfig:
-    """A copy in which neither an override nor a provider's model gets round the seam, even one that a tool sets."""
-    cls: type = type(config)
-    guarded: RunConfig = object.__new__(_guarded_config_type(cls))
-    vars(guarded).update(vars(config))
-    guarded.model, guarded.model_provider = config.model, config.model_provider
-    return guarded
+def guard_config(config: RunConfig | dict[str, Any]) -> Any:
+    return _GuardedConfig(RunConfig(**config) if isinstance(config, dict) else config)
 
 
-class _GuardedConfig(RunConfig):
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name == 'model':
-            value = guard_model(value)
-        elif name == 'model_provider':
-            value = _GuardedProvider(bare(value))
-        super().__setattr__(name, value)
+class _GuardedConfig(Overlay):
+    """Guards the model that a run's configuration sets or provides, even one that a tool puts there later."""
 
-
-@functools.cache
-def _guarded_config_type(cls: type) -> type:
-    return cls if issubclass(cls, _GuardedConfig) else type(cls.__name__, (_GuardedConfig, cls), {})
+    __dataclass_fields__ = RunConfig.__dataclass_fields__  # For `dataclasses.replace`.
+    model = property(lambda self: guard_model(self._wrapped.model))
+    model_provider = property(lambda self: _GuardedProvider(self._wrapped.model_provider))
 
 
 class _GuardedProvider(Overlay):
@@ -73,134 +47,136 @@ class _GuardedProvider(Overlay):
 
 
 class _Claimed(list[Any]):
-    """Marks a request whose response a seam will judge. The model behind that seam may wrap a guarded one."""
-
-
-def _is_ours(scope: Scope, request: dict[str, Any]) -> bool:
-    """Whether to judge this request's response. Another agent, inside a tool or a guard, may borrow the model."""
-    is_awaited = scope.awaits_model and request['system_instructions'] == scope.instructions
-    return is_awaited and type(request['handoffs']) is not _Claimed
+    """Marks a request whose response will be judged. The model that gets it may wrap a guarded one."""
 
 
 class _GuardedModel(Overlay):
-    def _reports_dispatch(self, *, stream: bool) -> bool:
-        return False  # The SDK would wait for a report from this very object, which the wrapped model cannot give.
-
-    async def get_response(self, *args: Any, **request: Any) -> ModelResponse:
+    async def get_response(self, *args: Any, **options: Any) -> ModelResponse:
         model: Model = self._wrapped
-        scope = CURRENT.get()
-        request.update(zip(_POSITIONAL, args, strict=False))
-        if scope is None or not _is_ours(scope, request):
-            return await model.get_response(**request)
-        prepared = await _prepare(scope, request)
-        if scope.run.is_undecided:
-            response = await _beside_input_guards(scope, lambda: model.get_response(**prepared))
-        else:
-            response = await model.get_response(**prepared)
-        if not scope.policy.covers('output'):
-            return response
-
-        review = Review(scope, request['output_schema'])
-        try:
-            kept = await review.judge(response.output, response)
-        except Exception as error:
-            kept = [message(scope.withhold(error))]
-        _note_feedback(scope, request, review)
-        if review.instruction is None and is_unchanged(kept, response.output):
-            return response
-        response = copy.copy(response)
-        response.output = [item for item in kept if item is not None]
-        if review.instruction is not None:
+        sdk_internals.pass_on_dispatch(self, model)
+        if (call := _ModelCall.of(args, options)) is None:
+            return await model.get_response(*args, **options)
+        request = await call.prepare()
+        response = await call.beside_input_guards(lambda: model.get_response(**request))
+        output = call.read(response.output, response)
+        outcome = await call.scope.run.response(output.parts, call.formats)
+        if (kept := call.conclude(output, outcome)) is not None:
+            response = copy.copy(response)
+            response.output = kept
+        if outcome.retry is not None:
             response.end_turn = False
         return response
 
-    def stream_response(self, *args: Any, **request: Any) -> AsyncIterator[Any]:
-        scope, named = CURRENT.get(), dict(zip(_POSITIONAL, args, strict=False), **request)
-        if scope is None or not _is_ours(scope, named):
-            events: AsyncIterator[Any] = self._wrapped.stream_response(*args, **request)
-            return events
-        return _stream(self._wrapped, scope, named)
+    def stream_response(self, *args: Any, **options: Any) -> AsyncIterator[Any]:
+        model: Model = self._wrapped
+        sdk_internals.pass_on_dispatch(self, model)
+        call = _ModelCall.of(args, options)
+        return model.stream_response(*args, **options) if call is None else _stream(model, call)
 
 
-async def _stream(model: Model, scope: Scope, request: dict[str, Any]) -> AsyncIterator[Any]:
-    prepared = await _prepare(scope, request)
-    positional = [prepared.pop(name) for name in _POSITIONAL]  # As the SDK passes them.
-    review = Review(scope, request['output_schema'])
-    guard = EventGuard(scope, review) if scope.policy.covers('output') else None
-    source: Any = model.stream_response(*positional, **prepared)
-    events = _after_input_guards(scope, source) if scope.run.is_undecided else source
+class _ModelCall:
+    """One request of a guarded run, and the verdict on its response."""
+
+    def __init__(self, scope: Scope, request: dict[str, Any]) -> None:
+        self.scope, self._request = scope, request
+        self._items = as_items(request['input'])
+        self._is_held = bool(request.get('previous_response_id') or request.get('conversation_id'))
+        self.formats = [answer_format(request['output_schema'])]
+
+    @staticmethod
+    def of(args: tuple[Any, ...], options: dict[str, Any]) -> '_ModelCall | None':
+        """`None` if the request is not the run's own: an agent inside a tool or a guard may borrow the model."""
+        scope, request = CURRENT.get(), dict(zip(_POSITIONAL, args, strict=False), **options)
+        if scope is None or not scope.step.awaits_model or request['system_instructions'] != scope.step.instructions:
+            return None
+        return None if type(request['handoffs']) is _Claimed else _ModelCall(scope, request)
+
+    async def prepare(self) -> dict[str, Any]:
+        """The request as the wrapped model gets it."""
+        scope, request = self.scope, dict(self._request)
+        request |= {'handoffs': _Claimed(request['handoffs']), 'tools': list(map(original, request['tools']))}
+        # The model writes its span before any verdict.
+        if request['tracing'] is ModelTracing.ENABLED and (scope.run.is_undecided or scope.policy.enforces('output')):
+            request['tracing'] = ModelTracing.ENABLED_WITHOUT_DATA
+        items: list[Any] = list(self._items)
+        if scope.policy.scrubs or scope.policy.reads_history:
+            # Only calls, results and what a state held. The rest has been judged, or the application's filter added it.
+            readable = [item if scope.resumed_texts or 'call_id' in item else {} for item in self._items]
+            parts = parts_of(readable, scope.policy.mentioned)
+            chosen = [part for part in parts if part.call_id or part.value in scope.resumed_texts]
+            with scope:
+                items = edited(self._items, (await scope.run.request(chosen, is_stored=False)).edits)
+        for each in reversed(scope.set_aside):
+            if self._items[each.position - 1 : each.position] == each.follows:
+                items[each.position : each.position] = each.items
+        asked = retries.exchange(scope.retries)  # A provider that holds the history has all but the last message.
+        items = retries.expanded(item for item in items if item is not None) + (asked[-1:] if self._is_held else asked)
+        if items != self._items:
+            request['input'] = items
+        return request
+
+    async def beside_input_guards(self, call: Callable[[], Awaitable[T]]) -> T:
+        try:
+            with self.scope:
+                return await self.scope.run.call_model(call)
+        finally:
+            await save_held_items(self.scope)
+
+    def read(self, items: list[Any], turn: Any) -> Output:
+        """`turn` has the model's `end_turn` and `checkpoint_reason`, or is `None`."""
+        goes_on = turn is not None and (turn.end_turn is False or bool(turn.checkpoint_reason))
+        return Output(items, self.scope.policy.mentioned, goes_on=goes_on, is_typed=self.formats != [TEXT])
+
+    def conclude(self, output: Output, outcome: Outcome) -> list[Any] | None:
+        """The items that the SDK gets in place of the model's, if any."""
+        scope, step = self.scope, self.scope.step
+        step.is_judged = True
+        if outcome.error is not None:
+            # A hook raises the failure. Raised from the model, it would lose the response's usage and invite a retry.
+            step.withheld = scope.placeholder()
+            return [message(step.withheld)]
+        if outcome.retry is not None:
+            scope.retries.append(outcome.retry)
+            return []
+        if outcome.set_aside:
+            signed = [as_item(output.items[at]) for at in sorted({at for at, _ in outcome.set_aside})]
+            scope.set_aside.append(SetAside(signed, len(self._items), self._items[-1:]))
+        if self.formats != [TEXT] and outcome.has_answer:
+            read_as_judged(self._request['output_schema'], outcome.value)
+        elif outcome.sources and not outcome.has_answer:
+            [step.unparsed] = outcome.sources.values()
+        instructions, scope.retries = scope.retries, []
+        if instructions and not self._is_held:
+            return retries.attached(output.edited(outcome.edits), instructions)
+        return output.edited(outcome.edits) if outcome.edits else None
+
+
+async def _stream(model: Model, call: _ModelCall) -> AsyncIterator[Any]:
+    request = await call.prepare()
+    positional = [request.pop(name) for name in _POSITIONAL]  # As the SDK passes them.
+    events: Any = model.stream_response(*positional, **request)
     try:
-        async for event in events:
-            if guard is None:
-                yield event
-                continue
-            if (shown := guard.feed(event)) is None:
-                with scope:
-                    shown = await guard.settle(event)
-                if event.type == 'response.completed':
-                    _note_feedback(scope, request, review)
+        # While parallel guards decide, the rest of the stream waits in the connection.
+        event = await call.beside_input_guards(functools.partial(anext, events, None))
+        guard, done = EventGuard(call.scope.run.stream(call.formats)), []
+        is_enforced = call.scope.policy.enforces('output')
+        while event is not None:
+            turn = sdk_internals.turn_decision(event) if event.type in _LAST_EVENTS else None
+            if event.type == 'response.output_item.done':
+                done.append(event.item)
+            if event.type == 'response.completed' or (turn is not None and turn.checkpoint_reason):
+                output = call.read(event.response.output or done, turn)
+                shown, outcome = await guard.finish(output)
+                if (kept := call.conclude(output, outcome)) is not None:
+                    event = with_output(event, kept)
+                if outcome.retry is not None:
+                    event = Model.with_turn_decision(event, end_turn=False)
+                shown = [*shown, guard.last(event)] if is_enforced else [event]
+            else:
+                shown = await guard.feed(event) if is_enforced else [event]
             for each in shown:
                 yield each
+            event = await anext(events, None)
     finally:
-        for stream in (events, source):
-            if hasattr(stream, 'aclose'):
-                await stream.aclose()
-
-
-async def _after_input_guards(scope: Scope, events: AsyncIterator[Any]) -> AsyncIterator[Any]:
-    """The rest of the stream waits in the connection."""
-    if (first := await _beside_input_guards(scope, lambda: anext(events, None))) is not None:
-        yield first
-        async for event in events:
-            yield event
-
-
-async def _beside_input_guards(scope: Scope, call: Callable[[], Awaitable[T]]) -> T:
-    try:
-        async with scope.run.overlap(native=scope.context):
-            return await call()
-    except Exception as error:
-        if scope.run.is_undecided:
-            raise scope.fail(error) from None
-        raise
-    finally:
-        if scope.unsaved and scope.session is not None and not scope.run.is_undecided:
-            items, scope.unsaved = scope.unsaved, []
-            await SessionAccess(scope.session, scope.context).add(items)
-
-
-async def _prepare(scope: Scope, request: dict[str, Any]) -> dict[str, Any]:
-    if scope.failure is not None:  # The application's retry policy may have taken it for a provider's error.
-        raise scope.stop()
-    if not scope.is_scrubbed:
-        with scope:
-            await intake.scrub_resumed(scope, as_items(request['input']))
-    prepared = {**request, 'handoffs': _Claimed(request['handoffs'])}
-    # The model writes its span before any verdict.
-    if request['tracing'] is ModelTracing.ENABLED and (scope.run.is_undecided or scope.policy.enforces('output')):
-        prepared['tracing'] = ModelTracing.ENABLED_WITHOUT_DATA
-    if scope.feedback:
-        is_held = bool(request.get('previous_response_id') or request.get('conversation_id'))
-        prepared['input'] = _with_feedback(as_items(request['input']), scope.feedback, is_held)
-    if scope.saved is not None and scope.cleaned:
-        prepared['input'] = scope.scrubbed(prepared['input'])
-    return prepared
-
-
-def _with_feedback(items: list[Item], feedback: list[Feedback], is_held: bool) -> list[Item]:
-    """Each instruction stays where the rejected answer was. If the provider holds the history, it is sent once."""
-    for each in reversed(feedback):
-        asked: Item = {'role': 'user', 'content': each.instruction}
-        if not is_held and items[each.position - 1 : each.position] == each.follows:
-            items[each.position : each.position] = [{'role': 'assistant', 'content': BLOCKED_ANSWER}, asked]
-        elif not each.is_sent:
-            items.append(asked)
-    return items
-
-
-def _note_feedback(scope: Scope, request: dict[str, Any], review: Review) -> None:
-    for feedback in scope.feedback:
-        feedback.is_sent = True
-    if review.instruction is not None:
-        items = as_items(request['input'])
-        scope.feedback.append(Feedback(review.instruction, len(items), items[-1:]))
+        if hasattr(events, 'aclose'):
+            await events.aclose()

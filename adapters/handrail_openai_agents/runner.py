@@ -22,7 +22,7 @@ from agents.run import DEFAULT_MAX_TURNS, RunOptions
 
 from handrail_openai_agents.launch import Launch
 from handrail_openai_agents.scope import CURRENT
-from handrail_openai_agents.streamed import GuardedStream
+from handrail_openai_agents.streaming import GuardedStream
 
 
 class GuardedRunner:

@@ -1,32 +1,16 @@
 """The state of one guarded run. Agents, tools and models are shared between runs, and find it in a context variable."""
 
-from __future__ import annotations
-
 import contextlib
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
-from agents import (
-    Agent,
-    AgentsException,
-    OutputGuardrailBlockedMessageArgs,
-    RunConfig,
-    RunContextWrapper,
-    Session,
-    Tool,
-)
+from agents import Agent, AgentsException, OutputGuardrailBlockedMessageArgs, RunConfig, RunContextWrapper, Tool
 
 from handrail import InputBlocked, OutputBlocked, Policy, PolicyError
-from handrail.run import Run
-from handrail.verdicts import BLOCKED_ANSWER
-from handrail_openai_agents.items import Item, Transcript, as_items
+from handrail.adapter import BLOCKED_ANSWER, Part, Run
+from handrail_openai_agents.responses.items import Item
 from handrail_openai_agents.tripwires import InputTripwire, OutputTripwire
-
-if TYPE_CHECKING:
-    from handrail_openai_agents.calls import Call
-    from handrail_openai_agents.model import Feedback
-
-CURRENT: ContextVar[Scope | None] = ContextVar('handrail_openai_agents.scope', default=None)
 
 
 class WiringError(PolicyError, AgentsException):
@@ -36,107 +20,101 @@ class WiringError(PolicyError, AgentsException):
         AgentsException.__init__(self, message)
 
 
-class Scope:
-    """`with scope:` goes round every call into the core: what the core raises there ends the run."""
+class SetAside(NamedTuple):
+    """Signed reasoning that history has dropped, and that goes back to its provider for the rest of the run."""
 
-    run: Run
-    """Set by `begin`, before the SDK starts."""
-    context: RunContextWrapper[Any] | None = None
-    session: Session | None = None
-    failure: Exception | None = None
-    """What the caller gets, whatever the SDK makes of it on the way out."""
-    awaits_model = False
+    items: list[Item]
+    position: int
+    follows: list[Item]
+    """The item before `position`, if any. Once that has gone, the signature is void."""
+
+
+@dataclass(slots=True)
+class Step:
+    """One model call and the tool calls that it makes."""
+
+    agent: Agent[Any]
+    tools: list[Tool] = field(default_factory=list)
     instructions: str | None = None
-    answer_is_judged = False
-    has_answered = False
+    awaits_model: bool = False
+    is_judged: bool = False
+    output: list[Any] = field(default_factory=list)
+    has_retry: bool = False
+    """Whether a call or its result was sent back, so that no result may end the run."""
     withheld: str | None = None
-    """The placeholder, once an answer of the model's has been blocked."""
-    saved: Item | None = None
-    """The JSON of the state that this run resumes."""
-    is_scrubbed = True
-    """False until a resumed run's first request: the SDK gives no earlier chance to change a state's history."""
+    """The placeholder, if the model's response was blocked."""
+    unparsed: str | None = None
+    """An answer that does not fit the output type, where history has a placeholder."""
 
-    def __init__(self, agent: Agent[Any], policy: Policy, config: RunConfig, parent: Scope | None = None) -> None:
-        self.agent = agent
-        self.policy = policy
-        self.config = config
-        self.parent = parent
-        # An agent that runs as a tool is part of its caller's conversation: what one has read, the other may act on.
-        before = parent.transcript() if parent and policy.reads_history else ()
-        self.transcript: Transcript = Transcript(policy, before)
-        self.notes: dict[str, Item] | None = {} if parent is None else parent.notes
-        """By call id, what the person who approves it must see. `None` under the stock runner, which cannot show it."""
-        self.feedback: list[Feedback] = []
-        self.pending: list[Item] = []
-        """Input added to a paused run. It joins the conversation after the paused calls' results."""
-        self.cleaned: dict[str, Item] = {}
-        """The items of a session or a resumed state that scrubbing changed, by their repr."""
-        self.unsaved: list[Item] = []
-        """Session writes that wait for the parallel guards."""
 
-        # The current step.
-        self.tools: list[Tool] = []
-        self.response: list[Any] = []
-        self.calls: dict[str, Call] = {}
+@dataclass(slots=True)
+class Scope:
+    """`with scope:` goes round calls into the core, and raises the run's failure in a form that suits the SDK."""
 
-    def begin(self, deps: Any, conversation_id: str | None) -> Run:
-        self.run = run = Run(self.policy, deps=deps, conversation_id=conversation_id, history=self.transcript)
-        run.trace_content = self.config.trace_include_sensitive_data
-        return run
-
-    @property
-    def owner(self) -> Scope:
-        """The outermost run under this policy. It warns of typos: a tool named may be any of its agents'."""
-        return self.parent.owner if self.parent and self.parent.policy is self.policy else self
-
-    def scrubbed(self, items: Any) -> list[Item]:
-        return [self.cleaned.get(repr(item), item) for item in as_items(items)]
+    policy: Policy
+    run: Run
+    config: RunConfig
+    session: Any
+    context: RunContextWrapper[Any] | None
+    """`None` until the SDK has made it, for an agent that runs as a tool."""
+    depth: int
+    """How many guarded runs this one is inside."""
+    step: Step
+    scrubs_session: bool = False
+    """Whether guards changed anything that the session holds."""
+    resumed_texts: frozenset[str] = frozenset()
+    """Those of the state that this run resumes. They are scrubbed in each request, since a state cannot be edited."""
+    added_prompts: list[Part] = field(default_factory=list)
+    """Input added to a paused run. It joins `ctx.history` after the paused calls' results."""
+    set_aside: list[SetAside] = field(default_factory=list)
+    retries: list[str] = field(default_factory=list)
+    """The instructions given since the model last wrote an item that history keeps."""
+    unsaved: list[Item] = field(default_factory=list)
+    """Session writes that wait for the parallel guards."""
+    notes: dict[str, Item] = field(default_factory=dict)
+    """By call id, what the person who approves the call must see."""
 
     def __enter__(self) -> None:
         pass
 
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if isinstance(error, Exception):
-            raise self.fail(error) from None
+    def __exit__(self, *_: object) -> None:
+        self.raise_failure()
 
-    def fail(self, error: Exception) -> Exception:
-        """Note what ends the run, and return what to raise inside the SDK."""
-        if self.failure is None:
-            if type(error) is InputBlocked and error.decision is not None:
-                error = InputTripwire(error.decision)
-            elif type(error) is OutputBlocked and error.decision is not None:
-                error = OutputTripwire(error.decision, self.agent, self.placeholder(error))
-            self.failure = error
-        return self.stop()
+    @property
+    def failure(self) -> Exception | None:
+        """What the caller gets, whatever the SDK makes of it on the way out."""
+        error = self.run.failure
+        if type(error) is InputBlocked and error.decision is not None:
+            self.run.failure = InputTripwire(error.decision)
+        elif type(error) is OutputBlocked and error.decision is not None:
+            self.run.failure = OutputTripwire(error.decision, self.step.agent, self.placeholder())
+        return self.run.failure
 
-    def stop(self) -> Exception:
-        # The SDK writes an error's message into spans, and that of a guard's crash may quote the value.
-        if isinstance(self.failure, AgentsException):
-            return self.failure
-        return AgentsException(f'A guardrail ended the run with {type(self.failure).__name__}.')
+    def raise_failure(self) -> None:
+        if isinstance(failure := self.failure, AgentsException):
+            raise failure from None
+        if (
+            failure is not None
+        ):  # The SDK writes an error's message into spans, and a guard's crash may quote the value.
+            raise AgentsException(f'A guardrail ended the run with {type(failure).__name__}.') from None
 
-    def withhold(self, error: Exception) -> str:
-        """Fail on a model's response, and return the text that takes its place.
+    def refuse(self, message: str) -> None:
+        self.run.fail(WiringError(message))
+        self.raise_failure()
 
-        A hook raises the failure. Raised from the model, it would lose the response's usage and invite a retry.
-        """
-        self.fail(error)
-        self.withheld = self.placeholder(error)
-        return self.withheld
-
-    def placeholder(self, error: Exception) -> str:
-        """What history keeps of an answer that `error` stopped."""
+    def placeholder(self) -> str:
+        """What history keeps of an answer that the run's failure stopped."""
         wording: Any = self.config.output_guardrail_blocked_message
         if callable(wording) and self.context is not None:
-            guard = getattr(getattr(error, 'decision', None), 'guard', None) or 'handrail'
+            guard = getattr(getattr(self.run.failure, 'decision', None), 'guard', None) or 'handrail'
             with contextlib.suppress(Exception):  # As in the SDK, a formatter that fails gives the default.
-                wording = wording(OutputGuardrailBlockedMessageArgs(BLOCKED_ANSWER, guard, self.agent, self.context))
+                wording = wording(
+                    OutputGuardrailBlockedMessageArgs(BLOCKED_ANSWER, guard, self.step.agent, self.context)
+                )
         return wording if isinstance(wording, str) and wording else BLOCKED_ANSWER
 
-    def refuse_unprotected(self, agent: Agent[Any]) -> None:
-        if policy_of(agent) is not self.policy:
-            fix = 'Pass the agent that protect() returned to RunState.from_json(), and protect every handoff target.'
-            raise self.fail(WiringError(f"Agent {agent.name!r} is not protected by this run's policy. {fix}"))
+
+CURRENT: ContextVar[Scope | None] = ContextVar('handrail_openai_agents.scope', default=None)
 
 
 def policy_of(agent: object) -> Policy | None:
@@ -147,11 +125,17 @@ def scope_for(policy: Policy, context: RunContextWrapper[Any], *, derived: bool 
     """The guarded run that `context` belongs to. A `derived` context is one that the SDK made for a tool call."""
     scope = CURRENT.get()
     if scope is not None and scope.policy is policy:
-        if scope.context is None and not derived:  # A resumed or nested run, whose context the SDK makes.
-            scope.context, scope.run.deps = context, context.context
+        if scope.context is None and not derived:
+            scope.context = scope.run.settings.native = context
         if scope.context is context or (derived and scope.context and scope.context.usage is context.usage):
             return scope
     raise WiringError(
         'A protected agent, or a tool of one, ran outside GuardedRunner, where its policy cannot be enforced. '
         'Use GuardedRunner.run(protect(agent, policy), ...) in place of Runner.run(...).'
     )
+
+
+def current_scope() -> Scope:
+    scope = CURRENT.get()
+    assert scope is not None, 'This is called only inside a guarded run.'
+    return scope

@@ -4,19 +4,19 @@ import asyncio
 import functools
 import inspect
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any
 
 from agents import RunConfig, RunContextWrapper, Session
 
-from handrail_openai_agents.items import Item, as_items
 from handrail_openai_agents.overlay import Overlay, bare
-from handrail_openai_agents.scope import CURRENT
+from handrail_openai_agents.responses.items import Item, as_items, edited, parts_of
+from handrail_openai_agents.scope import CURRENT, Scope
 
 
 class SessionAccess:
     """Calls a session as the SDK does: one that is keyed by the run's context is given it."""
 
-    def __init__(self, session: Session, context: RunContextWrapper[Any] | None) -> None:
+    def __init__(self, session: Any, context: RunContextWrapper[Any] | None) -> None:
         self._session: Any = bare(session)
         takes_context = 'wrapper' in inspect.signature(self._session.get_items).parameters
         self._options = {'wrapper': context} if takes_context else {}
@@ -55,26 +55,40 @@ class SessionAccess:
 class _GuardedSession(Overlay):
     """Gives the SDK scrubbed history, and holds back a prompt that parallel guards have yet to pass."""
 
-    def __init__(self, session: Any) -> None:
-        super().__init__(session)
+    @property
+    def get_items(self) -> Any:
+        read, scope = self._wrapped.get_items, CURRENT.get()
+        if scope is None or not scope.scrubs_session:
+            return read
 
-        # `wraps` keeps the signatures, which the SDK reads.
-        @functools.wraps(session.get_items)
-        async def get_items(*args: Any, **options: Any) -> Any:
-            items = await session.get_items(*args, **options)
-            scope = CURRENT.get()
-            return scope.scrubbed(items) if scope is not None and scope.cleaned else items
+        @functools.wraps(read)  # It keeps the signature, which the SDK reads.
+        async def get_items(*args: Any, **options: Any) -> list[Item]:
+            items = as_items(await read(*args, **options))
+            with scope:
+                outcome = await scope.run.scrub(parts_of(items, scope.policy.mentioned))
+            return [item for item in edited(items, outcome.edits) if item is not None]
 
-        @functools.wraps(session.add_items)
-        async def add_items(items: list[Item], **options: Any) -> None:
-            scope = CURRENT.get()
-            if scope is not None and scope.run.is_undecided:
-                scope.unsaved += items
-            else:
-                await session.add_items(items, **options)
+        return get_items
 
-        vars(self).update(get_items=get_items, add_items=add_items)
+    @property
+    def add_items(self) -> Any:
+        add, scope = self._wrapped.add_items, CURRENT.get()
+        if scope is None or not scope.run.is_undecided:
+            return add
+
+        @functools.wraps(add)
+        async def hold(items: list[Item], **options: Any) -> None:
+            scope.unsaved += items
+
+        return hold
 
 
-def guard_session(session: Session) -> Session:
-    return cast(Session, _GuardedSession(bare(session)))
+def guard_session(session: Session | None) -> Any:
+    return None if session is None else _GuardedSession(session)
+
+
+async def save_held_items(scope: Scope) -> None:
+    """Store what the session has held back, if the parallel guards have now passed it."""
+    if scope.unsaved and not scope.run.is_undecided:
+        items, scope.unsaved = scope.unsaved, []
+        await SessionAccess(scope.session, scope.context).add(items)

@@ -2,7 +2,7 @@
 
 from agents import ToolOutputFileContent, ToolOutputImage, ToolOutputText
 
-from handrail.values import register_shape
+from handrail.adapter import register_shape
 
 register_shape(ToolOutputText, text='text')
 register_shape(ToolOutputImage)

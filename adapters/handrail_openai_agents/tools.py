@@ -1,199 +1,194 @@
-"""The seam round a function tool: before approval, before the call, and round the call itself."""
+"""Guards a function tool. Each step of a run gets a copy of the tool, whose calls go through a `ToolGuard`."""
 
-import copy
-import functools
+import asyncio
+import dataclasses
 import inspect
-from typing import Any, Final
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, cast
 
 from agents import (
     FunctionTool,
+    ModelBehaviorError,
     RunContextWrapper,
+    Tool,
     ToolApprovalItem,
     ToolGuardrailFunctionOutput,
-    ToolInputGuardrail,
     ToolInputGuardrailData,
-    ToolOriginType,
     ToolOutputGuardrail,
-    ToolOutputGuardrailData,
 )
 from agents.tool_context import ToolContext
 
-from handrail import Policy, ToolResultInfo
-from handrail_openai_agents import endings, results
-from handrail_openai_agents.calls import Call, CallJudge
-from handrail_openai_agents.items import policy_name
-from handrail_openai_agents.parameters import decode
-from handrail_openai_agents.recording import clear_tool_span
-from handrail_openai_agents.scope import Scope, scope_for
-
-_NAME: Final = 'handrail'
-_SEAM: Final = '_handrail_seam'
-# The SDK inspects an invoker at every call, which takes longer than a whole chain unless the answer is at hand.
-_INVOKE: Final = inspect.signature(lambda context, arguments: None)
-_NOT_APPROVED: Final = 'Blocked: this call needs an approval that it did not get.'
-_NOT_SHOWN: Final = (
-    'Blocked: this call needs approval, but its changed arguments cannot be shown outside GuardedRunner.'
-)
+from handrail import ToolCallInfo
+from handrail.adapter import Ask, Invalid, Parameters, Part, Proceed, Refuse, decode
+from handrail_openai_agents import sdk_internals
+from handrail_openai_agents.overlay import Overlay
+from handrail_openai_agents.responses.items import tool_name
+from handrail_openai_agents.scope import current_scope, scope_for
+from handrail_openai_agents.tool_results import guard_answer, guard_result
 
 
-def guard_tool(tool: FunctionTool, policy: Policy, *, may_answer: bool) -> FunctionTool:
-    """A copy of `tool` under `policy`, or `tool` itself if no guard applies. `may_answer`: its result can end a run."""
-    seam: _Seam | None = getattr(tool, _SEAM, None)
-    if seam is not None and seam.policy is policy:
+def guard_tool(tool: Tool, agent: Any) -> Tool:
+    """A guarded copy of a protected agent's tool, or the tool itself if no guard applies to it."""
+    if not isinstance(tool, FunctionTool):
         return tool
-    name = policy_name(policy, tool.name, tool.qualified_name.removesuffix(tool.name).removesuffix('.'))
-    if not (may_answer or policy.covers('tool_call', name) or policy.covers('tool_result', name)):
-        return tool
-    return _Seam(tool, policy, name).attach()
+    policy = agent.handrail_policy
+    name = tool_name(tool.name, tool.qualified_name.removesuffix(tool.name).removesuffix('.'), policy.mentioned)
+    may_answer = policy.covers('output') and agent.tool_use_behavior != 'run_llm_again'
+    is_guarded = may_answer or policy.covers('tool_call', name) or policy.covers('tool_result', name)
+    return cast(Tool, ToolGuard(tool, agent, name).copy) if is_guarded else tool
 
 
-def without_passes(verdicts: list[Any]) -> list[Any]:
-    """A run's native tool guardrail results, less those in which the seam only let a call through."""
-    return [v for v in verdicts if v.guardrail.name != _NAME or v.output.behavior['type'] != 'allow']
+class ToolGuard:
+    """Judges each call once, wherever the SDK first reaches it: approval, a native guardrail, a hook or the call."""
 
+    def __init__(self, tool: FunctionTool, agent: Any, name: str) -> None:
+        self.tool, self.agent, self._name, self._policy = tool, agent, name, agent.handrail_policy
+        self._judges_calls = self._policy.covers('tool_call', name) or name in self._policy.revealed
+        self._verdicts: dict[str, Proceed | Refuse] = {}
+        self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-class _Seam:
-    def __init__(self, tool: FunctionTool, policy: Policy, name: str) -> None:
-        self.policy = policy
-        self._tool = tool
-        self._calls = CallJudge(tool, policy, name)
-        self._judges_calls = policy.covers('tool_call', name)
-        self._judges_results = policy.covers('tool_result', name)
-        self._clears_span = policy.enforces('tool_result', name) or policy.enforces('output')
-
-    def attach(self) -> FunctionTool:
-        tool = copy.copy(self._tool)
-        setattr(tool, _SEAM, self)
-        tool.on_invoke_tool = invoke = functools.partial(self.invoke)
-        invoke.__signature__ = _INVOKE  # type: ignore[attr-defined]
+        self.copy: Any = object.__new__(type(tool))  # `copy.copy` would copy and check the schema again.
+        vars(self.copy).update(vars(tool), handrail_guard=self, on_invoke_tool=self._invoke)
         if self._judges_calls or callable(tool.needs_approval):
-            tool.needs_approval = self.needs_approval
-        if self._judges_calls:
-            admit = ToolInputGuardrail[Any](self.admit, _NAME)
-            tool.tool_input_guardrails = [admit, *(tool.tool_input_guardrails or ())]
-        if tool.output_json_schema is not None:  # Only a native rejection may bypass the schema.
-            reject = ToolOutputGuardrail[Any](self.reject_refused, _NAME)
-            tool.tool_output_guardrails = [reject, *(tool.tool_output_guardrails or ())]
-        return tool
+            self.copy.needs_approval = lambda context, raw, call_id: self.pauses(context, json.dumps(raw), call_id)
+        if self._judges_calls and tool.tool_input_guardrails:
+            self.copy.tool_input_guardrails = [_AfterGuards(each, self) for each in tool.tool_input_guardrails]
+        if (extract := tool.custom_data_extractor) is not None:
+            self.copy.custom_data_extractor = lambda data: extract(dataclasses.replace(data, tool=tool))
 
-    # Before the call
-
-    async def needs_approval(self, context: RunContextWrapper[Any], raw: dict[str, Any] | None, call_id: str) -> bool:
-        scope = scope_for(self.policy, context, derived=True)
-        call = await self._calls.judge(scope, context, raw, call_id, approved=False)
-        if call.refusal is not None or (not call.is_valid and call.arguments is not None):
+    async def pauses(self, context: RunContextWrapper[Any], arguments: str, call_id: str) -> bool:
+        """Whether a guard, or else the tool's own setting, wants a person to approve this call."""
+        verdict = await self._judge(context, arguments, call_id, can_pause=True) if self._judges_calls else None
+        # The SDK has a rule of its own for malformed arguments, which no guard has seen.
+        is_malformed = arguments.strip() and sdk_internals.parse_function_tool_arguments(arguments) is None
+        if type(verdict) is Refuse and not is_malformed:
             return False
-        if not (call.approval or await self._asks_itself(context, call)):
-            return False
-        if scope.notes is not None:
-            scope.notes[call_id] = {'reason': call.approval and call.approval.message, 'arguments': call.arguments}
-        elif call.arguments is not None:
-            call.refusal = _NOT_SHOWN
-        return call.refusal is None
+        note = {'reason': verdict.reason} if isinstance(verdict, Ask) and verdict.reason else {}
+        if isinstance(verdict, Proceed) and verdict.is_changed:
+            note['arguments'] = arguments = json.dumps(verdict.raw)
+        if not isinstance(verdict, Ask):
+            own = await sdk_internals.evaluate_function_tool_approval(self.tool, context, arguments, call_id)
+            if own.outcome == 'invoke':
+                return False
+        current_scope().notes[call_id] = note
+        return True
 
-    async def _asks_itself(self, context: RunContextWrapper[Any], call: Call) -> bool:
-        own = self._tool.needs_approval
-        if not callable(own):
-            return own
-        # The SDK's rule, which it cannot apply through this seam: the callback reads JSON, so it may decide only if
-        # validation changes nothing.
-        if not call.is_valid or _spelled(call.info.args) != _spelled(call.raw):
-            return True
-        answer: Any = own(context, call.raw, call.info.tool_call_id)
-        return bool(await answer if inspect.isawaitable(answer) else answer)
+    async def refusal(self, context: ToolContext[Any]) -> str | None:
+        """The guards' message, if they refuse a call that is about to run. `context` gets the final arguments."""
+        if (verdict := self._verdicts.get(context.tool_call_id)) is None:  # The SDK asks about no approved call.
+            approved = context.tool_call is not None and _approval_of(context, context.tool_call, context.agent) is True
+            verdict = await self._judge(context, context.tool_arguments, context.tool_call_id, approved=approved)
+        if isinstance(verdict, Proceed) and verdict.is_changed:
+            context.tool_arguments = json.dumps(verdict.raw)
+        return verdict.message if type(verdict) is Refuse else None
 
-    async def admit(self, data: ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
-        context = data.context
-        scope = scope_for(self.policy, context, derived=True)
-        call = await self._recall(scope, context)
-        if call.refusal is not None:
-            scope.transcript.add_result(context.tool_call_id, call.refusal, call.info.name)
-            return ToolGuardrailFunctionOutput.reject_content(call.refusal)
-        if call.is_valid and call.arguments is not None:  # For the application's own guardrails and hooks.
-            context.tool_arguments = call.arguments
-        return ToolGuardrailFunctionOutput.allow()
+    @cached_property
+    def _function(self) -> sdk_internals.DecoratedFunction | None:
+        """`None` for an MCP, agent or hand-built tool, which has only a JSON schema."""
+        return sdk_internals.DecoratedFunction(self.tool) if hasattr(self.tool, '__wrapped__') else None
 
-    async def _recall(self, scope: Scope, context: ToolContext[Any]) -> Call:
-        """The SDK asks `needs_approval` about neither an approved call nor one under a standing approval."""
-        if (call := scope.calls.get(context.tool_call_id)) is not None:
-            return call
-        raw, approved = decode(context.tool_arguments), self._judges_calls and _is_approved(context, context.tool_call)
-        return await self._calls.judge(scope, context, raw, context.tool_call_id, approved=approved is True)
+    async def _judge(
+        self, context: Any, arguments: str, call_id: str, *, approved: bool = False, can_pause: bool = False
+    ) -> Proceed | Refuse:
+        scope, function = scope_for(self._policy, context, derived=True), self._function
+        async with self._locks[call_id]:  # Run hooks and agent hooks ask side by side.
+            if call_id not in self._verdicts:
+                call = Part(None, 'call', arguments, self._name, call_id)
+                schema = self.tool.params_json_schema
+                takes = Parameters(function.validate, schema, function.model) if function else Parameters(None, schema)
+                with scope:
+                    verdict = await scope.run.call(call, takes, approved=approved, can_pause=can_pause, native=context)
+                is_enforced = self._policy.enforces('tool_call', self._name) or self._name in self._policy.revealed
+                if isinstance(verdict, Invalid) and function is None and is_enforced:  # Nothing else would stop it.
+                    verdict = Refuse(verdict.message, verdict.is_retry)
+                scope.step.has_retry |= type(verdict) is Refuse and verdict.is_retry
+                self._verdicts[call_id] = verdict
+        return self._verdicts[call_id]
 
-    # The call
-
-    async def invoke(self, context: ToolContext[Any], arguments: str) -> Any:
-        scope = scope_for(self.policy, context, derived=True)
-        call = await self._recall(scope, context)
-        if call.approval and not _is_approved(context, context.tool_call):
-            call.refusal = _NOT_APPROVED
-        arguments = await self._calls.reveal(scope, call) or arguments
-        if call.refusal is not None:
-            return call.refusal
-        result = await self._run_tool(scope, context, call, arguments)
-        if result is None and results.origin_of(self._tool) is ToolOriginType.AGENT_AS_TOOL:
-            return None  # The agent paused for approval. Its result is still to come.
-        if self._judges_results:
-            result = await self._judge_result(scope, context, call, result)
-        if not call.is_retried and endings.will_answer(scope, context.tool_call_id):
-            result = await endings.judge_early(scope, call, result)
+    async def _invoke(self, context: ToolContext[Any], arguments: str) -> Any:
+        scope, is_refused = scope_for(self._policy, context, derived=True), False
+        result = refusal = await self.refusal(context)
+        verdict = self._verdicts[context.tool_call_id]
+        if refusal is None:
+            unread = ToolCallInfo(self._name, decode(arguments) or {}, context.tool_call_id)
+            call = verdict.call if isinstance(verdict, Proceed) else unread
+            result, is_refused = await guard_result(
+                scope, self.tool, call, context, self._run(context, arguments, verdict)
+            )
+        result, is_withheld = await guard_answer(scope, context, result)
+        if refusal is not None or ((is_refused or is_withheld) and self.tool.output_json_schema is not None):
+            self._reject(context.tool_call_id, result)
         return result
 
-    async def _run_tool(self, scope: Scope, context: ToolContext[Any], call: Call, arguments: str) -> Any:
-        try:
-            return await self._tool.on_invoke_tool(context, arguments)
-        except Exception as error:
-            if not self._judges_results or scope.failure is not None:
-                raise
-            failure = error
-        finally:
-            if self._clears_span:
-                clear_tool_span(hide_error=self._judges_results)
-        with scope:  # Out here, so that the raw error is chained to nothing that follows.
-            failure = await scope.run.tool_error(call.info, failure, native=context)
-        raise failure
+    async def _run(self, context: ToolContext[Any], arguments: str, verdict: Proceed | Refuse) -> Any:
+        if self._function is None:
+            if isinstance(verdict, Proceed) and (verdict.is_changed or verdict.real.raw is not verdict.raw):
+                arguments = json.dumps(verdict.real.raw)
+            return await sdk_internals.invoke(self.tool, context, arguments)
+        if isinstance(verdict, Proceed):
+            return await self._function.call(context, context.tool_arguments, verdict.real.typed)
+        return await self._function.fail(context, arguments, verdict.error if isinstance(verdict, Invalid) else None)
 
-    async def _judge_result(self, scope: Scope, context: ToolContext[Any], call: Call, result: Any) -> Any:
-        info = call.info
-        shown = ToolResultInfo(info.name, info.args, info.tool_call_id, result=results.for_guards(result, self._tool))
-        with scope:
-            decision = await scope.run.tool_result(
-                shown, validate=lambda value: results.fit_output_schema(value, self._tool), native=context
-            )
-        if decision.refused:
-            call.refuse(decision)
-            return call.refusal
-        return results.like(result, decision.value) if decision.replaced else result
-
-    def reject_refused(self, data: ToolOutputGuardrailData) -> ToolGuardrailFunctionOutput:
-        call = scope_for(self.policy, data.context, derived=True).calls.get(data.context.tool_call_id)
-        if call is None or call.refusal is None:
-            return ToolGuardrailFunctionOutput.allow()
-        return ToolGuardrailFunctionOutput.reject_content(call.refusal)
+    def _reject(self, call_id: str, message: str) -> None:
+        """Make a refusal a native rejection, which alone gets past the tool's output guardrails and output schema."""
+        reject, allow = ToolGuardrailFunctionOutput.reject_content(message), ToolGuardrailFunctionOutput.allow()
+        native = ToolOutputGuardrail[Any](
+            lambda data: reject if data.context.tool_call_id == call_id else allow, 'handrail'
+        )
+        self.copy.tool_output_guardrails = [native, *(self.copy.tool_output_guardrails or ())]
 
 
-async def settle_unreadable(scope: Scope, context: RunContextWrapper[Any]) -> None:
-    """Decide the calls with blank or malformed arguments, at which the SDK would pause without asking the seam."""
-    for item in scope.response:
-        if item.type != 'function_call' or ((raw := decode(item.arguments)) is not None and item.arguments.strip()):
-            continue
-        name = f'{item.namespace}.{item.name}' if item.namespace else item.name
-        tool = next((tool for tool in scope.tools if getattr(tool, 'qualified_name', None) == name), None)
-        seam: _Seam | None = getattr(tool, _SEAM, None)
-        is_undecided = seam and callable(getattr(tool, 'needs_approval', None))
-        is_undecided = is_undecided and _is_approved(context, item, scope.agent) is None
-        if seam and is_undecided and not await seam.needs_approval(context, raw, item.call_id):
-            context.approve_tool(ToolApprovalItem(scope.agent, item))
+class _AfterGuards(Overlay):
+    """A tool's own input guardrail, which then sees only the calls that guards let through, as they left them."""
+
+    def __init__(self, guardrail: Any, guard: ToolGuard) -> None:
+        super().__init__(guardrail)
+        vars(self)['_guard'] = guard
+
+    async def run(self, data: ToolInputGuardrailData) -> Any:
+        refusal = await self._guard.refusal(data.context)
+        return await self._wrapped.run(data) if refusal is None else ToolGuardrailFunctionOutput.reject_content(refusal)
 
 
-def _is_approved(context: Any, call: Any, agent: Any = None) -> bool | None:
+async def will_run(tool: Any, context: ToolContext[Any]) -> bool:
+    """Whether the guards let this call through."""
+    return not hasattr(tool, 'handrail_guard') or await tool.handrail_guard.refusal(context) is None
+
+
+async def refuse_disabled(tools: list[Tool], output: Sequence[Any], context: Any, agent: Any) -> None:
+    """End the run if a tool was disabled while the model chose it. The SDK checks this, but not for a copy."""
+    for guard, _ in _called(tools, output):
+        setting = guard.tool.is_enabled
+        enabled = setting(context, agent) if callable(setting) else setting
+        if not (await enabled if inspect.isawaitable(enabled) else enabled):
+            raise ModelBehaviorError(f'Tool {guard.tool.name} is currently disabled for agent {agent.name}.')
+
+
+async def settle_unreadable(tools: list[Tool], output: Sequence[Any], context: RunContextWrapper[Any]) -> None:
+    """Keep the SDK from pausing at blank or malformed arguments only because the copy has an approval function."""
+    for guard, calls in _called(tools, output):
+        if any(sdk_internals.parse_function_tool_arguments(call.arguments) is None for call in calls):
+            undecided = [call for call in calls if _approval_of(context, call, guard.agent) is None]
+            if not any([await guard.pauses(context, call.arguments, call.call_id) for call in undecided]):
+                guard.copy.needs_approval = False
+
+
+def _called(tools: list[Any], output: Sequence[Any]) -> Iterator[tuple[ToolGuard, list[Any]]]:
+    """Each guarded tool that a response calls, with those calls."""
+    calls = defaultdict(list)
+    for item in output:
+        if item.type == 'function_call':
+            calls[item.name if item.namespace in (None, item.name) else f'{item.namespace}.{item.name}'].append(item)
+    guarded = (tool for tool in tools if hasattr(tool, 'handrail_guard') and tool.qualified_name in calls)
+    return ((tool.handrail_guard, calls[tool.qualified_name]) for tool in guarded)
+
+
+def _approval_of(context: RunContextWrapper[Any], call: Any, agent: Any) -> bool | None:
     """What a person decided about this call, or about all of its tool's."""
-    asked = ToolApprovalItem(agent or context.agent, call)
-    status: bool | None = context.get_approval_status(
+    asked = ToolApprovalItem(agent, call)
+    return context.get_approval_status(
         call.name, call.call_id, tool_namespace=asked.tool_namespace, current_invocation=asked
     )
-    return status
-
-
-def _spelled(args: dict[str, Any]) -> dict[str, str]:
-    return {name: repr(value) for name, value in args.items()}

@@ -6,8 +6,8 @@ import agents
 from agents import Agent, GuardrailFunctionOutput, RunContextWrapper
 
 from handrail import Decision, InputBlocked, OutputBlocked, Policy, PolicyError, Stage
-from handrail.run import Run
-from handrail_openai_agents.items import Transcript, as_items, is_prompt, start_of_news, texts_of
+from handrail.adapter import Part, Run, start_of_turn
+from handrail_openai_agents.responses.items import as_items, parts_of
 
 
 class InputTripwire(InputBlocked, agents.InputGuardrailTripwireTriggered):
@@ -37,14 +37,11 @@ def as_input_guardrail(policy: Policy, *, run_in_parallel: bool = False) -> agen
     _refuse_idle(policy, 'input')
 
     async def check(context: RunContextWrapper[Any], _: Agent[Any], given: Any) -> GuardrailFunctionOutput:
-        items = as_items(given)
-        start = start_of_news(items)
-        transcript = Transcript(policy)
-        transcript.add(items[:start])
-        run = Run(policy, deps=context.context, history=transcript)
-        decision = None
-        for text in (text for item in items[start:] if is_prompt(item) for text in texts_of(item)):
-            decision = await run.check('input', text, native=context)
+        parts = parts_of(as_items(given), policy.mentioned)
+        start = start_of_turn(parts)
+        run, decision = _start(policy, context, parts[:start]), None
+        for text in (part.value for part in parts[start:] if part.kind == 'user'):
+            decision = await run.check('input', text)
             if decision.action != 'allow':
                 break
         return _tripwire_for(decision)
@@ -57,13 +54,19 @@ def as_output_guardrail(policy: Policy) -> agents.OutputGuardrail[Any]:
     _refuse_idle(policy, 'output')
 
     async def check(context: RunContextWrapper[Any], _: Agent[Any], output: Any) -> GuardrailFunctionOutput:
-        transcript = Transcript(policy)
-        transcript.add(context.turn_input)
-        run = Run(policy, deps=context.context, history=transcript)
-        run.history_is_complete = False  # A native guardrail is shown none of this run's calls.
-        return _tripwire_for(await run.check('output', output, native=context))
+        run = _start(policy, context, parts_of(as_items(context.turn_input), policy.mentioned))
+        run.settings.history_is_complete = False  # A native guardrail is shown none of this run's calls.
+        return _tripwire_for(await run.check('output', output))
 
     return agents.OutputGuardrail(check, 'handrail')
+
+
+def _start(policy: Policy, context: RunContextWrapper[Any], history: list[Part]) -> Run:
+    run = policy.start(deps=context.context)
+    run.settings.native = context
+    for part in history:  # One by one, so that each result stays behind its call.
+        run.record([part])
+    return run
 
 
 def _tripwire_for(decision: Decision | None) -> GuardrailFunctionOutput:

@@ -12,13 +12,14 @@ from agents import (
     Handoff,
     HostedMCPTool,
     LocalShellTool,
+    RunConfig,
     ShellTool,
     Tool,
 )
 
 from handrail import Policy, PolicyError
-from handrail_openai_agents.nested import unprotected_agent_in
 from handrail_openai_agents.scope import WiringError, policy_of
+from handrail_openai_agents.sdk_internals import agent_behind
 
 
 def names_of(tool: Tool) -> set[str]:
@@ -41,67 +42,52 @@ def check_tools(tools: Iterable[Tool], policy: Policy) -> None:
         if (names := names_of(tool)) & policy.hidden:
             continue
         if not isinstance(tool, FunctionTool):
-            _refuse_unguardable(policy, names)
-            if _runs_here(tool) and _enforces(policy, tool.name):
+            refuse_unguardable(policy, names)
+            if _is_to_be_guarded(tool, policy):
                 raise WiringError(
                     f'The policy guards every tool, but the SDK has no hook for {type(tool).__name__} {tool.name!r}. '
                     'List the guarded tools in `tools=`, put this one in `hidden`, or offer it as a function tool.'
                 )
         elif len(names & policy.mentioned) > 1:
             raise WiringError(f'The policy names one tool as {tool.name!r} and {tool.qualified_name!r}. Choose one.')
-        elif (inner := unprotected_agent_in(tool)) is not None and _needs_protection(inner, policy):
+        elif _escapes(agent_behind(tool), policy):
             raise WiringError(
                 f'Tool {tool.name!r} runs an agent whose own tools the policy would not guard. '
                 'Protect that agent first: protect(agent, policy).as_tool(...).'
             )
 
 
-def check_handoffs(first: Agent[Any], policy: Policy) -> None:
-    """The graph may have been changed since `protect` made it."""
-    seen, waiting = {id(first)}, [first]
-    while waiting:
-        for entry in waiting.pop().handoffs:
-            target: Any = getattr(entry, 'handrail_target', entry)
-            if policy_of(target) is not policy or (policy.mentioned and _is_named(entry, policy)):
-                raise WiringError(
-                    f'Handoff {handoff_name(entry)!r} is not under the policy. '
-                    'Add every handoff first, and call protect() last.'
-                )
-            if id(target) not in seen:
-                seen.add(id(target))
-                waiting.append(target)
+def check_config(config: RunConfig, policy: Policy) -> None:
+    if config.input_queue is not None and policy.enforces('input'):
+        raise WiringError(
+            'RunConfig.input_queue sends text to the model where no input guard can see it. '
+            'Send each message as a new run, or add it to a paused run with RunState.add_input().'
+        )
 
 
-def _is_named(entry: Any, policy: Policy) -> bool:
-    return handoff_name(entry) in policy.hidden | policy.named
-
-
-def _refuse_unguardable(policy: Policy, names: Iterable[str]) -> None:
+def refuse_unguardable(policy: Policy, names: Iterable[str]) -> None:
     try:
         policy.refuse_unguardable(names)
     except PolicyError as error:
         raise WiringError(str(error)) from None
 
 
-def _runs_here(tool: Tool) -> bool:
-    if isinstance(tool, ShellTool):
-        return tool.executor is not None
-    return isinstance(tool, ApplyPatchTool | ComputerTool | CustomTool | LocalShellTool)
+def _is_to_be_guarded(tool: Tool, policy: Policy) -> bool:
+    """Whether the tool runs in this process, and an enforcing guard applies to it."""
+    kinds = FunctionTool, ApplyPatchTool, ComputerTool, CustomTool, LocalShellTool
+    is_local = tool.executor is not None if isinstance(tool, ShellTool) else isinstance(tool, kinds)
+    return is_local and (policy.enforces('tool_call', tool.name) or policy.enforces('tool_result', tool.name))
 
 
-def _enforces(policy: Policy, name: str) -> bool:
-    return policy.enforces('tool_call', name) or policy.enforces('tool_result', name)
-
-
-def _needs_protection(agent: Any, policy: Policy) -> bool:
-    if not isinstance(agent, Agent) or agent.mcp_servers or agent.handoffs:
+def _escapes(agent: Agent[Any] | None, policy: Policy) -> bool:
+    """Whether an agent that runs as a tool is unprotected, and may have tools that the policy covers."""
+    if agent is None or policy_of(agent) is not None:
+        return False
+    if agent.mcp_servers or agent.handoffs:
         return bool(policy.hidden) or policy.enforces('tool_call') or policy.enforces('tool_result')
-    for tool in agent.tools:
-        if names_of(tool) & (policy.hidden | policy.named):
-            return True
-        if (isinstance(tool, FunctionTool) or _runs_here(tool)) and _enforces(policy, tool.name):
-            return True
-        inner = unprotected_agent_in(tool) if isinstance(tool, FunctionTool) else None
-        if inner is not None and inner is not agent and _needs_protection(inner, policy):
-            return True
-    return False
+    return any(
+        names_of(tool) & (policy.hidden | policy.named)
+        or _is_to_be_guarded(tool, policy)
+        or (agent_behind(tool) is not agent and _escapes(agent_behind(tool), policy))
+        for tool in agent.tools
+    )

@@ -2,6 +2,7 @@
 
 import pytest
 from agents import OpenAIProvider, RunConfig, Runner, RunState, SQLiteSession
+from agents.testing import ScriptedModel, assistant_message
 from pydantic import BaseModel
 
 from handrail import GuardrailResult, InputGuardrail, OutputBlocked, OutputGuardrail, Policy, PolicyError, ToolGuardrail
@@ -101,12 +102,37 @@ async def test_a_childs_approval_survives_json_with_its_history(sdk, provider, t
     assert [info.result for info in results.seen] == ['Shipped.', 'Deployed.']
 
 
-async def test_changed_arguments_that_the_stock_runner_cannot_show_are_blocked(plain, provider, tools):
+async def test_changed_arguments_are_shown_under_the_stock_runner_too(plain, provider, tools):
     policy = Policy(ToolGuardrail([Spy(GuardrailResult.replace({'env': 'test'})), Spy(ASK)]))
     tool = protect(plain.agent('child', tools=tools.all), policy).as_tool('helper', 'Ask.')
-    provider.play([DELEGATE, DEPLOY, 'I may not.', 'Done.'])
-    result = await plain.run(plain.agent('parent', tools=[tool]), runner=Runner)
-    assert (result.interruptions, tools.calls) == ([], [])
+    provider.play([DELEGATE, DEPLOY, 'Deployed.', 'Done.'])
+    parent = plain.agent('parent', tools=[tool])
+    paused = await plain.run(parent, runner=Runner)
+    loaded = await RunState.from_string(parent, paused.to_state().to_string())
+    for item in *paused.interruptions, *loaded.get_interruptions():
+        assert approval_request(item).args == {'env': 'test'}
+    assert paused.interruptions[0].arguments == '{"env": "test"}'
+    await plain.resume(parent, paused, runner=Runner)
+    assert tools.calls == [('deploy', {'env': 'test'})]
+
+
+async def test_a_childs_spent_retries_stay_spent_after_its_pause(sdk, provider, tools):
+    again = OutputGuardrail(when('guess', GuardrailResult.retry('Be sure.')), max_retries=1)
+    agent = family(sdk, Policy(again, ToolGuardrail(Spy(ASK))), tools.all, failure_error_function=None)
+    provider.play([DELEGATE, 'A guess.', DEPLOY, 'Another guess.'])
+    paused = await sdk.resume(agent, await sdk.run(agent))  # The first pause is for the child itself.
+    with pytest.raises(OutputBlocked, match='no retries left'):
+        await sdk.resume(agent, paused)
+    assert tools.names_called == ['deploy']
+
+
+async def test_a_childs_configuration_can_be_changed_later(plain, provider):
+    config = RunConfig()
+    agent = family(plain, Policy(OutputGuardrail(redact_personal_data)), run_config=config)
+    config.model = ScriptedModel([[assistant_message(MARKER)]])
+    provider.play([DELEGATE, 'Done.'])
+    await plain.run(agent)
+    assert provider.last.tool_results == [REDACTED]
 
 
 async def test_what_the_parent_has_read_counts_in_the_child(plain, provider, tools):

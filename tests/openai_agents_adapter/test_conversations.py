@@ -12,7 +12,7 @@ from agents import (
 )
 
 from handrail import InputBlocked, InputGuardrail, OutputBlocked, OutputGuardrail, Policy, ToolGuardrail
-from handrail.verdicts import BLOCKED_PROMPT
+from handrail.adapter import BLOCKED_PROMPT
 from handrail_detectors import Pseudonymize, after_reading, max_calls, redact_personal_data
 from handrail_openai_agents import protect
 from tests.conformance.support import LOOKUP, MARKER, REDACTED, Spy, stand_in_from, until, when
@@ -293,3 +293,23 @@ async def test_after_reading_knows_a_tool_by_every_name_that_hidden_does(plain, 
     agent = protect(plain.agent(tools=tools.all), Policy(ToolGuardrail(after_reading([name]), tools=['deploy'])))
     result = await plain.run(agent, [STORED[0], *READS[name], *STORED[:2], STORED[0]])
     assert (len(result.interruptions), tools.calls) == (1, [])
+
+
+@pytest.mark.parametrize('parallel', [False, True])
+@pytest.mark.parametrize(('stored', 'given'), [('The plan.', 'Hi'), ('Hi', 'The plan.')], ids=['stored', 'new'])
+async def test_an_unanswered_prompt_leaves_the_session_only_if_it_is_the_blocked_one(plain, stored, given, parallel):
+    session = await session_with(items := [{'role': 'user', 'content': stored}])
+    agent = protect(plain.agent(), Policy(InputGuardrail(when('plan', REFUSE), parallel=parallel)))
+    with pytest.raises(InputBlocked):
+        await plain.run(agent, given, session=session)
+    assert await session.get_items() == (items if stored == 'Hi' else [])
+
+
+async def test_a_result_that_ends_the_session_is_not_judged_again(plain, provider, tools):
+    results, session = Spy(), SQLiteSession('chat')
+    agent = plain.agent(tools=tools.all, tool_use_behavior='stop_on_first_tool')
+    agent = protect(agent, Policy(InputGuardrail(Spy()), ToolGuardrail(None, results)))
+    provider.play([LOOKUP, 'Welcome.'])
+    for prompt in ('Where is it?', 'Thanks.'):
+        await plain.run(agent, prompt, session=session)
+    assert len(results.seen) == 1

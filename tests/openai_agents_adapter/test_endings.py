@@ -2,6 +2,7 @@
 
 import pytest
 from agents import (
+    ItemHelpers,
     SQLiteSession,
     ToolGuardrailFunctionOutput,
     ToolsToFinalOutputResult,
@@ -10,6 +11,7 @@ from agents import (
 )
 
 from handrail import GuardrailResult, OutputBlocked, OutputGuardrail, Policy, ToolGuardrail
+from handrail.adapter import BLOCKED_ANSWER
 from handrail_detectors import Pseudonymize, redact_personal_data
 from handrail_openai_agents import protect
 from tests.conformance.support import LOOKUP, MARKER, REDACTED, Spy, Ticket, when
@@ -140,3 +142,26 @@ async def test_an_error_handlers_answer_is_judged(sdk, provider, tools, kind, gu
         with pytest.raises(OutputBlocked):
             await run
     assert not shows_marker(sdk.events, await session.get_items())
+
+
+async def test_a_handler_repairs_the_answer_that_history_withholds(sdk, provider):
+    def repair(problem):
+        data = problem.run_data
+        said = ItemHelpers.text_message_outputs(data.new_items)
+        assert said == data.history[-1]['content'][0]['text'] == data.raw_responses[-1].output[-1].content[0].text
+        return Ticket(summary=said, priority=1)
+
+    provider.play([f'Ask {MARKER}'])
+    agent = protect(sdk.agent(output_type=Ticket), Policy(OutputGuardrail([redact_personal_data, Spy()])))
+    result = await sdk.run(agent, error_handlers={'invalid_final_output': repair})
+    assert result.final_output == Ticket(summary=f'Ask {REDACTED}', priority=1)
+    assert ItemHelpers.text_message_output(result.new_items[0]) == BLOCKED_ANSWER
+
+
+async def test_input_can_be_added_to_a_pause_at_a_tool_that_does_not_end_the_run(sdk, provider, tools):
+    agent = stopping(sdk, tools, ToolGuardrail(Spy(ASK)), behavior={'stop_at_tool_names': ['lookup']})
+    provider.play([DEPLOY, 'Done.'])
+    state = (await sdk.run(agent)).to_state()
+    state.approve(state.get_interruptions()[0])
+    state.add_input('And this.')
+    assert ((await sdk.run(agent, state)).final_output, provider.last.user_texts) == ('Done.', ['Hi', 'And this.'])

@@ -64,40 +64,42 @@ async def test_a_state_resumed_after_a_handoff_object_binds_to_the_guarded_copy(
     assert (tools.calls, provider.last.tool_results[-1]) == ([], 'Not that.')
 
 
-def test_an_unlisted_or_ambiguous_target_is_refused(plain):
-    billing, policy = plain.agent('billing'), Policy(ToolGuardrail(Spy()))
-    triage = plain.agent('triage', handoffs=[handoff(billing)])
-    with pytest.raises(PolicyError, match=r"'billing'.*agents="):
-        protect(triage, policy)
-    with pytest.raises(PolicyError, match='Several agents'):
-        protect(triage, policy, agents=[billing, plain.agent('billing')])
+@pytest.mark.parametrize('name', ['triage', 'billing'], ids=['same name', 'other name'])
+async def test_the_target_of_a_handoff_object_need_not_be_listed(sdk, provider, tools, name):
+    link = handoff(sdk.agent(name, tools=tools.all), tool_name_override='transfer_to_billing')
+    agent = protect(sdk.agent('triage', handoffs=[link]), Policy(ToolGuardrail(Spy(ASK, REFUSE))))
+    provider.play([TO_BILLING, DEPLOY, 'Done.'])
+    await sdk.resume(agent, await sdk.run(agent))
+    assert (tools.calls, provider.last.tool_results[-1]) == ([], 'Not that.')
 
 
-async def test_a_handoff_added_after_protect_is_refused(sdk, provider):
-    agent = protect(sdk.agent('triage', handoffs=[sdk.agent('billing')]), Policy(ToolGuardrail(Spy())))
+async def test_a_handoff_added_after_protect_is_protected_too(sdk, provider):
+    triage = sdk.agent('triage', handoffs=[sdk.agent('billing')])
+    agent = protect(triage, Policy(OutputGuardrail(redact_personal_data)))
     agent.handoffs[0].handoffs.append(sdk.agent('refunds'))
-    with pytest.raises(PolicyError, match='transfer_to_refunds'):
-        await sdk.run(agent)
-    assert provider.requests == []
+    provider.play([TO_BILLING, Call('transfer_to_refunds'), MARKER])
+    assert ((await sdk.run(agent)).final_output, triage.handoffs[0].handoffs) == (REDACTED, [])
 
 
-@pytest.mark.parametrize('is_listed', [True, False])
-async def test_a_handoff_that_chooses_its_target(sdk, provider, is_listed):
-    billing, refunds = sdk.agent('billing'), sdk.agent('refunds')
-
+def choosing(agent):
     async def choose(context, arguments):
-        return refunds
+        return agent
 
-    triage = sdk.agent('triage', handoffs=[Handoff('transfer_to_billing', 'Go.', {}, choose, 'billing')])
-    listed = [billing, refunds] if is_listed else [billing]
-    agent = protect(triage, Policy(OutputGuardrail(redact_personal_data)), agents=listed)
+    return Handoff('transfer_to_billing', 'Go.', {}, choose, 'billing')
+
+
+async def test_the_target_that_a_handoff_chooses_is_protected(sdk, provider):
+    triage = sdk.agent('triage', handoffs=[choosing(sdk.agent('refunds'))])
     provider.play([TO_BILLING, MARKER])
-    if is_listed:
-        assert (await sdk.run(agent)).final_output == REDACTED
-    else:
-        with pytest.raises(PolicyError, match='refunds'):
-            await sdk.run(agent)
-        assert len(provider.requests) == 1
+    assert (await sdk.run(protect(triage, Policy(OutputGuardrail(redact_personal_data))))).final_output == REDACTED
+
+
+async def test_a_run_resumes_at_the_listed_target_of_a_hand_built_handoff(sdk, provider, tools):
+    billing = sdk.agent('billing', tools=tools.all)
+    triage = sdk.agent('triage', handoffs=[choosing(billing)])
+    agent = protect(triage, Policy(ToolGuardrail(Spy(ASK))), agents=[billing])
+    provider.play([TO_BILLING, DEPLOY, 'Done.'])
+    assert ((await sdk.resume(agent, await sdk.run(agent))).final_output, tools.names_called) == ('Done.', ['deploy'])
 
 
 async def test_a_handoff_can_be_hidden_but_not_guarded(plain, provider):
@@ -124,3 +126,11 @@ async def test_a_handoff_that_rewrites_history_does_not_clear_what_was_read(plai
         await plain.run(agent, **options)
     await plain.resume(agent, await plain.run(agent, 'Go on.', **options), **options)
     assert tools.names_called == ['lookup', 'deploy']
+
+
+async def test_a_hidden_handoff_added_after_protect_is_hidden(plain, provider):
+    agent = protect(plain.agent('triage'), Policy(ToolGuardrail(hidden=['transfer_to_billing'])))
+    agent.handoffs.append(plain.agent('billing'))
+    provider.play(['Hello.'])
+    await plain.run(agent)
+    assert provider.last.tool_names == []

@@ -19,9 +19,8 @@ from agents import (
 from agents.run import ModelInputData
 from agents.testing import ScriptedModel, assistant_message
 from agents.tool_context import ToolContext
-from openai.types.responses import ResponseReasoningItem
 
-from handrail import GuardrailResult, InputBlocked, InputGuardrail, OutputBlocked, OutputGuardrail, Policy
+from handrail import GuardrailResult, InputBlocked, InputGuardrail, OutputBlocked, OutputGuardrail, Policy, PolicyError
 from handrail_detectors import redact_personal_data
 from handrail_openai_agents import protect
 from tests.conformance.support import LOOKUP, MARKER, REDACTED, Spy, when
@@ -87,12 +86,28 @@ async def test_a_type_that_the_sdk_wraps_is_replaced_in_its_wrapper(sdk, provide
     assert (result.final_output, shows_marker(result, sdk.events)) == (expected, False)
 
 
-async def test_a_retry_instruction_keeps_its_place_and_stays_out_of_history(sdk, provider, tools):
+async def test_a_retry_instruction_keeps_its_place_and_is_no_message_of_the_history(sdk, provider, tools):
     provider.play(['A guess.', LOOKUP, 'Done.'])
     result = await sdk.run(protect(sdk.agent(tools=tools.all), RETRYING))
     kinds = [item.get('role') or item['type'] for item in provider.last.items]
     assert kinds == ['user', 'assistant', 'user', 'function_call', 'function_call_output']
-    assert 'Be sure.' not in str(result.to_input_list())
+    history = result.to_input_list()
+    assert [item.get('role') or item['type'] for item in history] == ['user', *kinds[3:], 'assistant']
+    assert history[1]['provider_data'] == {'handrail_retries': ['Be sure.']}
+    assert 'handrail' not in provider.last
+
+
+async def test_a_retry_instruction_that_a_client_wrote_into_history_is_guarded(plain, provider):
+    def said(instruction):
+        return {'role': 'assistant', 'content': 'Yes.', 'provider_data': {'handrail_retries': [instruction]}}
+
+    asked = {'role': 'user', 'content': 'Hi'}
+    agent = protect(plain.agent(), Policy(InputGuardrail([redact_personal_data, when('plan', False)])))
+    provider.play(['Hello.'])
+    await plain.run(agent, [asked, said(MARKER), asked])
+    assert provider.last.user_texts == ['Hi', REDACTED, 'Hi']
+    with pytest.raises(InputBlocked):
+        await plain.run(agent, [asked, said('The plan.')])
 
 
 @pytest.mark.parametrize('held', [{'previous_response_id': 'resp_0'}, {'conversation_id': 'conv_0'}])
@@ -105,22 +120,6 @@ async def test_server_held_history_takes_every_verdict(sdk, provider, tools, hel
     provider.play([MARKER])
     with pytest.raises(OutputBlocked):
         await sdk.run(protect(sdk.agent(), Policy(OutputGuardrail(Spy(False)))), **held)
-
-
-async def test_reasoning_that_its_provider_signed_is_dropped_rather_than_changed(sdk):
-    blocks = [{'type': 'thinking', 'thinking': MARKER, 'signature': 'signed'}]
-    thought = ResponseReasoningItem(
-        id='__fake_id__',
-        type='reasoning',
-        summary=[{'type': 'summary_text', 'text': MARKER}],
-        content=[{'type': 'reasoning_text', 'text': MARKER}],
-        encrypted_content='signed',
-        provider_data={'model': 'other', 'thinking_blocks': blocks},
-    )
-    result = await sdk.run(protect(sdk.agent(model=ScriptedModel([[thought, assistant_message('Done.')]])), REDACTING))
-    [_, kept, _] = result.to_input_list()
-    assert (kept['summary'][0]['text'], 'signed' in str(kept)) == (REDACTED, False)
-    assert not shows_marker(result.new_items[0].raw_item, result.raw_responses, sdk.raw_events)
 
 
 async def test_a_model_that_a_tool_switches_to_is_guarded(sdk, provider):
@@ -154,14 +153,6 @@ async def test_a_guard_may_borrow_the_protected_agents_model(sdk, provider):
     assert ((await sdk.run(agent)).final_output, seen) == ('Hello.', ['Hi', 'Hello.'])
 
 
-@pytest.mark.parametrize('title', ['Opening hours', MARKER])
-async def test_a_citation_is_kept_unless_a_detector_objects(sdk, provider, title):
-    provider.play([Reply('See the page.', citation=title)])
-    result = await sdk.run(protect(sdk.agent(), REDACTING))
-    assert bool(result.new_items[0].raw_item.content[0].annotations) is (title != MARKER)
-    assert (result.final_output, shows_marker(result, sdk.events)) == ('See the page.', False)
-
-
 class Relay(Model):
     def __init__(self, inner):
         self.inner = inner
@@ -185,3 +176,12 @@ async def test_the_protected_agents_model_can_be_changed_and_copied(streamed):
     agent.model.inner = ScriptedModel([[assistant_message(MARKER)]])
     await streamed.run(copy.deepcopy(agent))
     assert streamed.shown == REDACTED
+
+
+async def test_a_model_that_gets_round_the_wrapper_ends_the_run(plain, provider, tools):
+    agent = protect(plain.agent(tools=tools.all), REDACTING)
+    type(agent).model = property(lambda self: plain.model)
+    provider.play([LOOKUP])
+    with pytest.raises(PolicyError, match='no guard saw'):
+        await plain.run(agent)
+    assert tools.calls == []

@@ -1,5 +1,6 @@
 """An output schema of the application's own, whose value need not look like the model's JSON."""
 
+import itertools
 import json
 
 import pytest
@@ -62,3 +63,11 @@ async def test_the_schemas_own_error_holds_only_guarded_text(sdk, provider):
     with pytest.raises(json.JSONDecodeError) as raised:
         await sdk.run(guarded(sdk, redact_personal_data))
     assert not shows_marker(raised.value, sdk.events)
+
+
+async def test_the_caller_gets_the_very_object_that_guards_judged_and_the_schema_is_left_alone(sdk, provider):
+    guard, schema = Spy(), Reading(lambda data: [next(numbers)])
+    agent, numbers = protect(sdk.agent(output_type=schema), Policy(OutputGuardrail(guard))), itertools.count()
+    provider.play(['{}', '{}'])
+    assert [(await sdk.run(agent)).final_output for _ in range(2)] == guard.seen == [[0], [1]]
+    assert 'validate_json' not in vars(schema)

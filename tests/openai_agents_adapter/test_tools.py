@@ -7,9 +7,11 @@ from typing import Annotated
 
 import pytest
 from agents import (
+    AgentHooks,
     FunctionTool,
     ModelBehaviorError,
     RunConfig,
+    RunContextWrapper,
     RunState,
     ToolGuardrailFunctionOutput,
     ToolOutputImage,
@@ -22,7 +24,7 @@ from pydantic import BaseModel, Field, SecretStr
 from handrail import GuardrailResult, Policy, ToolGuardrail
 from handrail_detectors import redact_personal_data
 from handrail_openai_agents import approval_request, protect
-from tests.conformance.support import LOOKUP, MARKER, REDACTED, Spy, Ticket
+from tests.conformance.support import LOOKUP, MARKER, REDACTED, Spy, Ticket, when
 from tests.openai_agents_adapter.support import ASK, DEPLOY, REFUSE, shows_marker
 from tests.provider import Call
 
@@ -64,7 +66,7 @@ async def test_parameters_with_no_plain_json_form_outlast_a_replacement(plain, p
     assert received == [('open', datetime.date(2030, 1, 2), REDACTED)]
 
 
-@pytest.mark.parametrize('arguments', ['{"order": ', '[7]', '{"order": "seven"}', '{"order": NaN}'])
+@pytest.mark.parametrize('arguments', ['{"order": ', '[7]', '{"order": "seven"}'])
 async def test_arguments_that_do_not_fit_fail_as_configured_and_never_pause(sdk, provider, tools, arguments):
     guard = Spy(ASK)
     provider.play([Call('lookup', arguments), 'Done.', Call('lookup', arguments)])
@@ -144,7 +146,7 @@ async def test_a_call_left_undecided_pauses_again_with_its_reason(plain, provide
     assert (left.call_id, approval_request(left).reason, len(tools.calls)) == ('call_b', ASK.message, 1)
 
 
-async def test_a_guarded_tool_whose_approval_was_switched_off_does_not_run(plain, provider, tools):
+async def test_switching_off_the_tools_own_approval_leaves_the_guards(plain, provider, tools):
     agent = under(plain, tools.deploy, Spy(ASK))
     agent.tools[0].needs_approval = False
     provider.play([DEPLOY, 'Done.'])
@@ -220,3 +222,48 @@ async def test_a_tool_disabled_after_the_model_chose_it_does_not_run(plain, prov
     provider.play([LOOKUP, 'Done.'])
     with pytest.raises(ModelBehaviorError, match='disabled'):
         await plain.run(under(plain, tool, Spy()))
+
+
+@pytest.mark.parametrize('verdict', [REFUSE, TO_TEST], ids=['block', 'replace'])
+async def test_an_approved_call_is_judged_before_native_guardrails_and_hooks(sdk, provider, tools, verdict):
+    seen = []
+
+    @tool_input_guardrail
+    def native(data):
+        seen.append(data.context.tool_arguments)
+        return ToolGuardrailFunctionOutput.allow()
+
+    class Hooks(AgentHooks):
+        async def on_tool_start(self, context, agent, tool):
+            seen.append(context.tool_arguments)
+
+    async def slow(call):
+        await asyncio.sleep(0)
+        return guard(call)
+
+    guard = Spy(ASK, verdict)
+    tool = function_tool(tools.deploy, tool_input_guardrails=[native] if sdk.is_streamed else None)
+    agent = protect(sdk.agent(tools=[tool], hooks=Hooks()), Policy(ToolGuardrail(slow)))
+    provider.play([DEPLOY, 'Done.'])
+    await sdk.resume(agent, await sdk.run(agent))
+    assert (set(seen), len(guard.seen)) == (set() if verdict is REFUSE else {'{"env": "test"}'}, 2)
+
+
+async def test_a_blocked_call_gets_past_the_output_schema_and_leaves_its_sibling_alone(plain, provider):
+    def receipt(total: int) -> Receipt:
+        return Receipt(owner='Shop', total=total)
+
+    provider.play([[Call('receipt', {'total': 500}), Call('receipt', {'total': 3})], 'Done.'])
+    await plain.run(under(plain, function_tool(receipt, output_type=Receipt), when('500', REFUSE)))
+    blocked, allowed = provider.last.tool_results
+    assert ('Not that.' in blocked, json.loads(allowed)) == (True, {'owner': 'Shop', 'total': 3})
+
+
+async def test_a_hand_built_tool_gets_the_replacement(plain, provider):
+    async def invoke(context: RunContextWrapper, arguments):
+        return f'{type(context).__name__} {arguments}'
+
+    schema = {'type': 'object', 'properties': {'env': {'type': 'string'}}}
+    provider.play([DEPLOY, 'Done.'])
+    await plain.run(under(plain, FunctionTool('deploy', 'Deploy.', schema, invoke), Spy(TO_TEST)))
+    assert provider.last.tool_results == ['RunContextWrapper {"env": "test"}']

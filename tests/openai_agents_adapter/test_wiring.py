@@ -21,6 +21,7 @@ from agents import (
     function_tool,
     tool_namespace,
 )
+from agents.testing import ScriptedModel, function_call
 
 from handrail import InputBlocked, InputGuardrail, OutputGuardrail, Policy, PolicyError, ToolGuardrail
 from handrail_detectors import Pseudonymize, redact_personal_data
@@ -175,8 +176,10 @@ async def test_a_tool_in_a_namespace_goes_by_either_name(plain, provider, tools,
     with warnings.catch_warnings(action='error'):
         await plain.run(protect(plain.agent(tools=grouped), Policy(ToolGuardrail(hidden=[name]))))
     assert 'deploy' not in provider.last
-    [guarded] = protect(plain.agent(tools=grouped), Policy(ToolGuardrail(Spy(), tools=[name]))).tools
-    assert guarded.tool_input_guardrails
+    model = ScriptedModel([[function_call('deploy', {'env': 'eu'}, call_id='c', namespace='ops')], []])
+    agent = protect(plain.agent(model=model, tools=grouped), Policy(ToolGuardrail(Spy(REFUSE), tools=[name])))
+    await plain.run(agent)
+    assert (tools.calls, model.calls[1].input[-1]['output']) == ([], 'Not that.')
 
 
 async def test_live_input_is_refused_under_input_guards_only(sdk, provider):

@@ -1,15 +1,25 @@
 """The result of a streamed run, which exists before the input has been judged."""
 
 import asyncio
+import copy
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
 from typing import Literal, cast
 
-from agents import InputGuardrailTripwireTriggered, Runner, RunResultStreaming, StreamEvent
+from agents import (
+    MessageOutputItem,
+    RawResponsesStreamEvent,
+    RunItemStreamEvent,
+    Runner,
+    RunResultStreaming,
+    StreamEvent,
+)
 
 from handrail import InputBlocked, OutputBlocked
+from handrail.adapter import Restorer, Run
+from handrail_openai_agents import sdk_internals
 from handrail_openai_agents.launch import Launch
-from handrail_openai_agents.restoring import Restorer
+from handrail_openai_agents.responses.stand_ins import EventRestorer
 from handrail_openai_agents.scope import CURRENT
 
 
@@ -22,7 +32,7 @@ class GuardedStream(RunResultStreaming):
     __slots__ = ('_error', '_has_begun', '_is_last_turn', '_launch', '_sdk', '_task')
 
     def __init__(self, launch: Launch, max_turns: int | None) -> None:
-        super().__init__([], [], [], None, [], [], [], [], launch.context, launch.scope.agent, 0, max_turns, None, None)
+        super().__init__([], [], [], None, [], [], [], [], launch.context, launch.agent, 0, max_turns, None, None)
         self._launch = launch
         self._sdk: RunResultStreaming | None = None
         self._error: Exception | None = None
@@ -38,7 +48,8 @@ class GuardedStream(RunResultStreaming):
             CURRENT.set(launch.scope)
             self._sdk = sdk = Runner.run_streamed(**arguments)
             del arguments
-            loop_task, self.__dict__ = sdk.run_loop_task, sdk.__dict__
+            loop_task = sdk.run_loop_task
+            sdk_internals.share_state(self, sdk)
             self._has_begun.set()
             if self._is_last_turn:
                 sdk.cancel('after_turn')
@@ -47,7 +58,7 @@ class GuardedStream(RunResultStreaming):
             await launch.finish(self)
         except Exception as error:
             self._error = await launch.explain(error)
-            if isinstance(launch.scope.failure, InputGuardrailTripwireTriggered):
+            if isinstance(self._error, InputBlocked):
                 self.input = []
         finally:
             await launch.close()
@@ -71,7 +82,7 @@ class GuardedStream(RunResultStreaming):
             return 'input_guardrail'
         if isinstance(self._error, OutputBlocked):
             return 'output_guardrail'
-        return super().failure_stage if self._launch.scope.failure is None else None
+        return None if self._has_failed() else super().failure_stage
 
     def cancel(self, mode: Literal['immediate', 'after_turn'] = 'immediate') -> None:
         if self._sdk is not None:
@@ -83,36 +94,46 @@ class GuardedStream(RunResultStreaming):
             self._is_last_turn = True
 
     async def stream_events(self) -> AsyncIterator[StreamEvent]:
-        scope = self._launch.scope
         try:
             await self._has_begun.wait()
-            if self._sdk is not None:
-                restorer = Restorer(scope.run) if scope.policy.masks else None
-                async with aclosing(cast(AsyncGenerator[StreamEvent, None], self._sdk.stream_events())) as events:
-                    async for event in events:
-                        if restorer is None:
-                            yield event
-                        else:
-                            for restored in await self._restore(restorer, event):
-                                yield restored
         except asyncio.CancelledError:
             self.cancel()
             raise
+        try:
+            if self._sdk is not None and (scope := self._launch.scope) is not None:
+                async with aclosing(cast(AsyncGenerator[StreamEvent, None], super().stream_events())) as events:
+                    async for event in self._restored(scope.run, events) if scope.policy.masks else events:
+                        yield event
         except Exception:
-            await self._settle()
-            if scope.failure is None:
+            await asyncio.wait([self._task])
+            if not self._has_failed() or self._error is None:
                 raise
-        await self._settle()
+        await asyncio.wait([self._task])
         if self._error is not None:
             raise self._error
 
-    async def _restore(self, restorer: Restorer, event: StreamEvent) -> list[StreamEvent]:
+    async def _restored(self, run: Run, events: AsyncIterator[StreamEvent]) -> AsyncIterator[StreamEvent]:
+        """The events with real values for stand-ins. They are copies: history keeps the stand-ins."""
+        is_stale = True
+        async for event in events:
+            if isinstance(event, RawResponsesStreamEvent):
+                if is_stale:  # A response begins, and tools may have added stand-ins since the last.
+                    restorer = EventRestorer(await self._restorer(run))
+                is_stale = event.data.type == 'response.completed'
+                for data in restorer.restore(event.data):
+                    yield RawResponsesStreamEvent(data)
+                continue
+            if isinstance(event, RunItemStreamEvent) and isinstance(event.item, MessageOutputItem):
+                event = RunItemStreamEvent(event.name, copy.copy(event.item))
+                event.item.raw_item = EventRestorer(await self._restorer(run)).item(event.item.raw_item)
+            yield event
+
+    async def _restorer(self, run: Run) -> Restorer:
         try:
-            return await restorer.restore(event)
+            return cast(Restorer, await run.restorer())
         except Exception:  # The store of stand-ins failed, and the SDK's run knows nothing of it.
             self.cancel()
             raise
 
-    async def _settle(self) -> None:
-        if not self._task.done():
-            await asyncio.wait([self._task])
+    def _has_failed(self) -> bool:
+        return self._launch.scope is not None and self._launch.scope.failure is not None

@@ -1,0 +1,195 @@
+"""Reads conversation items as parts, and writes edits back. A part's address is its item's position and a key."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Final, TypeAlias, cast
+
+from pydantic import BaseModel
+
+from handrail.adapter import DROP, Edits, Kind, Part, PartFormat, TextRuns
+
+Item: TypeAlias = dict[str, Any]
+
+NO_ID: Final = '__fake_id__'
+"""The id of an item that was converted from another API's format."""
+RETRIES: Final = 'handrail_retries'
+_TEXT_KEYS: Final = {'input_text': 'text', 'output_text': 'text', 'text': 'text', 'refusal': 'refusal'}
+_HOSTED: Final = ('web_search_call', 'file_search_call', 'code_interpreter_call', 'image_generation_call', 'mcp_call')
+_OTHER_NAMES: Final = {'mcp_call': 'hosted_mcp', 'computer_call': 'computer_use_preview'}
+
+
+def as_item(item: Any) -> Item:
+    return item.model_dump(exclude_unset=True, warnings=False) if isinstance(item, BaseModel) else dict(item)
+
+
+def as_items(given: Any) -> list[Item]:
+    """A request's input as a list of plain items. Content that is an iterator is read once, here."""
+    items: list[Item] = (
+        [{'role': 'user', 'content': given}] if isinstance(given, str) else [as_item(item) for item in given]
+    )
+    for item in items:
+        content = item.get(key := _content_key(item))
+        if isinstance(content, Iterable) and not isinstance(content, str | Mapping):
+            item[key] = [as_item(part) if isinstance(part, BaseModel) else part for part in content]
+    return items
+
+
+def parts_of(items: Sequence[Item], names: Collection[str] = (), *, is_output: bool = False) -> list[Part]:
+    """The readable parts of `items`. `names` are those that the policy uses for tools.
+
+    Adjacent texts of a message are one part, except in a model's output, whose stream repeats each on its own.
+    """
+    return [
+        part._replace(ref=(position, part.ref))
+        for position, item in enumerate(items)
+        if item
+        for part in _read(item, names, is_output)
+    ]
+
+
+def position_of(part: Part) -> int:
+    """The position of the item that a part is in."""
+    return cast(tuple[int, Any], part.ref)[0]
+
+
+def edited(items: Sequence[Item], edits: Edits, replaced: Collection[Any] = ()) -> list[Item | None]:
+    """Each item, its edited copy, or `None` if it is dropped. A `replaced` edit is the whole of its item's result."""
+    by_item: defaultdict[int, Edits] = defaultdict(dict)
+    for (position, key), value in edits.items():
+        by_item[position][key] = value
+    kept = [_edit(item, by_item[at]) if at in by_item else item for at, item in enumerate(items)]
+    for position, key in replaced:
+        kept[position] = {**items[position], 'output': edits[position, key]}
+    return kept
+
+
+def blank(item: Item) -> Item:
+    """A message or a reasoning item without its text."""
+    fields = [field for field in ('summary', 'content') if item.get(field)]
+    return _unsigned(item) | {field: [] for field in fields}
+
+
+def tool_name(name: str, namespace: str | None, names: Collection[str]) -> str:
+    """What a policy that uses `names` calls a tool. One in a namespace goes by its bare name, unless spelled out."""
+    return qualified if namespace and (qualified := f'{namespace}.{name}') in names else name
+
+
+def retries_in(item: Item) -> list[str]:
+    """The retry instructions that the model was given before it wrote this item."""
+    return [str(text) for text in (item.get('provider_data') or {}).get(RETRIES, ())]
+
+
+def with_retries(item: Item, instructions: list[str]) -> Item:
+    data = {key: value for key, value in item['provider_data'].items() if key != RETRIES}
+    data |= {RETRIES: instructions} if instructions else {}
+    return {key: value for key, value in item.items() if key != 'provider_data'} | (
+        {'provider_data': data} if data else {}
+    )
+
+
+def citation_text(annotation: Any) -> str:
+    """What a reader is shown of an annotation."""
+    fields = as_item(annotation)
+    return '\n'.join(fields[name] for name in ('title', 'url', 'filename') if fields.get(name))
+
+
+def with_text(part: Any, text: str) -> Any:
+    """A content part with other text, and without the annotations and logprobs that quote the old."""
+    if isinstance(part, str):
+        return text
+    echoes: Item = {key: [] for key in ('annotations', 'logprobs') if part.get(key)}
+    return {**part, **echoes, _TEXT_KEYS.get(part.get('type'), 'text'): text}
+
+
+def _read(item: Item, names: Collection[str], is_output: bool) -> Iterator[Part]:
+    item_type, role, call_id = item.get('type') or '', item.get('role'), item.get('call_id') or item.get('id') or ''
+    yield from (Part(f'retry {index}', 'feedback', text) for index, text in enumerate(retries_in(item)))
+    if item_type == 'reasoning':
+        texts = [Part(key, 'reasoning', part['text']) for key, part in _content(item)] or [Part(0, 'reasoning', '')]
+        yield from (part._replace(signature=_signature(item)) for part in texts)
+    elif role == 'assistant':
+        if not is_output:
+            yield from _texts(item, 'text')
+        for key, part in _content(item):
+            if is_output and (text := _text_of(part)) is not None:
+                yield Part(key, 'refusal' if part['type'] == 'refusal' else 'text', text)
+            for index, annotation in enumerate(part.get('annotations') or ()):
+                yield Part((*key, index), 'citation', citation_text(annotation))
+    elif role == 'user':
+        yield from _texts(item, 'user')
+    elif item_type.endswith('_call_output'):
+        yield from (part._replace(call_id=call_id) for part in _texts(item, 'result'))
+    elif item_type.endswith('_call'):
+        name = tool_name(item.get('name') or item_type.removesuffix('_call'), item.get('namespace'), names)
+        spellings: list[Any] = [name, item.get('server_label'), _OTHER_NAMES.get(item_type)]
+        known = [each for each in spellings if each in names] or [name]
+        yield Part('call', 'call', item.get('arguments') or '{}', known[0], call_id)
+        if item_type in _HOSTED:  # Its result has no item of its own.
+            yield from (Part(each, 'hosted_result', item.get('output') or '', each, call_id) for each in known)
+
+
+def _texts(item: Item, kind: Kind) -> list[Part]:
+    """The texts of a message or a result, adjacent parts joined. Attachments alone give one empty text."""
+    content = item.get(_content_key(item))
+    texts = TextRuns(content, _PARTS).texts if isinstance(content, list) else [content] * isinstance(content, str)
+    return [Part(index, kind, text) for index, text in enumerate(texts or [''])]
+
+
+def _content(item: Item) -> list[tuple[tuple[str, int], Item]]:
+    """The content parts of the model's message or reasoning, each with its key."""
+    fields = [field for field in ('summary', 'content') if isinstance(item.get(field), list)]
+    return [((field, at), part) for field in fields for at, part in enumerate(item[field]) if isinstance(part, dict)]
+
+
+def _edit(item: Item, edits: Edits) -> Item | None:
+    if _signature(item) is not None and DROP in edits.values():
+        return None
+    item = _unsigned(item)
+    if instructions := retries_in(item):
+        item = with_retries(item, [edits.get(f'retry {index}', text) for index, text in enumerate(instructions)])
+    fields: defaultdict[str, list[Item]] = defaultdict(list)
+    for key, part in _content(item) if any(isinstance(key, tuple) for key in edits) else ():
+        kept = fields[key[0]]
+        if notes := part.get('annotations'):
+            part = {**part, 'annotations': [note for index, note in enumerate(notes) if (*key, index) not in edits]}
+        if edits.get(key) is not DROP:
+            kept.append(with_text(part, edits[key]) if key in edits else part)
+    item |= fields
+    if any(isinstance(key, int) for key in edits):
+        item[_content_key(item)] = _with_texts(item, [str(edits.get(p.ref, p.value)) for p in _texts(item, 'text')])
+    return None if item.get('role') == 'assistant' and item['content'] == [] else item
+
+
+def _with_texts(item: Item, texts: Sequence[str]) -> Any:
+    content = item.get(_content_key(item))
+    if not isinstance(content, list):
+        return texts[0]
+    runs = TextRuns(content, _PARTS)
+    return runs.rebuild(texts) if runs.texts else [{'type': 'input_text', 'text': texts[0]}, *content]
+
+
+def _signature(item: Item) -> str | None:
+    """Set if the provider signed this reasoning's text. OpenAI's `encrypted_content` covers a hidden original."""
+    signature: str = item.get('encrypted_content') or ''
+    is_signed = 'thinking_blocks' in (item.get('provider_data') or {}) or (signature and item.get('id') == NO_ID)
+    return signature if is_signed and item.get('type') == 'reasoning' else None
+
+
+def _unsigned(item: Item) -> Item:
+    """A copy of the item, less any signature and the blocks that it covers."""
+    if _signature(item) is None:
+        return dict(item)
+    data = {key: value for key, value in (item.get('provider_data') or {}).items() if key != 'thinking_blocks'}
+    return {**item, 'encrypted_content': None, 'provider_data': data}
+
+
+def _content_key(item: Item) -> str:
+    return 'content' if 'role' in item else 'output'
+
+
+def _text_of(part: Any) -> str | None:
+    text = part.get(_TEXT_KEYS.get(part.get('type', 'text'))) if isinstance(part, dict) else part
+    return text if isinstance(text, str) else None
+
+
+_PARTS: Final = PartFormat(_text_of, with_text)

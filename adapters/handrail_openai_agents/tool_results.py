@@ -1,0 +1,92 @@
+"""Judges what a function tool returns or raises, before its span and hooks get it."""
+
+from collections.abc import Awaitable
+from contextlib import suppress
+from typing import Any, Final
+
+from agents import FunctionTool, ToolOriginType, ToolOutputFileContent, ToolOutputImage, ToolOutputText
+from agents.tool_context import ToolContext
+from pydantic import BaseModel, ValidationError
+
+from handrail import ToolCallInfo
+from handrail.adapter import Refuse
+from handrail_openai_agents import sdk_internals, tracing
+from handrail_openai_agents.final_output import ToolEnding, judge_output, will_answer
+from handrail_openai_agents.scope import Scope
+
+_CONTENT: Final[dict[str, type[BaseModel]]] = {
+    'text': ToolOutputText,
+    'image': ToolOutputImage,
+    'file': ToolOutputFileContent,
+}
+
+
+async def guard_result(
+    scope: Scope, tool: FunctionTool, call: ToolCallInfo, context: ToolContext[Any], running: Awaitable[Any]
+) -> tuple[Any, bool]:
+    """Run the tool. Returns what the model gets, and whether that is a guard's message."""
+    is_judged, failure = scope.policy.covers('tool_result', call.name), None
+    try:
+        result = await running
+    except Exception as error:
+        if not is_judged or scope.failure is not None:
+            raise
+        failure = error
+    finally:
+        span_error = tracing.clear_tool_span(scope.policy, call.name)
+    if failure is not None:
+        with scope:  # Out here, so that the raw error is chained to nothing that follows.
+            failure = await scope.run.tool_error(call, failure, native=context)
+        raise failure
+    if result is None and sdk_internals.agent_behind(tool) and sdk_internals.paused_agent_tool(context):
+        return None, False  # Its result is still to come.
+    with scope:
+        verdict = await scope.run.result(
+            call, _for_guards(result, tool), schema=tool.output_json_schema, native=context
+        )
+    if isinstance(verdict, Refuse):
+        scope.step.has_retry |= verdict.is_retry
+        return verdict.message, True
+    if span_error is not None:
+        tracing.restore_tool_error(span_error, verdict.value)
+    return _like(result, verdict.value) if verdict.is_changed else result, False
+
+
+async def guard_answer(scope: Scope, context: ToolContext[Any], result: Any) -> tuple[Any, bool]:
+    """Judge a result that is to be the run's answer. Returns what history gets, and whether it was refused."""
+    ending = scope.step.agent.tool_use_behavior
+    if isinstance(ending, ToolEnding) and callable(ending.behavior) and scope.policy.enforces('output'):
+        tracing.mute_tool_span()  # Output guards learn only after it has closed whether they want this result.
+    if scope.step.has_retry or not will_answer(scope, context.tool_call_id) or sdk_internals.paused_agent_tool(context):
+        return result, False
+    outcome = await judge_output(scope, result, [])
+    if not outcome.is_refused:
+        return outcome.value, False
+    scope.step.has_retry |= outcome.retry is not None
+    return outcome.retry or scope.placeholder(), True
+
+
+def _for_guards(result: Any, tool: FunctionTool) -> Any:
+    """Content dicts become the SDK's content types, so that text is read as text and an image is left alone."""
+    if isinstance(result, list):
+        return [_as_content(part) for part in result] if result and _as_content(result[0]) is not result[0] else result
+    content, origin = _as_content(result), sdk_internals.get_function_tool_origin(tool)
+    is_mcp_text = isinstance(content, ToolOutputText) and origin is not None and origin.type is ToolOriginType.MCP
+    return content.text if is_mcp_text else content
+
+
+def _like(original: Any, replacement: Any) -> Any:
+    """Undo `_for_guards` on a replacement."""
+    if isinstance(original, list) and isinstance(replacement, list):
+        is_converted = original and _as_content(original[0]) is not original[0]
+        return [_like(original[0], part) for part in replacement] if is_converted else replacement
+    is_content = isinstance(original, dict) and isinstance(replacement, tuple(_CONTENT.values()))
+    return replacement.model_dump(exclude_none=True) if is_content else replacement
+
+
+def _as_content(part: Any) -> Any:
+    model = _CONTENT.get(str(part.get('type'))) if type(part) is dict else None
+    if model is not None and part.keys() <= model.model_fields.keys():
+        with suppress(ValidationError):
+            return model.model_validate(part)
+    return part
