@@ -2,8 +2,7 @@
 
 import copy
 import inspect
-from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, TypeVar, cast
 
 from agents import Agent, FunctionTool, Handoff, RunContextWrapper, Tool, handoff
@@ -89,7 +88,8 @@ class _Protected(Agent[Any]):
         except WiringError:
             return offered
         scope.step = Step(self, offered, output=scope.step.output)  # A resumed run has the output's calls to make.
-        scope.run.offer(set(map(handoff_name, self.handoffs)).union(*map(names_of, tools)))
+        if policy.mentioned:
+            scope.run.offer(set(map(handoff_name, self.handoffs)).union(*map(names_of, tools)))
         return offered
 
     def as_tool(self, *args: Any, **options: Any) -> FunctionTool:
@@ -108,58 +108,52 @@ class _Graph:
     """Copies each agent of a handoff graph once, so that cycles close on the copies."""
 
     def __init__(self, policy: Policy, listed: list[Agent[Any]]) -> None:
-        self.policy = policy
+        self._policy = policy
         self._listed = listed
         self._classes: dict[type, Any] = {}
-        self.copies: dict[int, tuple[Agent[Any], Any]] = {}
+        self._copies: dict[int, tuple[Agent[Any], Any]] = {}
         """Each original and its copy. Holding the original keeps its id from being used again."""
 
     def protect(self, agent: AgentT) -> AgentT:
-        if policy_of(agent) is self.policy:
+        if policy_of(agent) is self._policy:
             return agent
         if policy_of(agent) is not None:
             raise PolicyError(
                 f'Agent {agent.name!r} is already protected by another policy. '
                 'Protect the original agent with one policy: Policy(*first.guardrails, *second.guardrails).'
             )
-        if id(agent) not in self.copies:
-            check_tools(agent.tools, self.policy)
+        if id(agent) not in self._copies:
+            check_tools(agent.tools, self._policy)
             entries, guarded = agent.handoffs, _protected_copy(agent, self._class_for(type(agent)))
-            self.copies[id(agent)] = agent, guarded
+            self._copies[id(agent)] = agent, guarded
             guarded.handoffs = [self.handoff(entry) for entry in entries]
-        return cast(AgentT, self.copies[id(agent)][1])
+        return cast(AgentT, self._copies[id(agent)][1])
 
     def _class_for(self, cls: type) -> Any:
         """A subclass that holds the policy. `clone()` keeps only the class and the fields, and `cls` may be any."""
         if cls not in self._classes:
             bases = (_Protected,) if cls is Agent else (_Protected, cls)
-            self._classes[cls] = type(cls.__name__, bases, {'handrail_policy': self.policy})
+            self._classes[cls] = type(cls.__name__, bases, {'handrail_policy': self._policy})
         return self._classes[cls]
 
     def handoff(self, entry: Any) -> Any:
-        invoke = getattr(entry, 'on_invoke_handoff', None)
-        if isinstance(invoke, _GuardedHandoff) and invoke.graph.policy is self.policy:
+        if getattr(getattr(entry, 'on_invoke_handoff', None), 'handrail_policy', None) is self._policy:
             return entry
-        refuse_unguardable(self.policy, [name := handoff_name(entry)])
+        names = {handoff_name(entry)} if self._policy.mentioned else set()
+        refuse_unguardable(self._policy, names)
+        is_hidden = bool(names & self._policy.hidden)
         if not isinstance(entry, Handoff):
-            return self.handoff(handoff(entry)) if name in self.policy.hidden else self.protect(entry)
+            return self.handoff(handoff(entry)) if is_hidden else self.protect(entry)
+
+        async def invoke(context: RunContextWrapper[Any], arguments: str) -> Any:
+            chosen = await entry.on_invoke_handoff(context, arguments)
+            # An agent that is made for this one call must not stay in the graph for ever.
+            return self.protect(chosen) if id(chosen) in self._copies else protect(chosen, self._policy)
+
+        vars(invoke)['handrail_policy'] = self._policy
         guarded = copy.copy(entry)
-        guarded.on_invoke_handoff = _GuardedHandoff(entry.on_invoke_handoff, self)
-        guarded.is_enabled = name not in self.policy.hidden and entry.is_enabled
+        guarded.on_invoke_handoff, guarded.is_enabled = invoke, not is_hidden and entry.is_enabled
         named = (agent for agent in self._listed if agent.name == entry.agent_name)
         if target := sdk_internals.handoff_target(entry) or next(named, None):
             sdk_internals.set_handoff_target(guarded, self.protect(target))
         return guarded
-
-
-@dataclass(frozen=True)
-class _GuardedHandoff:
-    """Leads to the protected copy of the agent that the application's function chooses."""
-
-    choose: Callable[[RunContextWrapper[Any], str], Awaitable[Any]]
-    graph: _Graph
-
-    async def __call__(self, context: RunContextWrapper[Any], arguments: str) -> Any:
-        chosen = await self.choose(context, arguments)
-        # An agent that is made for this one call must not stay in the graph for ever.
-        return self.graph.protect(chosen) if id(chosen) in self.graph.copies else protect(chosen, self.graph.policy)

@@ -32,13 +32,13 @@ def as_guarded_tool(agent: Any, as_tool: Callable[..., FunctionTool], options: d
         paused = sdk_internals.paused_agent_tool(context)
         inherited = {'context': context, 'run_config': config or context.run_config}
         scope, guarded = await run_input.start(
-            agent, paused.to_state() if paused else given, options | inherited, parent
+            agent, sdk_internals.state_to_resume(paused) if paused else given, options | inherited, parent
         )
         scope.context = None
         scope.run.settings.history_is_complete &= parent is not None  # The caller's conversation is out of sight.
         CURRENT.set(scope)
         scope.raise_failure()
-        return given if paused else guarded  # To resume, the SDK has no use for the input.
+        return [] if paused else guarded  # To resume, the SDK has no use for the input.
 
     seams = {'input_builder': open_run, 'hooks': guard_run_hooks(options.get('hooks')), 'run_config': config}
     tool = as_tool(**options | seams | {'session': guard_session(options.get('session'))})

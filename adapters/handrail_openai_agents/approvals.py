@@ -43,7 +43,8 @@ def annotate(scope: Scope, result: RunResult | RunResultStreaming) -> None:
     if scope.policy.reads_history:  # A state alone does not tell whether the provider's turns are this run's own.
         dump['complete'] = scope.run.settings.history_is_complete
     for position, item in enumerate(result.interruptions):
-        note = scope.notes.get(item.call_id or '', {}) | _note_on(item) | ({f'run{scope.depth}': dump} if dump else {})
+        note = scope.notes.get((item.agent.name, item.call_id), {}) | _note_on(item)
+        note |= {f'run{scope.depth}': dump} if dump else {}
         if note:
             raw = cast(Any, item.raw_item)  # It is copied: history holds the same call, and is sent to the provider.
             item.raw_item = raw | {_FIELD: note} if isinstance(raw, dict) else raw.model_copy(update={_FIELD: note})
@@ -52,12 +53,11 @@ def annotate(scope: Scope, result: RunResult | RunResultStreaming) -> None:
             vars(changed).update(vars(item))
 
 
-def notes_in(state: RunState[Any]) -> dict[str, Item]:
-    """The notes on a state's pending calls, by call id."""
-    return {item.call_id or '': _note_on(item) for item in state.get_interruptions()}
+def notes_in(state: RunState[Any]) -> dict[tuple[str, str | None], Item]:
+    return {(item.agent.name, item.call_id): _note_on(item) for item in state.get_interruptions()}
 
 
-def dump_in(notes: dict[str, Item], depth: int) -> Item:
+def dump_in(notes: dict[Any, Item], depth: int) -> Item:
     """What `Run.dump` gave when the run at `depth` paused. In version 0.1, the note itself was the outermost run's."""
     note = next(iter(notes.values()), {})
     return dict(note.get(f'run{depth}', {} if depth else note))

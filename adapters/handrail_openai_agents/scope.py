@@ -71,14 +71,15 @@ class Scope:
     """The instructions given since the model last wrote an item that history keeps."""
     unsaved: list[Item] = field(default_factory=list)
     """Session writes that wait for the parallel guards."""
-    notes: dict[str, Item] = field(default_factory=dict)
-    """By call id, what the person who approves the call must see."""
+    notes: dict[tuple[str, str | None], Item] = field(default_factory=dict)
+    """What the person who approves a call must see, by its agent's name and its id."""
 
     def __enter__(self) -> None:
         pass
 
-    def __exit__(self, *_: object) -> None:
-        self.raise_failure()
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, Exception | None):  # A cancellation goes on its way.
+            self.raise_failure()
 
     @property
     def failure(self) -> Exception | None:

@@ -21,6 +21,7 @@ from agents import (
 )
 from agents._function_tool_arguments import PreparedFunctionArguments
 from agents.agent_tool_input import StructuredInputSchemaInfo, resolve_agent_tool_input
+from agents.agent_tool_state import _nested_decision_state as state_to_resume
 from agents.exceptions import _mark_error_data_redacted
 from agents.models._run_context import defer_model_dispatch, take_model_dispatch
 from agents.run_internal.error_handlers import validate_handler_final_output
@@ -39,6 +40,7 @@ __all__ = [
     'get_function_tool_origin',
     'get_output_schema',
     'parse_function_tool_arguments',
+    'state_to_resume',
     'validate_handler_final_output',
 ]
 

@@ -38,8 +38,8 @@ async def guard_result(
         with scope:  # Out here, so that the raw error is chained to nothing that follows.
             failure = await scope.run.tool_error(call, failure, native=context)
         raise failure
-    if result is None and sdk_internals.agent_behind(tool) and sdk_internals.paused_agent_tool(context):
-        return None, False  # Its result is still to come.
+    if _is_still_to_come(result, context):
+        return None, False
     with scope:
         verdict = await scope.run.result(
             call, _for_guards(result, tool), schema=tool.output_json_schema, native=context
@@ -57,13 +57,18 @@ async def guard_answer(scope: Scope, context: ToolContext[Any], result: Any) -> 
     ending = scope.step.agent.tool_use_behavior
     if isinstance(ending, ToolEnding) and callable(ending.behavior) and scope.policy.enforces('output'):
         tracing.mute_tool_span()  # Output guards learn only after it has closed whether they want this result.
-    if scope.step.has_retry or not will_answer(scope, context.tool_call_id) or sdk_internals.paused_agent_tool(context):
+    if scope.step.has_retry or not will_answer(scope, context.tool_call_id) or _is_still_to_come(result, context):
         return result, False
     outcome = await judge_output(scope, result, [])
     if not outcome.is_refused:
         return outcome.value, False
     scope.step.has_retry |= outcome.retry is not None
     return outcome.retry or scope.placeholder(), True
+
+
+def _is_still_to_come(result: Any, context: ToolContext[Any]) -> bool:
+    """Whether the tool is an agent that has paused for approval."""
+    return result is None and sdk_internals.paused_agent_tool(context) is not None
 
 
 def _for_guards(result: Any, tool: FunctionTool) -> Any:

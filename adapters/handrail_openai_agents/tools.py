@@ -24,7 +24,7 @@ from agents.tool_context import ToolContext
 from handrail import ToolCallInfo
 from handrail.adapter import Ask, Invalid, Parameters, Part, Proceed, Refuse, decode
 from handrail_openai_agents import sdk_internals
-from handrail_openai_agents.overlay import Overlay
+from handrail_openai_agents.overlay import Overlay, bare
 from handrail_openai_agents.responses.items import tool_name
 from handrail_openai_agents.scope import current_scope, scope_for
 from handrail_openai_agents.tool_results import guard_answer, guard_result
@@ -50,7 +50,7 @@ class ToolGuard:
         self._verdicts: dict[str, Proceed | Refuse] = {}
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-        self.copy: Any = object.__new__(type(tool))  # `copy.copy` would copy and check the schema again.
+        self.copy = cast(Any, object.__new__(type(tool)))  # `copy.copy` would copy and check the schema again.
         vars(self.copy).update(vars(tool), handrail_guard=self, on_invoke_tool=self._invoke)
         if self._judges_calls or callable(tool.needs_approval):
             self.copy.needs_approval = lambda context, raw, call_id: self.pauses(context, json.dumps(raw), call_id)
@@ -73,7 +73,7 @@ class ToolGuard:
             own = await sdk_internals.evaluate_function_tool_approval(self.tool, context, arguments, call_id)
             if own.outcome == 'invoke':
                 return False
-        current_scope().notes[call_id] = note
+        current_scope().notes[self.agent.name, call_id] = note
         return True
 
     async def refusal(self, context: ToolContext[Any]) -> str | None:
@@ -147,6 +147,9 @@ class _AfterGuards(Overlay):
     def __init__(self, guardrail: Any, guard: ToolGuard) -> None:
         super().__init__(guardrail)
         vars(self)['_guard'] = guard
+
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+        return bare, (self._wrapped,)  # The SDK's records of it may be copied, and the run must not be.
 
     async def run(self, data: ToolInputGuardrailData) -> Any:
         refusal = await self._guard.refusal(data.context)

@@ -155,3 +155,23 @@ async def test_parent_and_child_share_stand_ins_and_only_the_caller_gets_real_va
     result = await sdk.run(family(sdk, Policy(Pseudonymize(reveal_to=['send'])), [tools.send]), MARKER)
     assert (result.final_output, tools.calls[0][1]['to']) == (f'Told {MARKER}.', MARKER)
     assert not shows_marker(provider.sent)
+
+
+async def test_calls_with_one_id_in_parent_and_child_each_show_their_own_arguments(sdk, provider, tools):
+    policy = Policy(ToolGuardrail([when('prod', GuardrailResult.replace({'env': 'test'})), Spy(ASK)], tools=['deploy']))
+    provider.play([[DELEGATE, DEPLOY], Call('deploy', {'env': 'eu'}, DEPLOY.id), 'Deployed.', 'Done.'])
+    agent = family(sdk, policy, [tools.deploy], [tools.deploy])
+    paused = await sdk.run(agent)
+    shown = {item.agent.name: approval_request(item).args['env'] for item in paused.interruptions}
+    assert shown == {'parent': 'test', 'child': 'eu'}
+
+
+@pytest.mark.parametrize('is_nested', [False, True])
+async def test_a_changed_call_can_be_approved_as_the_result_lists_it(sdk, provider, tools, is_nested):
+    policy = Policy(ToolGuardrail([Spy(GuardrailResult.replace({'env': 'test'})), Spy(ASK)], tools=['deploy']))
+    agent = family(sdk, policy, tools.all, tools.all)
+    provider.play([DELEGATE, DEPLOY, 'Deployed.', 'Done.'] if is_nested else [DEPLOY, 'Done.'])
+    paused = await sdk.run(agent)
+    state = paused.to_state()
+    state.approve(paused.interruptions[0])
+    assert ((await sdk.run(agent, state)).final_output, tools.calls) == ('Done.', [('deploy', {'env': 'test'})])

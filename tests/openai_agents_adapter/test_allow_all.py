@@ -1,5 +1,7 @@
 """Under a policy that allows everything, the SDK's own features work as they do with none."""
 
+import copy
+
 import pytest
 from agents import (
     AgentHooks,
@@ -24,6 +26,7 @@ from handrail_openai_agents import protect
 from tests.conformance.allow_all import ALLOW_ALL
 from tests.conformance.support import LOOKUP
 from tests.openai_agents_adapter.support import DEPLOY
+from tests.provider import Reply
 
 
 async def test_every_callback_gets_the_applications_own_tool(sdk, tools):
@@ -73,6 +76,19 @@ async def test_records_name_the_applications_own_tool_guardrail_and_no_other(sdk
     except ToolInputGuardrailTripwireTriggered as error:
         record = error
     assert record.guardrail is native
+
+
+async def test_a_record_of_a_tool_guardrail_can_be_copied_during_the_run(streamed, provider, tools):
+    native = tool_input_guardrail(lambda data: ToolGuardrailFunctionOutput.allow())
+    agent = protect(streamed.agent(tools=[function_tool(tools.lookup, tool_input_guardrails=[native])]), ALLOW_ALL)
+    copies = []
+
+    async def copy_records():
+        copies.extend(copy.deepcopy(streamed.result.tool_input_guardrail_results))
+
+    provider.play([LOOKUP, Reply('Done.', pause=copy_records)])
+    await streamed.run(agent)
+    assert [record.guardrail for record in copies] == [native]
 
 
 async def test_a_change_to_a_tool_after_protect_counts(plain, provider, tools):

@@ -1,8 +1,10 @@
+import copy
 import warnings
 
 import pytest
 from agents import Handoff, RunConfig, SQLiteSession, handoff
 from agents.extensions.handoff_filters import remove_all_tools
+from agents.testing import ScriptedModel, assistant_message, function_call
 from pydantic import BaseModel
 
 from handrail import InputGuardrail, OutputGuardrail, Policy, PolicyError, ToolGuardrail
@@ -134,3 +136,12 @@ async def test_a_hidden_handoff_added_after_protect_is_hidden(plain, provider):
     provider.play(['Hello.'])
     await plain.run(agent)
     assert provider.last.tool_names == []
+
+
+async def test_a_deep_copy_still_hands_off_to_a_protected_agent(plain):
+    billing = plain.agent('billing', model=ScriptedModel([[assistant_message(MARKER)]]))
+    model = ScriptedModel([[function_call('transfer_to_billing', {}, call_id='c')]])
+    agent = protect(
+        plain.agent(model=model, handoffs=[handoff(billing)]), Policy(OutputGuardrail(redact_personal_data))
+    )
+    assert (await plain.run(copy.deepcopy(agent))).final_output == REDACTED
