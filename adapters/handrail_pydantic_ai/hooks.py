@@ -40,7 +40,7 @@ from pydantic_ai.messages import (
     RetryFeedbackPart,
     RetryInfo,
 )
-from pydantic_ai.models import Model, ModelRequestContext
+from pydantic_ai.models import Model, ModelRequestContext, ModelRequestParameters
 from pydantic_ai.models.instrumented import InstrumentedModel
 from pydantic_ai.output import OutputContext
 from pydantic_ai.result import FinalResult
@@ -50,7 +50,13 @@ from handrail import OutputBlocked, Policy, PolicyError
 from handrail_pydantic_ai.deferred_tools import DeferredTools
 from handrail_pydantic_ai.model import GuardedModel
 from handrail_pydantic_ai.model_responses import ModelResponses, Step
-from handrail_pydantic_ai.other_capabilities import ALL_OTHERS, OwnCapability, refuse_inner_tracing
+from handrail_pydantic_ai.other_capabilities import (
+    ALL_OTHERS,
+    OwnCapability,
+    may_cut_short,
+    refuse_inner_tracing,
+    sees_responses,
+)
 from handrail_pydantic_ai.outputs import Outputs
 from handrail_pydantic_ai.prompts import OnInputBlock, Prompts
 from handrail_pydantic_ai.sdk_internals import GuardedStart, require_guarded_start
@@ -61,8 +67,12 @@ _LAST = CapabilityOrdering(position='innermost', wrapped_by=ALL_OTHERS)
 
 class GuardedRun(OwnCapability):
     deferred: DeferredTools | None = None
-    swapped_output: tuple[Any, Any] | None = None
-    """The output with stand-ins, for the run's span, and the real one, which `OuterHooks` then puts back."""
+    real_requests: DeferredToolRequests | None = None
+    """The deferred calls with real values, while the run's span is given stand-ins."""
+    is_requested = False
+    """Whether the current request has reached our hooks. Another capability may answer it first."""
+    _is_watched = False
+    """Whether anything but us could keep a response before `wrap_model_request` gets it."""
 
     def __init__(self, policy: Policy, on_input_block: OnInputBlock, ctx: RunContext[Any]) -> None:
         self.policy = policy
@@ -80,8 +90,10 @@ class GuardedRun(OwnCapability):
         state, settings = self.state, self.state.run.settings
         settings.trace_content = ctx.trace_include_content
         settings.tracer = None if type(ctx.tracer) is NoOpTracer else ctx.tracer
-        others = (other for other in ctx.capabilities.values() if isinstance(other, GuardedRun) and other is not self)
-        state.siblings = tuple(other.state for other in others)
+        self._is_watched = may_cut_short(ctx.usage_limits)
+        for other in ctx.capabilities.values():
+            self._is_watched |= other is not self and sees_responses(other)
+            state.siblings += (other.state,) if other is not self and isinstance(other, GuardedRun) else ()
         self.prompts.adopt(ctx)
         try:
             result = await handler()
@@ -89,41 +101,38 @@ class GuardedRun(OwnCapability):
             if not self.prompts.has_started or state.run.is_undecided:
                 self.prompts.withdraw(state.ctx if self.prompts.has_started else ctx)
             raise
-        if isinstance(real := result.output, DeferredToolRequests):
-            traced = self.deferred.with_stand_ins(real) if self.deferred and self.policy.masks else real
-        else:
-            real, traced = await self.outputs.last_word(real)
-        if self.policy.masks:
-            self.swapped_output = (traced, real)
-        result.output = traced if self.policy.masks else real
+        # The run's span gets stand-ins. `OuterHooks` then gives the caller real values.
+        if not isinstance(result.output, DeferredToolRequests):
+            result.output = await self.outputs.conclude(state.ctx, result.output, None, can_retry=False)
+        elif self.deferred and self.policy.masks:
+            self.real_requests, result.output = result.output, self.deferred.with_stand_ins(result.output)
         state.run.finish()
+        state.enter(ctx)  # The last context holds the whole run, which would otherwise wait for the garbage collector.
         return result
 
     async def before_node_run(self, ctx: RunContext[Any], *, node: AgentNode[Any]) -> AgentNode[Any]:
-        self.state.ctx = ctx
+        self.state.enter(ctx)
         if isinstance(node, UserPromptNode):
             GuardedStart.of(node).checks.append(functools.partial(self.prompts.start, ctx, node))
-        elif isinstance(node, ModelRequestNode):
-            self.begin_step()
         return node
-
-    def begin_step(self) -> None:
-        self.responses.step, self.outputs.released = Step(), None
 
     async def after_node_run(
         self, ctx: RunContext[Any], *, node: AgentNode[Any], result: NodeResult[Any]
     ) -> NodeResult[Any]:
         state, step = self.state, self.responses.step
-        state.ctx = ctx
         state.raise_failure()
         if isinstance(node, UserPromptNode):
             require_guarded_start(self.prompts.has_started)
-            if self.deferred and node.deferred_tool_results is not None and isinstance(result, CallToolsNode):
+            if isinstance(result, ModelRequestNode):
+                self.prompts.settle(result.request)
+            elif self.deferred and node.deferred_tool_results is not None and isinstance(result, CallToolsNode):
                 await self.deferred.resume(ctx, result)
         elif isinstance(node, ModelRequestNode):
             await self.prompts.catch_up(ctx)
-            if isinstance(result, CallToolsNode) and not step.is_requested:
+            if isinstance(result, CallToolsNode) and not self.is_requested:
+                self.begin_step(ctx, state.parameters)
                 state.run.record(self.responses.read(result.model_response))
+            self.is_requested = False
         elif isinstance(node, CallToolsNode):
             results = result.request if isinstance(result, ModelRequestNode) else ctx.messages[-1]
             self.prompts.note_results(results, node.user_prompt)
@@ -131,7 +140,7 @@ class GuardedRun(OwnCapability):
         if isinstance(result, End):
             can_go_on = isinstance(node, CallToolsNode)
             result = await self._end(ctx, result, can_retry=can_go_on)
-            if can_go_on:  # A block then refuses the request that follows.
+            if can_go_on and ctx.pending_messages:  # A block then refuses the request that follows.
                 await self.prompts.screen_queue(ctx, is_idle=True)
         if step.retry is not None:
             # Not `ModelRetry`, which would count against the agent's smaller budget.
@@ -150,7 +159,8 @@ class GuardedRun(OwnCapability):
         await self.prompts.catch_up(ctx)
         if isinstance(output, DeferredToolRequests):
             return end
-        delivered = await self.outputs.deliver(ctx, output, end.data.tool_call_id, can_retry=can_retry)
+        guarded = await self.outputs.conclude(ctx, output, end.data.tool_call_id, can_retry=can_retry)
+        delivered = await self.state.run.restore(guarded)
         if delivered is output:
             return end
         if not can_retry and self.outputs.released is not None and delivered != output:
@@ -162,24 +172,29 @@ class GuardedRun(OwnCapability):
     async def wrap_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, handler: WrapModelRequestHandler
     ) -> ModelResponse:
-        self.note_request(ctx, request_context)
-        await self.prompts.screen_queue(ctx, is_idle=False)
+        self.begin_step(ctx, request_context.model_request_parameters)
+        self._is_watched |= request_context.streaming
+        if ctx.pending_messages:
+            await self.prompts.screen_queue(ctx, is_idle=False)
         if self.state.refusal is not None:
             return self.prompts.refuse_now()
         try:
             response = await handler(request_context)
         except SkipModelRequest as skip:
             response = skip.response
-        return await self.responses.conclude(response, request_context.streaming)
+        response = await self.responses.conclude(response, request_context.streaming)
+        self.prompts.settle(response)
+        return response
 
-    def note_request(self, ctx: RunContext[Any], request: ModelRequestContext) -> None:
-        self.state.ctx, self.state.parameters = ctx, request.model_request_parameters
-        self.responses.step.is_requested = True
+    def begin_step(self, ctx: RunContext[Any], parameters: ModelRequestParameters | None) -> None:
+        self.state.enter(ctx)
+        self.state.parameters, self.is_requested = parameters, True
+        self.responses.step, self.outputs.released = Step(), None
 
     async def prepare_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
-        self.note_request(ctx, request_context)
+        self.state.parameters = request_context.model_request_parameters
         await self.prompts.screen(ctx, request_context)
         if self.state.refusal is not None:
             raise SkipModelRequest(self.prompts.refuse_now())
@@ -189,16 +204,16 @@ class GuardedRun(OwnCapability):
         state = self.state
         # The SDK turns an `InstrumentedModel` into its capability, but puts the model back after a `for_run`.
         inner = model.wrapped if state.run.settings.tracer and isinstance(model, InstrumentedModel) else model
-        if self.policy.enforces('output'):
+        if enforces := self.policy.enforces('output'):
             refuse_inner_tracing(inner)
-        elif not (self.policy.masks or state.run.is_undecided):
-            return None if inner is model else inner
-        return GuardedModel(inner, state, self.prompts, self.responses)
+        if (enforces and self._is_watched) or self.policy.masks or state.run.is_undecided:
+            return GuardedModel(inner, state, self.prompts, self.responses)
+        return None if inner is model else inner
 
     def wrap_run_event_stream(
         self, ctx: RunContext[Any], *, stream: AsyncIterable[AgentStreamEvent]
     ) -> AsyncIterable[AgentStreamEvent]:
-        is_replayed = not (self.responses.step.is_requested or self.state.is_handling_response)
+        is_replayed = not (self.is_requested or self.state.is_handling_response)
         return self._replayed(ctx, stream) if is_replayed and not self.state.has_refused else stream
 
     async def _replayed(

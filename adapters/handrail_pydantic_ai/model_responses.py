@@ -4,10 +4,10 @@ import dataclasses
 from dataclasses import dataclass, field
 from typing import Any
 
-from pydantic_ai.messages import ModelMessage, ModelResponse, ToolCallPart
+from pydantic_ai.messages import ModelMessage, ModelResponse
 from pydantic_ai.output import OutputContext
 
-from handrail.adapter import TEXT, Answer, AnswerFormat, Outcome, Part
+from handrail.adapter import Answer, AnswerFormat, Outcome, Part
 from handrail_pydantic_ai.output_types import formats_of
 from handrail_pydantic_ai.responses import answers_in, edit_group, edit_response, groups_of, read_response, withheld
 from handrail_pydantic_ai.state import RunState
@@ -17,10 +17,8 @@ from handrail_pydantic_ai.state import RunState
 class Step:
     """One model request. An answer is known by its output call's id, or by `''` if it is the response's text."""
 
-    is_requested: bool = False
-    """Whether the request has reached our hooks. Another capability may answer it first."""
-    said: list[Any] | None = None
-    """What the guarded response holds, to tell if another capability rewrites it."""
+    parts: list[Part] | None = None
+    """Those of the guarded response, to tell if another capability rewrites it."""
     streamed: ModelResponse | None = None
     """The response if it was streamed, and so may not be in the history yet."""
     retry: str | None = None
@@ -54,16 +52,21 @@ class ModelResponses:
     async def guard(self, response: ModelResponse, *, can_retry: bool = True) -> ModelResponse:
         """The response as it may be kept. This never raises, so that its usage is counted."""
         parts = self.read(response)
-        has_text = any(part.kind != 'call' for part in parts)
-        outcome = await self._state.run.response(parts, self.formats() if has_text else [TEXT], can_retry=can_retry)
-        return self.apply(response, parts, outcome)
+        policy = self._state.policy
+        if not (policy.covers('output') or policy.masks) or all(part.kind == 'call' for part in parts):
+            return self.apply(response, parts, Outcome())
+        return self.apply(response, parts, await self._state.run.response(parts, self.formats(), can_retry=can_retry))
 
     def apply(self, response: ModelResponse, parts: list[Part], outcome: Outcome) -> ModelResponse:
         """Carry out the outcome for a response, as far as can be done before the step ends."""
         step = self.step
         step.retry = outcome.retry
         step.sources = {part.call_id: outcome.sources[part.ref] for part in parts if part.ref in outcome.sources}
-        guarded = withheld(response) if outcome.is_refused else edit_response(response, outcome.edits)
+        if outcome.is_refused or outcome.edits:
+            guarded = withheld(response) if outcome.is_refused else edit_response(response, outcome.edits)
+            parts = self.read(guarded)
+        else:
+            guarded = response
         if outcome.set_aside:
             position, places = 0, []
             for number, group in enumerate(groups_of(response.parts)):
@@ -71,20 +74,21 @@ class ModelResponses:
                     places.append((position, group[0]))
                 position += len(edit_group(group, (0, number), outcome.edits))
             self._set_aside[_key_of(response)] = places
-        step.said = _said(guarded)
+        step.parts = parts
         return guarded
 
     async def conclude(self, response: ModelResponse, is_streamed: bool) -> ModelResponse:
         """Take the step's last response, and guard it if it bypassed the model or another capability rewrote it."""
-        state, said = self._state, self.step.said
+        state, step = self._state, self.step
         if state.refusal is not None or self.is_refused:
             return response
-        is_guarded = said is not None and (is_streamed or self.step.sources or _said(response) == said)
-        if not is_guarded and (state.policy.covers('output') or state.policy.masks):
+        parts = None if step.parts is None else self.read(response)
+        if parts is None or not (is_streamed or step.sources or parts == step.parts):
             response = await self.guard(response, can_retry=not is_streamed)
             if is_streamed:
                 state.raise_failure()  # The SDK is about to stream the placeholder as an answer.
-        state.run.record(self.read(response))
+            parts = step.parts
+        state.run.record(parts or ())
         return response
 
     def as_signed(self, messages: list[ModelMessage]) -> list[ModelMessage]:
@@ -103,7 +107,3 @@ class ModelResponses:
 def _key_of(response: ModelResponse) -> Any:
     """What the copies of one response share."""
     return response.provider_response_id or response.timestamp
-
-
-def _said(response: ModelResponse) -> list[Any]:
-    return [part.args if isinstance(part, ToolCallPart) else getattr(part, 'content', None) for part in response.parts]

@@ -3,6 +3,7 @@
 from abc import ABCMeta
 from typing import Any, cast
 
+from pydantic_ai import UsageLimits
 from pydantic_ai.agent import AbstractAgent
 from pydantic_ai.capabilities import AbstractCapability, Instrumentation, WrapperCapability
 from pydantic_ai.models import Model
@@ -55,6 +56,15 @@ def may_change_answers(agent: AbstractAgent[Any, Any] | None) -> bool:
     """
     others = leaves(root_capability_of(agent)) if agent else []
     return any(uses_any(other, _ENCLOSING_HOOKS) for other in others if not isinstance(other, Instrumentation))
+
+
+def sees_responses(other: AbstractCapability[Any]) -> bool:
+    return uses_any(other, ('after_model_request', 'get_wrapper_model', 'wrap_model_request'))
+
+
+def may_cut_short(limits: UsageLimits | None) -> bool:
+    """Whether a usage limit may end a request, and store the response as it is so far."""
+    return limits is not None and (limits.has_token_limits() or limits.cost_limit is not None)
 
 
 def refuse_inner_tracing(model: Model) -> None:

@@ -72,10 +72,12 @@ class OuterHooks(OwnCapability):
 
     async def wrap_run(self, ctx: RunContext[Any], *, handler: WrapRunHandler) -> AgentRunResult[Any]:
         result = await handler()
-        if (swap := self._guarded.swapped_output) is not None and result.output is swap[0]:
-            result.output = swap[1]
-        if not isinstance(result.output, DeferredToolRequests):
-            result.output, _ = await self._guarded.outputs.last_word(result.output)
+        guarded = self._guarded
+        if isinstance(result.output, DeferredToolRequests):
+            result.output = guarded.real_requests or result.output
+        else:
+            output = await guarded.outputs.conclude(self._run_state.ctx, result.output, None, can_retry=False)
+            result.output = await self._run_state.run.restore(output)
         return result
 
     async def wrap_model_request(
@@ -83,9 +85,9 @@ class OuterHooks(OwnCapability):
     ) -> ModelResponse:
         response = await handler(request_context)
         guarded = self._guarded
-        if guarded.responses.step.is_requested:
+        if guarded.is_requested:
             return response
-        guarded.note_request(ctx, request_context)  # Another capability answered from outside its hooks.
+        guarded.begin_step(ctx, request_context.model_request_parameters)  # Another capability has answered.
         await guarded.prompts.catch_up(ctx)
         return await guarded.responses.conclude(response, request_context.streaming)
 
@@ -103,7 +105,7 @@ class OuterHooks(OwnCapability):
                 return self._restorer.so_far(processed)
             if self._restorer.is_cut(processed):
                 raise skipped_partial()
-        return await outputs.restore(processed)
+        return await self._run_state.run.restore(processed)
 
     def wrap_run_event_stream(
         self, ctx: RunContext[Any], *, stream: AsyncIterable[AgentStreamEvent]

@@ -30,8 +30,9 @@ class _Member(NamedTuple):
 
 def formats_of(ctx: RunContext[Any], parameters: ModelRequestParameters) -> list[AnswerFormat]:
     """Every format that is known. An output function has none: its result is the output, and it has yet to run."""
-    formats = [TEXT] if _takes_plain_text(ctx, parameters) else []
-    if formats and any(item is None or item is NoneType for item in _declared(ctx)):
+    declared = _flattened(ctx.agent.output_type if ctx.agent else ())
+    formats = [TEXT] if _takes_plain_text(declared, parameters) else []
+    if formats and (None in declared or NoneType in declared):
         formats.append(NO_TEXT)
     members = []
     tools = (ctx.tool_manager.tools if ctx.tool_manager else None) or {}
@@ -43,7 +44,7 @@ def formats_of(ctx: RunContext[Any], parameters: ModelRequestParameters) -> list
             formats.append(AnswerFormat(parse, definition.name, path))
             members.append(_Member(definition.parameters_json_schema.get('title'), parse, path))
     if parameters.output_mode in ('native', 'prompted'):
-        members = list(_declared_members(ctx, parameters))
+        members = list(_declared_members(declared, parameters, ctx.validation_context))
     elif parameters.output_mode != 'auto':
         return formats
     if len(members) == 1:
@@ -59,11 +60,11 @@ def format_of_type(output_type: Any, context: Any) -> AnswerFormat:
     return AnswerFormat(functools.partial(_parse_type, output_type, path, context), path=path)
 
 
-def _takes_plain_text(ctx: RunContext[Any], parameters: ModelRequestParameters) -> bool:
+def _takes_plain_text(declared: list[Any], parameters: ModelRequestParameters) -> bool:
     """Whether the response's text is the output, or goes to a function that returns text."""
     if not (parameters.allow_text_output and parameters.output_mode in ('text', 'tool')):
         return False
-    functions = (item.output_function for item in _declared(ctx) if isinstance(item, TextOutput))
+    functions = (item.output_function for item in declared if isinstance(item, TextOutput))
     return all(getattr(function, '__annotations__', {}).get('return') in (str, 'str') for function in functions)
 
 
@@ -92,12 +93,12 @@ def _in_a_union(name: str, member: _Member) -> AnswerFormat:
     return AnswerFormat(parse, path=('result', 'data', *member.path), tag=('kind', name))
 
 
-def _declared_members(ctx: RunContext[Any], parameters: ModelRequestParameters) -> Iterator[_Member]:
+def _declared_members(declared: list[Any], parameters: ModelRequestParameters, context: Any) -> Iterator[_Member]:
     """The types in the agent's `NativeOutput` or `PromptedOutput`. A run's own `output_type` cannot be seen."""
-    marker = next((item for item in _declared(ctx) if isinstance(item, NativeOutput | PromptedOutput)), None)
+    marker = next((item for item in declared if isinstance(item, NativeOutput | PromptedOutput)), None)
     if marker is None or parameters.output_object is None:
         return
-    types = list(_flattened(marker.outputs))
+    types = _flattened(marker.outputs)
     for member in types:
         name = getattr(member, '__name__', None)
         if (
@@ -106,7 +107,7 @@ def _declared_members(ctx: RunContext[Any], parameters: ModelRequestParameters) 
             and (len(types) > 1 or parameters.output_object.name == (marker.name or name))
         ):
             path = () if _is_object(member) else ('response',)
-            yield _Member(name, functools.partial(_parse_type, member, path, ctx.validation_context), path)
+            yield _Member(name, functools.partial(_parse_type, member, path, context), path)
         elif len(types) > 1:
             yield _Member(None, str)
 
@@ -122,15 +123,10 @@ def _adapter(output_type: Any) -> TypeAdapter[Any]:
     return TypeAdapter(output_type)
 
 
-def _declared(ctx: RunContext[Any]) -> Iterator[Any]:
-    return _flattened(ctx.agent.output_type if ctx.agent else ())
-
-
-def _flattened(spec: Any) -> Iterator[Any]:
-    if isinstance(spec, list | tuple):
-        for item in spec:
-            yield from _flattened(item)
-    elif get_origin(spec) in (Union, UnionType):
-        yield from _flattened(get_args(spec))
-    else:
-        yield spec
+def _flattened(spec: Any) -> list[Any]:
+    """The members of a list or union of output types."""
+    if isinstance(spec, type) or not (isinstance(spec, list | tuple) or get_origin(spec) in (Union, UnionType)):
+        return [spec]
+    return [
+        member for item in (spec if isinstance(spec, list | tuple) else get_args(spec)) for member in _flattened(item)
+    ]

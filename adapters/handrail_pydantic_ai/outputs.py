@@ -9,7 +9,7 @@ from pydantic_ai.messages import ModelResponse, ToolCallPart
 from pydantic_ai.output import OutputContext, PendingModelResponse
 from pydantic_core import InitErrorDetails, PydanticCustomError, to_json
 
-from handrail.adapter import Answer, Snapshot
+from handrail.adapter import Answer
 from handrail_pydantic_ai.messages import trailing_requests
 from handrail_pydantic_ai.model_responses import ModelResponses
 from handrail_pydantic_ai.output_types import format_of_type
@@ -22,8 +22,6 @@ class Outputs:
 
     released: Any = None
     """The latest output that `process` let through to the reader of a stream."""
-    _delivered: tuple[Snapshot, Any] | None = None
-    """The output as the caller has it, and with its stand-ins."""
 
     def __init__(self, state: RunState, responses: ModelResponses) -> None:
         self._state = state
@@ -78,31 +76,19 @@ class Outputs:
             raise skipped_partial()
         return partial.value
 
-    async def deliver(self, ctx: RunContext[Any], output: Any, call_id: str | None, *, can_retry: bool) -> Any:
-        """The output as the caller gets it. Raises `OutputBlocked`; a retry is left in the step."""
-        step = self._responses.step
-        if not (self._judges or self._state.policy.masks) or step.retry is not None:
-            return output
-        if self._delivered is not None and self._delivered[0].matches(output):
+    async def conclude(self, ctx: RunContext[Any], output: Any, call_id: str | None, *, can_retry: bool) -> Any:
+        """The output as guards leave it, with any stand-ins. Raises `OutputBlocked`; a retry is left in the step."""
+        state, step = self._state, self._responses.step
+        if not (self._judges or state.policy.masks) or step.retry is not None or state.refusal is not None:
             return output
         context = step.contexts.get(call_id or '') or next(iter(step.contexts.values()), None)
         # A run that only compacts the history ends with `None` and no response.
         is_answer = not isinstance(output, PendingModelResponse) and (output is not None or context is not None)
-        if self._judges and self._state.refusal is None and is_answer:
-            output = await self._judge(ctx, context, output, can_retry=can_retry)
-        return output if step.retry is not None else await self.restore(output)
-
-    async def restore(self, output: Any) -> Any:
-        real = await self._state.run.restore(output)
-        self._delivered = (Snapshot(real), output)
-        return real
-
-    async def last_word(self, output: Any) -> tuple[Any, Any]:
-        """Judge what `after_run` or `on_run_error` made of the output. Returns it real, then with stand-ins."""
-        output = await self.deliver(self._state.ctx, output, None, can_retry=False)
-        return output, output if self._delivered is None else self._delivered[1]
+        return await self._judge(ctx, context, output, can_retry=can_retry) if is_answer else output
 
     async def _judge(self, ctx: RunContext[Any], context: OutputContext | None, output: Any, *, can_retry: bool) -> Any:
+        if passed := self._state.run.passed(output):
+            return passed.value
         step, key = self._responses.step, _key_of(context)
         response = self._latest(ctx)
         firsts = enumerate(group[0] for group in groups_of(response.parts))

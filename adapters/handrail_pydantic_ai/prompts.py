@@ -3,6 +3,7 @@
 import copy
 import inspect
 from collections.abc import Container, Sequence
+from itertools import filterfalse
 from typing import Any, Final, Literal
 
 from pydantic_ai import RunContext, UserPromptNode
@@ -14,6 +15,7 @@ from pydantic_ai.messages import (
     ModelRequest,
     ModelResponse,
     TextPart,
+    ToolReturnPart,
     UserPromptPart,
 )
 from pydantic_ai.models import ModelRequestContext
@@ -40,7 +42,21 @@ class Prompts:
         self._run = state.run
         self._on_input_block = on_input_block
         policy = state.policy
-        self._reads = policy.covers('input') or policy.scrubs or policy.reads_history
+        self._reads_all = policy.scrubs or policy.reads_history
+        self._reads = self._reads_all or policy.covers('input')
+        self._settled: dict[int, tuple[Any, Any]] = {}
+        """By `id`, the SDK's parts that are fit to send, each with its content as it was then."""
+
+    def settle(self, *messages: ModelMessage) -> None:
+        for message in messages:
+            for part in message.parts:
+                self._settled[id(part)] = part, _content_of(part)
+
+    def _is_settled(self, message: ModelMessage) -> bool:
+        for part in message.parts:
+            if id(part) not in self._settled or self._settled[id(part)][1] != _content_of(part):
+                return False
+        return True
 
     def adopt(self, ctx: RunContext[Any]) -> None:
         """Copy the end of the caller's history, which later stages edit in place."""
@@ -62,6 +78,7 @@ class Prompts:
         try:
             outcome = await self._run.request(read_messages([*ctx.messages, *prompt]))
             self._apply(ctx, outcome.edits, prompt, outcome.refused)
+            self.settle(*ctx.messages)
             if outcome.error is None and self._run.is_undecided and _computes_a_system_prompt(node, ctx):
                 await self._run.decide()  # History keeps a system prompt for good, and this one may quote the prompt.
         except BaseException:
@@ -78,6 +95,8 @@ class Prompts:
         mark_attached(request, prompt)
         if self._state.policy.reads_history and isinstance(request, ModelRequest):
             self._run.record([part for part in read_messages([request]) if part.call_id])
+        elif not self._reads_all and {*map(type, request.parts)} == {ToolReturnPart}:
+            self.settle(request)
 
     async def screen_queue(self, ctx: RunContext[Any], *, is_idle: bool) -> None:
         """Guard the enqueued messages that are due, before an event or a processor gets them."""
@@ -90,17 +109,24 @@ class Prompts:
     async def screen(self, ctx: RunContext[Any], request: ModelRequestContext) -> None:
         """Guard what other capabilities and the run itself have added to a request."""
         # With 'auto', the id comes from the history, which the caller therefore holds.
-        if any((request.model_settings or {}).get(name) not in (None, 'auto') for name in _SERVER_HELD):
+        if (settings := request.model_settings) and any(
+            settings.get(key, 'auto') not in (None, 'auto') for key in _SERVER_HELD
+        ):
             self._run.settings.history_is_complete = False
-        if not self._reads:
+        if not (unsettled := list(filterfalse(self._is_settled, request.messages)) if self._reads else []):
             return
-        outcome = await self._run.request(read_messages(request.messages, ctx.run_id), is_stored=False)
+        # The last response tells the core where this turn begins.
+        turn = max(trailing_requests(request.messages) - 1, 0)
+        earlier = {*map(id, request.messages[:turn])}
+        messages = [message for message in unsettled if id(message) in earlier] + request.messages[turn:]
+        outcome = await self._run.request(read_messages(messages, ctx.run_id), is_stored=False)
         if outcome.edits:
             request.messages = [edit_message(message, outcome.edits) for message in request.messages]
             self._apply(ctx, outcome.edits)
         if outcome.error is not None:
             self.withdraw(ctx)
             self._note_refusal()
+        self.settle(*request.messages[turn:])
 
     async def catch_up(self, ctx: RunContext[Any]) -> None:
         """Enforce the prompt's verdict if another capability answered in the model's place. Raises `InputBlocked`."""
@@ -163,6 +189,11 @@ class Prompts:
             else:
                 ctx.messages[position] = edited
         edit_queue(ctx, lambda message: edit_message(message, edits))
+
+
+def _content_of(part: Any) -> Any:
+    """A copy of a prompt's content, which a hook may change in place."""
+    return copy.copy(part.content) if type(part) is UserPromptPart else None
 
 
 def _is_compacted(message: ModelMessage) -> bool:

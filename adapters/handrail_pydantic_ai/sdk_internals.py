@@ -1,7 +1,7 @@
 """Every use of something that Pydantic AI does not document. Each raises if the SDK has changed it."""
 
 import functools
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
 from typing import Any, Final
 
 from pydantic_ai import (
@@ -65,6 +65,7 @@ class GuardedStart:
         return start
 
     async def __call__(self, ctx: Any) -> Any:
+        del vars(self._node)['run']
         try:
             with (
                 capture_run_messages()
@@ -118,14 +119,16 @@ def _titles_of_idle_validators() -> tuple[str, ...]:
     return titles
 
 
-def uses_any(capability: AbstractCapability[Any], hooks: Iterable[str]) -> bool:
+def uses_any(capability: AbstractCapability[Any], hooks: tuple[str, ...]) -> bool:
     """Whether a capability uses one of `hooks`."""
     # `Hooks` and wrappers override every hook, and say only privately which are in use. If that goes, all count.
-    return any(
-        getattr(type(capability), hook) is not getattr(AbstractCapability, hook)
-        and getattr(capability, f'_has_{hook}', True)
-        for hook in hooks
-    )
+    overridden = _overridden(type(capability), hooks)
+    return bool(overridden) and any(getattr(capability, f'_has_{hook}', True) for hook in overridden)
+
+
+@functools.lru_cache(maxsize=256)
+def _overridden(capability: type, hooks: tuple[str, ...]) -> list[str]:
+    return [hook for hook in hooks if getattr(capability, hook) is not getattr(AbstractCapability, hook)]
 
 
 def root_capability_of(agent: AbstractAgent[Any, Any]) -> AbstractCapability[Any]:

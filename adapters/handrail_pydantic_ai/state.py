@@ -25,16 +25,11 @@ class RunState:
     def __init__(self, policy: Policy, ctx: RunContext[Any]) -> None:
         self.policy = policy
         self.run = policy.start(deps=ctx.deps, conversation_id=ctx.conversation_id)
-        self.ctx = ctx
+        self.enter(ctx)
 
-    @property
-    def ctx(self) -> RunContext[Any]:
-        """The latest context."""
-        return self.run.settings.native  # type: ignore[no-any-return]
-
-    @ctx.setter
-    def ctx(self, ctx: RunContext[Any]) -> None:
-        self.run.settings.native = ctx
+    def enter(self, ctx: RunContext[Any]) -> None:
+        """Note the latest context, which guards get as `ctx.native`."""
+        self.ctx = self.run.settings.native = ctx
 
     def raise_failure(self) -> None:
         """End the run if the core has failed it. Raised inside a model call or a tool, it might be recovered from."""

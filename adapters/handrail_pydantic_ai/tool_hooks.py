@@ -8,7 +8,7 @@ from typing import Any
 from pydantic_ai import AbstractToolset, DeferredToolRequests, ModelRetry, RunContext, ToolDefinition
 from pydantic_ai.capabilities import RawToolArgs, WrapToolExecuteHandler, WrapToolValidateHandler
 from pydantic_ai.messages import AgentStreamEvent, ToolCallPart
-from pydantic_ai.models import ModelRequestContext
+from pydantic_ai.models import ModelRequestContext, ModelRequestParameters
 
 from handrail import Policy, ToolCallInfo
 from handrail.adapter import Snapshot
@@ -30,8 +30,8 @@ class GuardedToolRun(GuardedRun):
         self.results = ToolResults(self.state)
         self.deferred = DeferredTools(self.state, self.calls, self.results)
 
-    def begin_step(self) -> None:
-        super().begin_step()
+    def begin_step(self, ctx: RunContext[Any], parameters: ModelRequestParameters | None) -> None:
+        super().begin_step(ctx, parameters)
         self.calls.forget()
         self.results.judged.clear()
 

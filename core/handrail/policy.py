@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, NoReturn, final
 from handrail.calls import ToolCallInfo, ToolResultInfo
 from handrail.chain.checker import Checker
 from handrail.chain.plan import AnyGuardrail, Plan
-from handrail.chain.steps import Step
 from handrail.chain.stream_gate import StreamGate
 from handrail.chain.validation import as_text
 from handrail.chain.waiting import BLOCKING, ON_LOOP, finish, refuse_inside_loop
@@ -129,14 +128,11 @@ class Policy:
 
     def covers(self, stage: Stage, tool: str | None = None) -> bool:
         """Whether a check at `stage` has any guard to run, for `tool` if one is named."""
-        return bool(self._steps(stage, tool))
+        return bool(self.plan.steps[stage] if tool is None else self.plan.for_tool(stage, tool))
 
     def enforces(self, stage: Stage, tool: str | None = None) -> bool:
         """`covers`, leaving shadow guardrails out."""
-        return any(not step.shadow for step in self._steps(stage, tool))
-
-    def _steps(self, stage: Stage, tool: str | None) -> Sequence[Step]:
-        return self.plan.steps[stage] if tool is None else self.plan.for_tool(stage, tool)
+        return self.plan.enforces(stage, tool)
 
     @property
     def reads_history(self) -> bool:

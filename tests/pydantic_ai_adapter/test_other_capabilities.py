@@ -372,3 +372,13 @@ async def test_a_streamed_refusal_that_another_policy_gave_first(rig):
     others = [ProcessHistory(lambda messages: messages), Guardrails(Policy(OutputGuardrail(Spy())))]
     result, events = await collect(rig.agent(InputGuardrail(BLOCK), after=others), TAINTED)
     assert result.output == shown(events) == 'No.'
+
+
+@pytest.mark.parametrize('prompt', ['Hi', ['Hi']], ids=['text', 'parts'])
+async def test_a_prompt_that_a_hook_extends_in_place_is_judged_again(rig, beside, prompt):
+    def extend(request_context):
+        request_context.messages[0].parts[0].content += TAINTED if prompt == 'Hi' else [TAINTED]
+        return request_context
+
+    result = await beside(InputGuardrail(redact_personal_data), ['Done.'], copy.copy(prompt), before_model_request=extend)
+    assert rig.leaks(result.all_messages()) == {}

@@ -75,8 +75,10 @@ class Answer:
         """The answer in the first of the formats that can read it."""
         for format in formats:
             if format.tool == tool:
-                with suppress(ValueError):
+                try:
                     return Answer(format, text, format.read(text))
+                except ValueError:
+                    continue
         return None
 
     @staticmethod

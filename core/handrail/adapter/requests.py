@@ -43,10 +43,10 @@ class Requests:
     async def guard(self, parts: Sequence[Part], prompts: Sequence[Part], outcome: Outcome, is_stored: bool) -> None:
         """Fill in `outcome`, as far as the guards get. Raises `InputBlocked`."""
         turn = start_of_turn(parts, may_prefill=self._is_first)
-        if self._is_first:
-            await self._guard_supplied(parts, turn, prompts, outcome)
-        else:
+        if not self._is_first:
             await self._guard_own(parts, turn, prompts, outcome.edits)
+        elif len(parts) > len(prompts):
+            await self._guard_supplied(parts, turn, prompts, outcome)
         fresh = [part for part in prompts if is_stored and not self._prompts.is_copy(part)]
         outcome.edits |= await self._prompts.guard(prompts)
         self._add(fresh, outcome.edits)
@@ -78,31 +78,31 @@ class Requests:
         edits |= await self._scrubber.scrub(own, redactors_only=True)
         if self._plan.reads_history:
             self.record(_edited([part for part in own if part.kind != 'feedback'], edits))
-            self._transcript.add(())
+            self._transcript.end_step()
 
     def withdrawn(self, prompts: Sequence[Part]) -> Edits:
         """The edits that put a placeholder in place of each prompt. Shadow guardrails change nothing."""
-        is_enforced = any(not step.shadow for step in self._plan.steps['input']) or self._scrubber.refusal is not None
+        is_enforced = self._plan.enforces('input') or self._scrubber.refusal is not None
         return {part.ref: BLOCKED_PROMPT for part in prompts} if is_enforced else {}
 
     def record(self, parts: Sequence[Part]) -> None:
         """Note guarded parts that have joined the conversation."""
         said = []
         for part in parts:
-            if part.kind not in ('result', 'notice'):
-                said.append(part)
-            elif self._plan.reads_history:
-                self._transcript.add_result(part)
-        if any(part.kind in FROM_MODEL for part in said):
-            self._prompts.end_turn()
-            self._judged_calls.clear()
+            if part.kind in ('result', 'notice'):
+                if self._plan.reads_history:
+                    self._transcript.add_result(part)
+                continue
+            said.append(part)
+            if part.kind in FROM_MODEL:
+                self._prompts.end_turn()
+                self._judged_calls.clear()
+                if self._plan.scrubs and not part.tool:  # An output tool's arguments have had no stand-ins put in.
+                    self._scrubber.settle(part, part.value)
         if said:
             self._add(said, {})
         if self._is_anonymous and _dialogue_in(said):
             self._plan.seen.add(['dialogue', self._dialogue], self._scrubber.conversation)
-        for part in said if self._plan.scrubs else ():
-            if part.kind in FROM_MODEL and not part.tool:  # An output tool's arguments have had no stand-ins put in.
-                self._scrubber.settle(part, part.value)
 
     def note_result(self, result: Part) -> None:
         """Note a result that has had its verdict."""

@@ -179,15 +179,19 @@ class Run:
         formats  What a replacement must fit. Give none for the result of an output function.
         source   What the SDK parsed from the model's answer.
         """
-        review = self._review or self._open_review(formats)
+        outputs = (self._review or self._open_review(formats)).outputs
         try:
-            return await review.guard_output(value, parts, formats, source, can_retry)
+            return outputs.passed(value) or await outputs.guard(value, parts, formats, source, can_retry)
         except Exception as error:
-            return Outcome(review.withheld(parts), self.fail(error))
+            return Outcome(outputs.withheld(parts), self.fail(error))
+
+    def passed(self, value: Any) -> Outcome | None:
+        """What `output` would return, if `value` has had its verdict since the latest response began."""
+        return self._review and self._review.outputs.passed(value)
 
     def partial_output(self, value: Any, *, is_gated: bool) -> Keep | None:
         """As much of an unfinished output as may be shown, if any. `is_gated` says that it came from a `stream`."""
-        if not self._plan.enforces_output or (self._review is not None and self._review.has_passed(value)):
+        if not self._plan.enforces_output or self.passed(value):
             return Keep(value)
         if isinstance(value, str) and (gate := StreamGate(self._plan.steps['output'])).is_live:
             return Keep(value if is_gated else gate.feed(value))
@@ -195,8 +199,12 @@ class Run:
 
     async def restore(self, value: Any) -> Any:
         """The answer as the caller gets it, with real values for stand-ins. History and spans never get this."""
-        unmasker = self._checker.unmasker
-        return value if unmasker is None else await self._ending_the_run(unmasker.restore(value))
+        if (unmasker := self._checker.unmasker) is None:
+            return value
+        real = await self._ending_the_run(unmasker.restore(value))
+        if real is not value:  # Met again, it is no new output.
+            (self._review or self._open_review(())).outputs.note_passed(real, value)
+        return real
 
     async def restorer(self) -> Restorer | None:
         """What restores the streamed text of one response, if the policy has stand-ins."""
@@ -204,7 +212,7 @@ class Run:
         return None if unmasker is None else Restorer(await self._ending_the_run(unmasker.restorer()))
 
     def _open_review(self, formats: Sequence[AnswerFormat]) -> Review:
-        self._transcript.add(())
+        self._transcript.end_step()
         self._review = Review(self._checker, self._scrubber, formats)
         return self._review
 
@@ -223,8 +231,9 @@ class Run:
             return Outcome(error=self.fail(error))
         if known is not None:
             return Outcome(error=self.fail(known))
-        drop_signed(parts, outcome, has_diverged=self._has_diverged)
-        self._has_diverged |= bool(outcome.set_aside)
+        if outcome.edits or self._has_diverged:
+            drop_signed(parts, outcome, has_diverged=self._has_diverged)
+            self._has_diverged |= bool(outcome.set_aside)
         return outcome
 
     # Tools

@@ -105,8 +105,7 @@ class Tools:
             return found
         arguments = written = Arguments(decode(part.value) or {}, found)
         call = ToolCallInfo(part.tool, found, part.call_id)
-        is_enforced = any(not step.shadow for step in self._plan.for_tool('tool_call', call.name))
-        if is_enforced and (fault := parameters.fault_in(arguments)):
+        if self._plan.enforces('tool_call', call.name) and (fault := parameters.fault_in(arguments)):
             return Refuse(fault, is_retry=True)
 
         async def fit(replacement: dict[str, Any]) -> dict[str, Any]:

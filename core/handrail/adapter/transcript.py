@@ -26,11 +26,15 @@ class Transcript:
         self.read_before_pause: set[str] = set()
         """Tools whose results count as read, even if the saved history has lost them."""
 
+    def end_step(self) -> None:
+        """Append the results that were waiting for the model to get them."""
+        if self._unsent:
+            self._answered.update(self._unsent)
+            self._unread += self._unsent.values()
+            self._unsent = {}
+
     def add(self, parts: Iterable[Part]) -> None:
-        """Append parts, after the results that were waiting for the step to end."""
-        unsent, self._unsent = self._unsent, {}
-        self._answered.update(unsent)
-        self._unread += unsent.values()
+        self.end_step()
         for part in parts:
             self._unread.append(part)
             if part.kind in FROM_MODEL:

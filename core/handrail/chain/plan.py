@@ -57,7 +57,6 @@ class Plan:
         self.steps = {stage: tuple(chain) for stage, chain in steps.items()}
         self.steps['input'] = self.sequential + self.parallel
         self.text_output = tuple(step for step in steps['output'] if step.reads_text)
-        self.enforces_output = any(not step.shadow for step in steps['output'])
         self.has_typed_guards = any(not (step.shadow or step.reads_text) for step in steps['output'])
         every = [step for chain in steps.values() for step in chain]
         self.scrubs = any(step.runs_on_history for step in every)
@@ -72,10 +71,19 @@ class Plan:
             for stage, chain in self.steps.items()
             for tool in (None, *self.named)
         }
+        self._enforced = {key for key, chain in self._by_tool.items() if any(not step.shadow for step in chain)}
+        self._enforced_stages = {stage for stage, _ in self._enforced}
+        self.enforces_output = 'output' in self._enforced_stages
         self.first_async = {stage: next((s.name for s in chain if s.is_async), None) for stage, chain in steps.items()}
 
     def for_tool(self, stage: Stage, tool: str) -> tuple[Step, ...]:
         return self._by_tool[stage, tool if tool in self.named else None]
+
+    def enforces(self, stage: Stage, tool: str | None = None) -> bool:
+        """Whether a stage has a guard that is no shadow, for `tool` if one is named."""
+        if tool is None:
+            return stage in self._enforced_stages
+        return (stage, tool if tool in self.named else None) in self._enforced
 
 
 def _steps(option: object, guardrail: Guardrail, position: int) -> Iterable[Step]:
