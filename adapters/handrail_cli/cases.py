@@ -12,7 +12,7 @@ from typing import Any, Final, TypeVar
 
 from handrail import Action, Stage
 from handrail.files.faults import unknown
-from handrail.verdicts import VALID_ACTIONS
+from handrail.stages import VALID_ACTIONS
 from handrail_cli.exits import Misuse
 from handrail_cli.input_files import MAX_BYTES, label_of, parse_json, read_text
 from handrail_cli.policies import arguments_in, subject_of

@@ -11,7 +11,8 @@ from handrail.guards import InputGuardrailFunc, OutputGuardrailFunc, ToolGuardra
 from handrail.history import HistoryItem, ModelText, UserText
 from handrail.policy import Policy
 from handrail.protocols import IncrementalGuard, Redactor, TextStream, redactor
-from handrail.verdicts import Action, GuardrailResult, Stage
+from handrail.stages import Action, Stage
+from handrail.verdicts import GuardrailResult
 
 if TYPE_CHECKING:
     from handrail.files import load_policy

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar, final
 
 from handrail.history import HistoryItem
-from handrail.verdicts import Stage
+from handrail.stages import Stage
 
 Deps_co = TypeVar('Deps_co', covariant=True)
 

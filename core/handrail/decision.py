@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias, final
 
-from handrail.verdicts import Action, Stage
+from handrail.stages import Action, Stage
 
 Outcome: TypeAlias = Action | Literal['error']
 

@@ -1,11 +1,8 @@
 """What Handrail raises and warns about."""
 
-from __future__ import annotations
+from typing import Any
 
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from handrail.decision import Decision
+from handrail.decision import Decision
 
 
 class PolicyError(Exception):

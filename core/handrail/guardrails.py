@@ -14,7 +14,7 @@ from handrail.guards import (
     name_of,
     takes_context,
 )
-from handrail.verdicts import Stage
+from handrail.stages import Stage
 
 OnError: TypeAlias = Literal['raise', 'block', 'allow']
 

@@ -13,7 +13,7 @@ from handrail.chain.waiting import BLOCKING, ON_LOOP, finish, refuse_inside_loop
 from handrail.decision import Decision
 from handrail.errors import PolicyError
 from handrail.history import HistoryItem
-from handrail.verdicts import VALID_ACTIONS, Stage
+from handrail.stages import VALID_ACTIONS, Stage
 
 if TYPE_CHECKING:
     from handrail.adapter.run import Run
@@ -143,11 +143,6 @@ class Policy:
     def overlaps(self) -> bool:
         """Whether any input guard is parallel."""
         return bool(self.plan.parallel)
-
-    @property
-    def has_typed_guards(self) -> bool:
-        """Whether an enforcing output guard may expect the answer's type, and so cannot judge other text."""
-        return self.plan.has_typed_guards
 
     @property
     def scrubs(self) -> bool:

@@ -1,21 +1,12 @@
-"""The five verdicts, the four stages, and which verdict is valid where."""
+"""What a guard answers, and the text that stands in for what it refused."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, Final, Literal, TypeAlias, final
+from typing import Any, Final, final
 
 from handrail.errors import PolicyError
-
-Action: TypeAlias = Literal['allow', 'block', 'replace', 'retry', 'approve']
-Stage: TypeAlias = Literal['input', 'tool_call', 'tool_result', 'output']
-
-VALID_ACTIONS: Final[dict[Stage, tuple[Action, ...]]] = {
-    'input': ('allow', 'block', 'replace'),
-    'tool_call': ('allow', 'block', 'replace', 'retry', 'approve'),
-    'tool_result': ('allow', 'block', 'replace', 'retry'),
-    'output': ('allow', 'block', 'replace', 'retry'),
-}
+from handrail.stages import Action
 
 BLOCKED_MESSAGE: Final = 'Blocked by a guardrail.'
 

@@ -11,7 +11,7 @@ from subprocess import PIPE
 import pytest
 
 from handrail.files import policy_schema
-from handrail.verdicts import VALID_ACTIONS
+from handrail.stages import VALID_ACTIONS
 from handrail_cli.commands import STAGES, main
 from handrail_detectors.text.rules import CATALOGUE
 from tests.cli.conftest import COMMAND, POLICY, SAMPLES, complaint

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from handrail import GuardrailResult, InputGuardrail, OutputGuardrail, Policy
-from handrail.verdicts import VALID_ACTIONS
+from handrail.stages import VALID_ACTIONS
 from handrail_detectors import redact_personal_data
 from tests.conformance.drivers import Image
 from tests.conformance.support import LOOKUP, MARKER, STAGES, Spy, Ticket, forever, guardrail_at, until

@@ -102,9 +102,6 @@ def aliases(model: type[BaseModel], raw: Mapping[str, Any]) -> dict[str, str]:
     return keys
 
 
-patched_fields = _patched_fields
-
-
 def _keys_in(raw: dict[str, Any], value: Any) -> dict[str, str] | None:
     """The aliases of an object that was read from `raw` key by key, or `None` if it was made in another way."""
     if isinstance(value, BaseModel):

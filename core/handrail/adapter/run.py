@@ -25,7 +25,7 @@ from handrail.chain.stream_gate import StreamGate
 from handrail.chain.waiting import BLOCKING, ON_LOOP
 from handrail.decision import Decision
 from handrail.errors import InputBlocked, OutputBlocked, UnknownToolWarning
-from handrail.verdicts import Stage
+from handrail.stages import Stage
 
 T = TypeVar('T')
 

@@ -13,7 +13,8 @@ from handrail.calls import ToolCallInfo, ToolResultInfo, payload_of
 from handrail.chain.checker import Checker
 from handrail.chain.steps import Step
 from handrail.decision import Decision
-from handrail.verdicts import BLOCKED_ANSWER, BLOCKED_MESSAGE, BLOCKED_PROMPT, EMPTIED, Stage
+from handrail.stages import Stage
+from handrail.verdicts import BLOCKED_ANSWER, BLOCKED_MESSAGE, BLOCKED_PROMPT, EMPTIED
 
 _STAGES: Final[dict[Kind, Stage]] = {
     'user': 'input',

@@ -16,7 +16,8 @@ from handrail.context import GuardContext
 from handrail.decision import Decision
 from handrail.errors import OutputBlocked
 from handrail.history import HistoryItem
-from handrail.verdicts import BLOCKED_MESSAGE, Stage
+from handrail.stages import Stage
+from handrail.verdicts import BLOCKED_MESSAGE
 
 if TYPE_CHECKING:
     from opentelemetry.trace import Tracer

@@ -18,7 +18,8 @@ from handrail.context import GuardContext
 from handrail.decision import Decision, Outcome
 from handrail.errors import GuardrailError, PolicyError
 from handrail.guards import as_verdict
-from handrail.verdicts import ALLOW, VALID_ACTIONS, GuardrailResult, Stage
+from handrail.stages import VALID_ACTIONS, Stage
+from handrail.verdicts import ALLOW, GuardrailResult
 
 _log = logging.getLogger('handrail')
 

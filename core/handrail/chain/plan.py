@@ -10,7 +10,7 @@ from handrail.decision import Decision
 from handrail.errors import PolicyError
 from handrail.guardrails import Guardrail, InputGuardrail, OutputGuardrail, ToolGuardrail, guards_in
 from handrail.protocols import MaskingGuardrail
-from handrail.verdicts import VALID_ACTIONS, Stage
+from handrail.stages import VALID_ACTIONS, Stage
 
 AnyGuardrail: TypeAlias = InputGuardrail | OutputGuardrail | ToolGuardrail | MaskingGuardrail
 

@@ -7,8 +7,9 @@ from typing import Any, Final, Literal, TypeAlias, get_args
 
 from handrail.calls import ToolCallInfo, ToolResultInfo, payload_of
 from handrail.errors import PolicyError
+from handrail.stages import VALID_ACTIONS
 from handrail.values import LimitExceeded, as_plain, read_texts
-from handrail.verdicts import VALID_ACTIONS, GuardrailResult
+from handrail.verdicts import GuardrailResult
 from handrail_detectors.options import check_choice
 
 JudgeAction: TypeAlias = Literal['block', 'retry', 'approve']
