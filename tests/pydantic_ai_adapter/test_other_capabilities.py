@@ -382,6 +382,4 @@ async def test_a_prompt_that_a_hook_extends_in_place_is_judged_again(rig, beside
 
     guardrail = InputGuardrail(redact_personal_data)
     result = await beside(guardrail, ['Done.'], copy.copy(prompt), before_model_request=extend)
-        InputGuardrail(redact_personal_data), ['Done.'], copy.copy(prompt), before_model_request=extend
-    )
     assert rig.leaks(result.all_messages()) == {}
