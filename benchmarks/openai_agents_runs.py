@@ -88,7 +88,7 @@ def _lookup(result: Any, **options: Any) -> agents.FunctionTool:
     return function_tool(lookup, **options)
 
 
-def _runs(runner: Any, agent: Agent[Any], given: Any, streamed: bool) -> Callable[[], Awaitable[object]]:
+def _runs(runner: Any, agent: Agent[Any], given: Any, streamed: bool = False) -> Callable[[], Awaitable[object]]:
     config = RunConfig(tracing_disabled=True)
 
     async def stream() -> None:
@@ -120,7 +120,7 @@ def _added(seconds: float) -> str:
     return ('+' if seconds >= 0 else '') + duration(seconds)
 
 
-def _beside_native(case: str, with_tool: bool, streamed: bool, budget: float) -> Row:
+def _beside_native(case: str, with_tool: bool, budget: float) -> Row:
     tool_guardrails = {
         'tool_input_guardrails': [agents.ToolInputGuardrail[Any](_passes_tool)],
         'tool_output_guardrails': [agents.ToolOutputGuardrail[Any](_passes_tool)],
@@ -133,15 +133,14 @@ def _beside_native(case: str, with_tool: bool, streamed: bool, budget: float) ->
     )
     policy = Policy(InputGuardrail(_allow), OutputGuardrail(_allow), *[ToolGuardrail(_allow, _allow)] * with_tool)
     contenders = {
-        'bare': _runs(Runner, bare, 'Where is it?', streamed),
-        'native': _runs(Runner, native, 'Where is it?', streamed),
-        'ours': _runs(GuardedRunner, protect(bare, policy), 'Where is it?', streamed),
+        'bare': _runs(Runner, bare, 'Where is it?'),
+        'native': _runs(Runner, native, 'Where is it?'),
+        'ours': _runs(GuardedRunner, protect(bare, policy), 'Where is it?'),
     }
     seconds = _take_turns(contenders, budget)
     ours, theirs = seconds['ours'] - seconds['bare'], seconds['native'] - seconds['bare']
     peers = f'native guardrails {_added(theirs)}, on a run of {duration(seconds["bare"])}'
-    target = () if streamed else ('at most 1×', ours <= theirs)
-    return Row(case, _added(ours), peers, f'{times(ours / theirs)} native', *target)
+    return Row(case, _added(ours), peers, f'{times(ours / theirs)} native', 'at most 1×', ours <= theirs)
 
 
 def _beside_bare(case: str, agent: Agent[Any], policy: Policy, given: Any, streamed: bool, budget: float) -> Row:
@@ -157,10 +156,8 @@ def _beside_bare(case: str, agent: Agent[Any], policy: Policy, given: Any, strea
 def run(options: Options) -> Iterable[Row]:
     agents.set_trace_processors([])
     budget, scale = (0.05, 100) if options.quick else (2.5, 1)
-    for streamed in (False, True):
-        mode = 'OpenAI Agents, streamed' if streamed else 'OpenAI Agents'
-        yield _beside_native(f'{mode}: input and output guards', False, streamed, budget)
-        yield _beside_native(f'{mode}: four stages, one tool call', True, streamed, budget)
+    yield _beside_native('OpenAI Agents: input and output guards', False, budget)
+    yield _beside_native('OpenAI Agents: four stages, one tool call', True, budget)
 
     model = _InstantModel()
     agent = Agent[Any]('bare', model=model, tools=[_lookup('Shipped.')])

@@ -12,11 +12,11 @@ from handrail_openai_agents import sdk_internals
 from handrail_openai_agents.agent_tools import as_guarded_tool
 from handrail_openai_agents.final_output import guard_tool_use_behavior
 from handrail_openai_agents.hooks import guard_agent_hooks
-from handrail_openai_agents.model import guard_model
+from handrail_openai_agents.model import guard_own_model
 from handrail_openai_agents.output_types import guard_output_type
 from handrail_openai_agents.scope import CURRENT, Step, WiringError, policy_of, scope_for
 from handrail_openai_agents.tools import guard_tool
-from handrail_openai_agents.wiring import check_tools, handoff_name, names_of, refuse_unguardable
+from handrail_openai_agents.wiring import check_tools, handoff_name, is_hidden, names_offered, refuse_unguardable
 
 AgentT = TypeVar('AgentT', bound=Agent[Any])
 
@@ -56,7 +56,7 @@ class _Protected(Agent[Any]):
     """Mixed into an agent's own class, so that `clone()` and later assignments stay protected."""
 
     handrail_policy: ClassVar[Policy]
-    model: Any = _GuardedInRuns(guard_model)
+    model: Any = _GuardedInRuns(guard_own_model)
     hooks: Any = _GuardedInRuns(guard_agent_hooks)
     output_type: Any = _GuardedInRuns(guard_output_type)
     tool_use_behavior: Any = _GuardedInRuns(guard_tool_use_behavior)
@@ -65,7 +65,8 @@ class _Protected(Agent[Any]):
     def handoffs(self) -> list[Any]:
         """The agent's handoffs. Any that was added since `protect` is protected as it is read."""
         entries: list[Any] = vars(self)['handoffs']
-        entries[:] = map(_Graph(self.handrail_policy, []).handoff, entries)
+        if entries:
+            entries[:] = map(_Graph(self.handrail_policy, []).handoff, entries)
         return entries
 
     @handoffs.setter
@@ -76,20 +77,20 @@ class _Protected(Agent[Any]):
         # Every model call starts here. `get_all_tools` cannot refuse: loading a saved state calls it too.
         scope = scope_for(self.handrail_policy, run_context)
         scope.step.instructions = await super().get_system_prompt(run_context)
-        scope.step.awaits_model = True
+        scope.step.awaits_model = scope.guards_model
         return scope.step.instructions
 
     async def get_all_tools(self, run_context: RunContextWrapper[Any]) -> list[Tool]:
         policy, tools = self.handrail_policy, await super().get_all_tools(run_context)
         check_tools(tools, policy)
-        offered = [guard_tool(tool, self) for tool in tools if not names_of(tool) & policy.hidden]
+        offered = [guard_tool(tool, self) for tool in tools if not is_hidden(tool, policy)]
         try:
             scope = scope_for(policy, run_context)
         except WiringError:
             return offered
         scope.step = Step(self, offered, output=scope.step.output)  # A resumed run has the output's calls to make.
         if policy.mentioned:
-            scope.run.offer(set(map(handoff_name, self.handoffs)).union(*map(names_of, tools)))
+            scope.run.offer(names_offered(self, tools))
         return offered
 
     def as_tool(self, *args: Any, **options: Any) -> FunctionTool:
@@ -141,9 +142,9 @@ class _Graph:
             return entry
         names = {handoff_name(entry)} if self._policy.mentioned else set()
         refuse_unguardable(self._policy, names)
-        is_hidden = bool(names & self._policy.hidden)
+        hides = bool(names & self._policy.hidden)
         if not isinstance(entry, Handoff):
-            return self.handoff(handoff(entry)) if is_hidden else self.protect(entry)
+            return self.handoff(handoff(entry)) if hides else self.protect(entry)
 
         async def invoke(context: RunContextWrapper[Any], arguments: str) -> Any:
             chosen = await entry.on_invoke_handoff(context, arguments)
@@ -152,7 +153,7 @@ class _Graph:
 
         vars(invoke)['handrail_policy'] = self._policy
         guarded = copy.copy(entry)
-        guarded.on_invoke_handoff, guarded.is_enabled = invoke, not is_hidden and entry.is_enabled
+        guarded.on_invoke_handoff, guarded.is_enabled = invoke, not hides and entry.is_enabled
         named = (agent for agent in self._listed if agent.name == entry.agent_name)
         if target := sdk_internals.handoff_target(entry) or next(named, None):
             sdk_internals.set_handoff_target(guarded, self.protect(target))

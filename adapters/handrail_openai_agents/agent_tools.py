@@ -20,7 +20,8 @@ _CALL: ContextVar[ToolContext[Any]] = ContextVar('handrail_openai_agents.agent_t
 
 def as_guarded_tool(agent: Any, as_tool: Callable[..., FunctionTool], options: dict[str, Any]) -> FunctionTool:
     """`options` are the arguments of the SDK's `as_tool`."""
-    config = None if options.get('run_config') is None else guard_config(options['run_config'])
+    policy = agent.handrail_policy
+    config = None if options.get('run_config') is None else guard_config(options['run_config'], policy)
 
     async def open_run(parameters: Any) -> Any:
         """The SDK's input builder, and the first place to see the inner run's input."""
@@ -40,15 +41,16 @@ def as_guarded_tool(agent: Any, as_tool: Callable[..., FunctionTool], options: d
         scope.raise_failure()
         return [] if paused else guarded  # To resume, the SDK has no use for the input.
 
-    seams = {'input_builder': open_run, 'hooks': guard_run_hooks(options.get('hooks')), 'run_config': config}
+    seams = {'hooks': guard_run_hooks(options.get('hooks')), 'run_config': config}
     tool = as_tool(**options | seams | {'session': guard_session(options.get('session'))})
+    sdk_internals.set_input_builder(tool, open_run)
     run_agent = tool.on_invoke_tool
 
     async def invoke(context: ToolContext[Any], arguments: str) -> Any:
         parent = CURRENT.get()
         if config is not None:  # A queue that is inherited, the SDK takes away.
-            check_config(config, agent.handrail_policy)
-        context.run_config = guard_config(context.run_config or RunConfig())
+            check_config(config, policy)
+        context.run_config = guard_config(context.run_config or RunConfig(), policy)
         _CALL.set(context)
         try:
             result = await run_agent(context, arguments)

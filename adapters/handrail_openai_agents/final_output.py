@@ -24,7 +24,7 @@ from handrail_openai_agents.output_types import answer_format
 from handrail_openai_agents.overlay import original
 from handrail_openai_agents.responses.items import as_item, edited, parts_of
 from handrail_openai_agents.responses.output import message
-from handrail_openai_agents.scope import Scope, current_scope
+from handrail_openai_agents.scope import Scope, Step, current_scope
 
 _GO_ON: Final = ToolsToFinalOutputResult(is_final_output=False)
 
@@ -44,6 +44,14 @@ class ToolEnding:
         if isinstance(self.behavior, dict):
             return any(name in self.behavior.get('stop_at_tool_names', ()) for name in names)
         return not callable(self.behavior)
+
+    def will_answer(self, step: Step, call_id: str) -> bool:
+        """Whether this call's result is known to be the run's answer."""
+        calls = [item for item in step.output if item.type == 'function_call']
+        if not {call.name for call in calls} <= {tool.name for tool in step.tools}:
+            return False  # A handoff comes before an answer.
+        stopping = (call.call_id for call in calls if self.stops_at(call.name, f'{call.namespace}.{call.name}'))
+        return call_id == next(stopping, None)
 
     async def __call__(self, context: RunContextWrapper[Any], results: list[FunctionToolResult]) -> Any:
         scope = current_scope()
@@ -69,16 +77,6 @@ class ToolEnding:
                 item.output = item.raw_item['output'] = new['output']  # type: ignore[index]
         scope.raise_failure()  # Only now that history is clean.
         return _GO_ON if outcome.is_refused else ToolsToFinalOutputResult(True, outcome.value)
-
-
-def will_answer(scope: Scope, call_id: str) -> bool:
-    """Whether this call's result is known to be the run's answer."""
-    step, ending = scope.step, scope.step.agent.tool_use_behavior
-    calls = [item for item in step.output if item.type == 'function_call']
-    if not isinstance(ending, ToolEnding) or not {call.name for call in calls} <= {tool.name for tool in step.tools}:
-        return False  # A handoff comes before an answer.
-    stopping = (call.call_id for call in calls if ending.stops_at(call.name, f'{call.namespace}.{call.name}'))
-    return call_id == next(stopping, None)
 
 
 async def judge_output(scope: Scope, value: Any, parts: list[Part], *, can_retry: bool = True) -> Outcome:

@@ -11,9 +11,11 @@ from handrail_openai_agents.overlay import Overlay, original
 from handrail_openai_agents.responses.items import as_items, parts_of
 from handrail_openai_agents.scope import current_scope, policy_of
 
+_NO_HOOKS: Final = RunHooks[Any]()
+
 
 def guard_run_hooks(hooks: RunHooks[Any] | None) -> Any:
-    return _RunHooks(RunHooks[Any]() if hooks is None else hooks)
+    return _RunHooks(_NO_HOOKS if hooks is None else hooks)
 
 
 def guard_agent_hooks(hooks: Any) -> Any:
@@ -47,8 +49,9 @@ class _RunHooks(_Hooks):
     async def on_llm_start(self, context: Any, agent: Agent[Any], system_prompt: str | None, items: list[Any]) -> None:
         scope = current_scope()
         scope.step.instructions = system_prompt  # An input filter may have changed them.
-        scope.run.record(scope.added_prompts)
-        scope.added_prompts = []
+        if scope.added_prompts:
+            scope.run.record(scope.added_prompts)
+            scope.added_prompts = []
         await self._wrapped.on_llm_start(context, agent, system_prompt, items)
 
     async def on_llm_end(self, context: Any, agent: Agent[Any], response: ModelResponse) -> None:
@@ -56,7 +59,8 @@ class _RunHooks(_Hooks):
         if step.awaits_model and not step.is_judged:
             scope.refuse('The model was changed as it was being called, so no guard saw its response.')
         step.awaits_model, step.output = False, response.output
-        scope.run.record(parts_of(as_items(response.output), scope.policy.mentioned))
+        if scope.follows_conversation:
+            scope.run.record(parts_of(as_items(response.output), scope.policy.mentioned))
         await super().on_llm_end(context, agent, response)
         scope.raise_failure()
         await tools.settle_unreadable(step.tools, response.output, context)
@@ -73,7 +77,8 @@ class _RunHooks(_Hooks):
     async def on_agent_end(self, context: Any, agent: Agent[Any], output: Any) -> None:
         with (scope := current_scope()):
             # It has passed, unless the SDK took for the answer what looked like a step on the way.
-            await scope.run.output(output, formats=[_TOO_LATE_TO_CHANGE], can_retry=False)
+            if scope.reviews_output and not scope.run.passed(output):
+                await scope.run.output(output, formats=[_TOO_LATE_TO_CHANGE], can_retry=False)
         scope.run.finish()
         await self._wrapped.on_agent_end(context, agent, output)
 

@@ -46,7 +46,7 @@ class Launch:
         self._options = {
             **options,
             'context': context if isinstance(given, RunState) else self.context,
-            'run_config': guard_config(config),
+            'run_config': guard_config(config, policy),
             'hooks': guard_run_hooks(options.get('hooks')),
             'session': guard_session(options.get('session')),
         }
@@ -70,7 +70,7 @@ class Launch:
         _unwrap_guardrails(*result.tool_input_guardrail_results)
         if result.interruptions:
             approvals.annotate(scope, result)
-        if result.final_output is not None:
+        if result.final_output is not None and scope.reviews_output:
             with scope:  # It has passed. This gives it as guards left it, where history must keep something else.
                 passed = await scope.run.output(result.final_output, can_retry=False)
                 result.final_output = await scope.run.restore(passed.value)

@@ -7,6 +7,7 @@ from typing import Any, Final, TypeVar
 
 from agents import Model, ModelResponse, ModelTracing, RunConfig
 
+from handrail import Policy
 from handrail.adapter import TEXT, Outcome
 from handrail_openai_agents import sdk_internals
 from handrail_openai_agents.output_types import answer_format, read_as_judged
@@ -15,7 +16,7 @@ from handrail_openai_agents.responses import retries
 from handrail_openai_agents.responses.events import EventGuard, with_output
 from handrail_openai_agents.responses.items import as_item, as_items, edited, parts_of
 from handrail_openai_agents.responses.output import Output, message
-from handrail_openai_agents.scope import CURRENT, Scope, SetAside
+from handrail_openai_agents.scope import CURRENT, Scope, SetAside, current_scope, needs_model
 from handrail_openai_agents.sessions import save_held_items
 
 T = TypeVar('T')
@@ -29,8 +30,14 @@ def guard_model(model: Any) -> Any:
     return model if model is None or isinstance(model, str) else _GuardedModel(model)
 
 
-def guard_config(config: RunConfig | dict[str, Any]) -> Any:
-    return _GuardedConfig(RunConfig(**config) if isinstance(config, dict) else config)
+def guard_own_model(model: Any) -> Any:
+    """An agent's model, as the current run needs it."""
+    return guard_model(model) if current_scope().guards_model else model
+
+
+def guard_config(config: RunConfig | dict[str, Any], policy: Policy) -> Any:
+    config = RunConfig(**config) if isinstance(config, dict) else config
+    return _GuardedConfig(config) if needs_model(policy) else config
 
 
 class _GuardedConfig(Overlay):
@@ -39,6 +46,10 @@ class _GuardedConfig(Overlay):
     __dataclass_fields__ = RunConfig.__dataclass_fields__  # For `dataclasses.replace`.
     model = property(lambda self: guard_model(self._wrapped.model))
     model_provider = property(lambda self: _GuardedProvider(self._wrapped.model_provider))
+
+    def __init__(self, config: RunConfig) -> None:
+        super().__init__(config)
+        object.__setattr__(self, '__dict__', vars(config))  # The other fields are the original's own.
 
 
 class _GuardedProvider(Overlay):
@@ -58,6 +69,9 @@ class _GuardedModel(Overlay):
             return await model.get_response(*args, **options)
         request = await call.prepare()
         response = await call.beside_input_guards(lambda: model.get_response(**request))
+        if not call.scope.reviews_output:
+            call.scope.step.is_judged = True
+            return response
         output = call.read(response.output, response)
         outcome = await call.scope.run.response(output.parts, call.formats)
         if (kept := call.conclude(output, outcome)) is not None:
@@ -79,7 +93,9 @@ class _ModelCall:
 
     def __init__(self, scope: Scope, request: dict[str, Any]) -> None:
         self.scope, self._request = scope, request
-        self._items = as_items(request['input'])
+        given = request['input']
+        items = as_items(given) if isinstance(given, str) else given
+        self._items = [item if type(item) is dict else as_item(item) for item in items]
         self._is_held = bool(request.get('previous_response_id') or request.get('conversation_id'))
         self.formats = [answer_format(request['output_schema'])]
 
@@ -98,14 +114,7 @@ class _ModelCall:
         # The model writes its span before any verdict.
         if request['tracing'] is ModelTracing.ENABLED and (scope.run.is_undecided or scope.policy.enforces('output')):
             request['tracing'] = ModelTracing.ENABLED_WITHOUT_DATA
-        items: list[Any] = list(self._items)
-        if scope.policy.scrubs or scope.policy.reads_history:
-            # Only calls, results and what a state held. The rest has been judged, or the application's filter added it.
-            readable = [item if scope.resumed_texts or 'call_id' in item else {} for item in self._items]
-            parts = parts_of(readable, scope.policy.mentioned)
-            chosen = [part for part in parts if part.call_id or part.value in scope.resumed_texts]
-            with scope:
-                items = edited(self._items, (await scope.run.request(chosen, is_stored=False)).edits)
+        items = await self._scrubbed() if scope.follows_conversation else list(self._items)
         for each in reversed(scope.set_aside):
             if self._items[each.position - 1 : each.position] == each.follows:
                 items[each.position : each.position] = each.items
@@ -115,7 +124,24 @@ class _ModelCall:
             request['input'] = items
         return request
 
+    async def _scrubbed(self) -> list[Any]:
+        """The request's items after the redactors, with `None` for one that is dropped."""
+        scope, items = self.scope, list[Any](self._items)
+        # Only calls, results and what a state held. The rest has been judged, or the application's filter added it.
+        positions = [at for at, item in enumerate(items) if scope.resumed_texts or 'call_id' in item]
+        readable = as_items(items[at] for at in positions)
+        parts = parts_of(readable, scope.policy.mentioned)
+        chosen = [part for part in parts if part.call_id or part.value in scope.resumed_texts]
+        with scope:
+            outcome = await scope.run.request(chosen, is_stored=False)
+        for at, item in zip(positions, edited(readable, outcome.edits), strict=True):
+            items[at] = item
+        return items
+
     async def beside_input_guards(self, call: Callable[[], Awaitable[T]]) -> T:
+        if not self.scope.run.is_undecided:
+            self.scope.raise_failure()
+            return await call()
         try:
             with self.scope:
                 return await self.scope.run.call_model(call)
@@ -171,7 +197,7 @@ async def _stream(model: Model, call: _ModelCall) -> AsyncIterator[Any]:
                     event = with_output(event, kept)
                 if outcome.retry is not None:
                     event = Model.with_turn_decision(event, end_turn=False)
-                shown = [*shown, guard.last(event)] if is_enforced else [event]
+                shown = [*shown, guard.send(event)] if is_enforced else [event]
             else:
                 shown = await guard.feed(event) if is_enforced else [event]
             for each in shown:

@@ -11,8 +11,10 @@ class Overlay:
     and so change default settings, prompt caching and clean-up.
     """
 
+    __slots__ = ('__dict__', '__weakref__', '_wrapped')
+
     def __init__(self, wrapped: Any) -> None:
-        vars(self)['_wrapped'] = bare(wrapped)
+        object.__setattr__(self, '_wrapped', bare(wrapped))
 
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, '_wrapped'), name)

@@ -1,6 +1,7 @@
 """Starts a guarded run, and judges what it is given before the SDK sees it: a prompt, history or a paused state."""
 
 import contextlib
+from bisect import bisect_left
 from collections.abc import Mapping
 from typing import Any, Final, cast
 
@@ -12,6 +13,7 @@ from handrail_openai_agents import approvals, sdk_internals
 from handrail_openai_agents.responses.items import Item, as_items, edited, parts_of, position_of
 from handrail_openai_agents.scope import Scope, Step
 from handrail_openai_agents.sessions import SessionAccess
+from handrail_openai_agents.wiring import names_offered
 
 _PLACEHOLDERS: Final = (BLOCKED_PROMPT, BLOCKED_ANSWER, BLOCKED_MESSAGE)
 
@@ -30,7 +32,7 @@ async def start(agent: Any, given: Any, options: Mapping[str, Any], parent: Scop
 
     items = stored + as_items(given)
     parts = parts_of(items, policy.mentioned)
-    old = [part for part in parts if position_of(part) < len(stored)]
+    old = parts[: bisect_left(parts, len(stored), key=position_of)]
     unanswered = [part for part in old[start_of_turn(old, may_prefill=False) :] if part.kind == 'user']
     # A stored result has had its verdict, so it is only scrubbed, as a notice is.
     old = [p._replace(kind='notice') if p.kind == 'result' else p._replace(is_new=p in unanswered) for p in old]
@@ -69,6 +71,9 @@ async def _resume(agent: Any, state: RunState[Any], options: Mapping[str, Any], 
         scope.run.settings.deps = context.context if isinstance(context, RunContextWrapper) else context
     if 'complete' not in dump and (saved.conversation_id or saved.previous_response_id):
         scope.run.settings.history_is_complete = False
+
+    for earlier in saved.agents:  # What an MCP server offered before the pause is no longer known.
+        scope.run.offer(scope.policy.mentioned if earlier.mcp_servers else names_offered(earlier, earlier.tools))
 
     history, added = as_items(saved.history), as_items(state.pending_input)
     parts = parts_of(history + added, scope.policy.mentioned)

@@ -3,6 +3,7 @@
 import contextlib
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from agents import Agent, AgentsException, OutputGuardrailBlockedMessageArgs, RunConfig, RunContextWrapper, Tool
@@ -47,7 +48,7 @@ class Step:
     """An answer that does not fit the output type, where history has a placeholder."""
 
 
-@dataclass(slots=True)
+@dataclass
 class Scope:
     """`with scope:` goes round calls into the core, and raises the run's failure in a form that suits the SDK."""
 
@@ -74,11 +75,25 @@ class Scope:
     notes: dict[tuple[str, str | None], Item] = field(default_factory=dict)
     """What the person who approves a call must see, by its agent's name and its id."""
 
+    @cached_property
+    def follows_conversation(self) -> bool:
+        """Whether any guard has a use for messages other than the one that it judges."""
+        return self.policy.scrubs or self.policy.reads_history
+
+    @cached_property
+    def reviews_output(self) -> bool:
+        """Whether anything may change or refuse what the model writes."""
+        return self.policy.covers('output') or self.policy.masks
+
+    @cached_property
+    def guards_model(self) -> bool:
+        return needs_model(self.policy)
+
     def __enter__(self) -> None:
         pass
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if isinstance(error, Exception | None):  # A cancellation goes on its way.
+        if error is None or isinstance(error, Exception):  # A cancellation goes on its way.
             self.raise_failure()
 
     @property
@@ -92,12 +107,12 @@ class Scope:
         return self.run.failure
 
     def raise_failure(self) -> None:
+        if self.run.failure is None:
+            return
         if isinstance(failure := self.failure, AgentsException):
             raise failure from None
-        if (
-            failure is not None
-        ):  # The SDK writes an error's message into spans, and a guard's crash may quote the value.
-            raise AgentsException(f'A guardrail ended the run with {type(failure).__name__}.') from None
+        # The SDK writes an error's message into spans, and a guard's crash may quote the value.
+        raise AgentsException(f'A guardrail ended the run with {type(failure).__name__}.') from None
 
     def refuse(self, message: str) -> None:
         self.run.fail(WiringError(message))
@@ -116,6 +131,12 @@ class Scope:
 
 
 CURRENT: ContextVar[Scope | None] = ContextVar('handrail_openai_agents.scope', default=None)
+
+
+def needs_model(policy: Policy) -> bool:
+    """Whether the policy has work at a model call. One whose guards are all done before the run starts has none."""
+    is_late = policy.covers('output') or policy.covers('tool_call') or policy.covers('tool_result')
+    return is_late or policy.overlaps or policy.scrubs or policy.reads_history
 
 
 def policy_of(agent: object) -> Policy | None:

@@ -1,10 +1,9 @@
 """Every use of the SDK's private or undocumented parts. Nothing here has a fallback: if one moves, this raises."""
 
 import copy
-import inspect
 import weakref
 from collections.abc import Callable
-from types import SimpleNamespace
+from types import CellType, SimpleNamespace
 from typing import Any, NamedTuple, cast
 
 from agents import (
@@ -60,6 +59,11 @@ def agent_behind(tool: object) -> Agent[Any] | None:
     return cast(Agent[Any] | None, tool._agent_instance) if isinstance(tool, FunctionTool) else None
 
 
+def set_input_builder(tool: FunctionTool, builder: Callable[[Any], Any]) -> None:
+    """Change an agent tool's input builder. Giving one to `as_tool` would also set the inner run's `tool_input`."""
+    _variable(tool, 'input_builder').cell_contents = builder
+
+
 async def agent_tool_input(given: Any, builder: Any, *, has_parameters: bool) -> Any:
     """The input that `as_tool` would build, from what an input builder is `given`."""
     schema = StructuredInputSchemaInfo(given['summary'], given['json_schema'])
@@ -82,6 +86,8 @@ class SavedRun(NamedTuple):
     next_input: list[Any]
     """The items that the model will get after the original input. A handoff filter may have changed them."""
     last_output: list[Any]
+    agents: list[Agent[Any]]
+    """Those that have taken a turn."""
     conversation_id: str | None
     previous_response_id: str | None
 
@@ -94,7 +100,10 @@ def saved_run(state: RunState[Any]) -> SavedRun:
     )
     history[:0] = [{'role': 'user', 'content': given}] if isinstance(given, str) else given
     output = state._model_responses[-1].output if state._model_responses else []
-    return SavedRun(state._context, history, next_input, output, state._conversation_id, state._previous_response_id)
+    agents = list({id(item.agent): item.agent for item in state._session_items if item.agent}.values())
+    return SavedRun(
+        state._context, history, next_input, output, agents, state._conversation_id, state._previous_response_id
+    )
 
 
 async def invoke(tool: FunctionTool, context: ToolContext[Any], arguments: str) -> Any:
@@ -102,13 +111,19 @@ async def invoke(tool: FunctionTool, context: ToolContext[Any], arguments: str) 
     return await tool.on_invoke_tool(cast(Any, _get_function_tool_invoke_context(tool, context)), arguments)
 
 
+def _variable(tool: FunctionTool, name: str) -> CellType:
+    """A variable of the SDK function that made a tool, as the tool's calls read it."""
+    call = cast(Any, tool.on_invoke_tool)._invoke_tool_impl
+    return cast(CellType, call.__closure__[call.__code__.co_freevars.index(name)])
+
+
 class DecoratedFunction:
     """Splits the call of a `function_tool` in two, so that guards can stand between validation and the function."""
 
     def __init__(self, tool: FunctionTool) -> None:
         self._invoker = cast(Any, tool.on_invoke_tool)
-        closure = inspect.getclosurevars(self._invoker._invoke_tool_impl).nonlocals
-        self._prepare, self._schema = closure['_prepare_arguments'], closure['schema']
+        self._prepare = _variable(tool, '_prepare_arguments').cell_contents
+        self._schema = _variable(tool, 'schema').cell_contents
         self.model = self._schema.params_pydantic_model
 
     def validate(self, raw: dict[str, Any]) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from handrail import ToolCallInfo
 from handrail.adapter import Refuse
 from handrail_openai_agents import sdk_internals, tracing
-from handrail_openai_agents.final_output import ToolEnding, judge_output, will_answer
+from handrail_openai_agents.final_output import ToolEnding, judge_output
 from handrail_openai_agents.scope import Scope
 
 _CONTENT: Final[dict[str, type[BaseModel]]] = {
@@ -54,10 +54,15 @@ async def guard_result(
 
 async def guard_answer(scope: Scope, context: ToolContext[Any], result: Any) -> tuple[Any, bool]:
     """Judge a result that is to be the run's answer. Returns what history gets, and whether it was refused."""
-    ending = scope.step.agent.tool_use_behavior
-    if isinstance(ending, ToolEnding) and callable(ending.behavior) and scope.policy.enforces('output'):
+    if not isinstance(ending := scope.step.agent.tool_use_behavior, ToolEnding):
+        return result, False
+    if callable(ending.behavior) and scope.policy.enforces('output'):
         tracing.mute_tool_span()  # Output guards learn only after it has closed whether they want this result.
-    if scope.step.has_retry or not will_answer(scope, context.tool_call_id) or _is_still_to_come(result, context):
+    if (
+        scope.step.has_retry
+        or not ending.will_answer(scope.step, context.tool_call_id)
+        or _is_still_to_come(result, context)
+    ):
         return result, False
     outcome = await judge_output(scope, result, [])
     if not outcome.is_refused:
@@ -75,9 +80,10 @@ def _for_guards(result: Any, tool: FunctionTool) -> Any:
     """Content dicts become the SDK's content types, so that text is read as text and an image is left alone."""
     if isinstance(result, list):
         return [_as_content(part) for part in result] if result and _as_content(result[0]) is not result[0] else result
-    content, origin = _as_content(result), sdk_internals.get_function_tool_origin(tool)
-    is_mcp_text = isinstance(content, ToolOutputText) and origin is not None and origin.type is ToolOriginType.MCP
-    return content.text if is_mcp_text else content
+    if not isinstance(content := _as_content(result), ToolOutputText):
+        return content
+    origin = sdk_internals.get_function_tool_origin(tool)
+    return content.text if origin is not None and origin.type is ToolOriginType.MCP else content
 
 
 def _like(original: Any, replacement: Any) -> Any:

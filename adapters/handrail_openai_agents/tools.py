@@ -25,7 +25,6 @@ from handrail import ToolCallInfo
 from handrail.adapter import Ask, Invalid, Parameters, Part, Proceed, Refuse, decode
 from handrail_openai_agents import sdk_internals
 from handrail_openai_agents.overlay import Overlay, bare
-from handrail_openai_agents.responses.items import tool_name
 from handrail_openai_agents.scope import current_scope, scope_for
 from handrail_openai_agents.tool_results import guard_answer, guard_result
 
@@ -35,7 +34,7 @@ def guard_tool(tool: Tool, agent: Any) -> Tool:
     if not isinstance(tool, FunctionTool):
         return tool
     policy = agent.handrail_policy
-    name = tool_name(tool.name, tool.qualified_name.removesuffix(tool.name).removesuffix('.'), policy.mentioned)
+    name = tool.qualified_name if tool.qualified_name in policy.mentioned else tool.name
     may_answer = policy.covers('output') and agent.tool_use_behavior != 'run_llm_again'
     is_guarded = may_answer or policy.covers('tool_call', name) or policy.covers('tool_result', name)
     return cast(Tool, ToolGuard(tool, agent, name).copy) if is_guarded else tool
@@ -51,7 +50,9 @@ class ToolGuard:
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
         self.copy = cast(Any, object.__new__(type(tool)))  # `copy.copy` would copy and check the schema again.
-        vars(self.copy).update(vars(tool), handrail_guard=self, on_invoke_tool=self._invoke)
+        vars(self.copy).update(vars(tool), handrail_guard=self)
+        # The SDK resolves an invoker's annotations at every call. With none, it passes the whole `ToolContext`.
+        self.copy.on_invoke_tool = lambda context, arguments: self._invoke(context, arguments)
         if self._judges_calls or callable(tool.needs_approval):
             self.copy.needs_approval = lambda context, raw, call_id: self.pauses(context, json.dumps(raw), call_id)
         if self._judges_calls and tool.tool_input_guardrails:
@@ -63,13 +64,14 @@ class ToolGuard:
         """Whether a guard, or else the tool's own setting, wants a person to approve this call."""
         verdict = await self._judge(context, arguments, call_id, can_pause=True) if self._judges_calls else None
         # The SDK has a rule of its own for malformed arguments, which no guard has seen.
-        is_malformed = arguments.strip() and sdk_internals.parse_function_tool_arguments(arguments) is None
-        if type(verdict) is Refuse and not is_malformed:
+        if type(verdict) is Refuse and not _is_malformed(arguments):
             return False
         note = {'reason': verdict.reason} if isinstance(verdict, Ask) and verdict.reason else {}
         if isinstance(verdict, Proceed) and verdict.is_changed:
             note['arguments'] = arguments = json.dumps(verdict.raw)
         if not isinstance(verdict, Ask):
+            if self.tool.needs_approval is False:
+                return False
             own = await sdk_internals.evaluate_function_tool_approval(self.tool, context, arguments, call_id)
             if own.outcome == 'invoke':
                 return False
@@ -113,8 +115,7 @@ class ToolGuard:
         result = refusal = await self.refusal(context)
         verdict = self._verdicts[context.tool_call_id]
         if refusal is None:
-            unread = ToolCallInfo(self._name, decode(arguments) or {}, context.tool_call_id)
-            call = verdict.call if isinstance(verdict, Proceed) else unread
+            call = verdict.call if isinstance(verdict, Proceed) else self._unjudged(arguments, context.tool_call_id)
             result, is_refused = await guard_result(
                 scope, self.tool, call, context, self._run(context, arguments, verdict)
             )
@@ -122,6 +123,9 @@ class ToolGuard:
         if refusal is not None or ((is_refused or is_withheld) and self.tool.output_json_schema is not None):
             self._reject(context.tool_call_id, result)
         return result
+
+    def _unjudged(self, arguments: str, call_id: str) -> ToolCallInfo:
+        return ToolCallInfo(self._name, decode(arguments) or {}, call_id)
 
     async def _run(self, context: ToolContext[Any], arguments: str, verdict: Proceed | Refuse) -> Any:
         if self._function is None:
@@ -185,8 +189,12 @@ def _called(tools: list[Any], output: Sequence[Any]) -> Iterator[tuple[ToolGuard
     for item in output:
         if item.type == 'function_call':
             calls[item.name if item.namespace in (None, item.name) else f'{item.namespace}.{item.name}'].append(item)
-    guarded = (tool for tool in tools if hasattr(tool, 'handrail_guard') and tool.qualified_name in calls)
+    guarded = (tool for tool in tools if calls and hasattr(tool, 'handrail_guard') and tool.qualified_name in calls)
     return ((tool.handrail_guard, calls[tool.qualified_name]) for tool in guarded)
+
+
+def _is_malformed(arguments: str) -> bool:
+    return bool(arguments.strip()) and sdk_internals.parse_function_tool_arguments(arguments) is None
 
 
 def _approval_of(context: RunContextWrapper[Any], call: Any, agent: Any) -> bool | None:

@@ -33,22 +33,31 @@ def names_of(tool: Tool) -> set[str]:
     return {tool.name, 'computer'} if isinstance(tool, ComputerTool) else {tool.name}
 
 
+def is_hidden(tool: Tool, policy: Policy) -> bool:
+    return bool(policy.hidden and names_of(tool) & policy.hidden)
+
+
 def handoff_name(entry: Any) -> str:
     return entry.tool_name if isinstance(entry, Handoff) else Handoff.default_tool_name(entry)
 
 
+def names_offered(agent: Agent[Any], tools: Iterable[Tool]) -> set[str]:
+    """The names of these tools and of the agent's handoffs."""
+    return set(map(handoff_name, agent.handoffs)).union(*map(names_of, tools))
+
+
 def check_tools(tools: Iterable[Tool], policy: Policy) -> None:
     for tool in tools:
-        if (names := names_of(tool)) & policy.hidden:
+        if is_hidden(tool, policy):
             continue
         if not isinstance(tool, FunctionTool):
-            refuse_unguardable(policy, names)
+            refuse_unguardable(policy, names_of(tool))
             if _is_to_be_guarded(tool, policy):
                 raise WiringError(
                     f'The policy guards every tool, but the SDK has no hook for {type(tool).__name__} {tool.name!r}. '
                     'List the guarded tools in `tools=`, put this one in `hidden`, or offer it as a function tool.'
                 )
-        elif len(names & policy.mentioned) > 1:
+        elif policy.mentioned and len(names_of(tool) & policy.mentioned) > 1:
             raise WiringError(f'The policy names one tool as {tool.name!r} and {tool.qualified_name!r}. Choose one.')
         elif _escapes(agent_behind(tool), policy):
             raise WiringError(

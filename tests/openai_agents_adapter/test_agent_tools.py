@@ -175,3 +175,21 @@ async def test_a_changed_call_can_be_approved_as_the_result_lists_it(sdk, provid
     state = paused.to_state()
     state.approve(paused.interruptions[0])
     assert ((await sdk.run(agent, state)).final_output, tools.calls) == ('Done.', [('deploy', {'env': 'test'})])
+
+
+@pytest.mark.parametrize(
+    ('options', 'arguments', 'expected'),
+    [
+        ({}, {'input': 'Find it.'}, None),
+        ({'parameters': Order}, {'number': 7}, {'number': 7}),
+        ({'input_builder': lambda given: 'Find it.'}, {'input': 'Hi'}, {'input': 'Hi'}),
+    ],
+)
+async def test_a_child_has_tool_input_only_where_the_sdk_sets_it(sdk, provider, options, arguments, expected):
+    seen = []
+    child = sdk.agent('child', instructions=lambda context, _: seen.append(context.tool_input) or 'Help.')
+    policy = Policy(InputGuardrail(prompts := Spy()))
+    parent = sdk.agent('parent', tools=[protect(child, policy).as_tool('helper', 'Ask.', **options)])
+    provider.play([Call('helper', arguments), 'Found.', 'Done.'])
+    await sdk.run(protect(parent, policy))
+    assert (seen, len(prompts.seen)) == ([expected], 2)

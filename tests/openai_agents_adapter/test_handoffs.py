@@ -7,7 +7,7 @@ from agents.extensions.handoff_filters import remove_all_tools
 from agents.testing import ScriptedModel, assistant_message, function_call
 from pydantic import BaseModel
 
-from handrail import InputGuardrail, OutputGuardrail, Policy, PolicyError, ToolGuardrail
+from handrail import InputGuardrail, OutputGuardrail, Policy, PolicyError, ToolGuardrail, UnknownToolWarning
 from handrail_detectors import after_reading, redact_personal_data
 from handrail_openai_agents import protect
 from tests.conformance.support import LOOKUP, MARKER, REDACTED, Spy, Ticket, when
@@ -145,3 +145,12 @@ async def test_a_deep_copy_still_hands_off_to_a_protected_agent(plain):
         plain.agent(model=model, handoffs=[handoff(billing)]), Policy(OutputGuardrail(redact_personal_data))
     )
     assert (await plain.run(copy.deepcopy(agent))).final_output == REDACTED
+
+
+async def test_a_run_resumed_after_a_handoff_warns_only_of_tools_that_no_agent_offered(sdk, provider, tools):
+    triage = sdk.agent('triage', tools=[tools.lookup], handoffs=[sdk.agent('billing', tools=[tools.deploy])])
+    agent = protect(triage, Policy(ToolGuardrail(when('prod', ASK), tools=['lookup', 'deploy', 'deplyo'])))
+    provider.play([TO_BILLING, DEPLOY, 'Done.'])
+    paused = await sdk.run(agent)
+    with pytest.warns(UnknownToolWarning, match="names 'deplyo', but"):
+        await sdk.resume(agent, paused)

@@ -9,7 +9,7 @@ from typing import Any, Final
 from openai.types.responses import ResponseTextDeltaEvent
 
 from handrail.adapter import DROP, Delta, Kind, Outcome, Part, ResponseStream
-from handrail_openai_agents.responses.items import as_item, blank, citation_text, edited, parts_of, with_text
+from handrail_openai_agents.responses.items import Item, as_item, blank, citation_text, edited, parts_of, with_text
 from handrail_openai_agents.responses.output import LOCAL_CALLS, Output, rebuilt
 
 _TEXTS: Final[dict[str, Kind]] = {
@@ -21,9 +21,11 @@ _TEXTS: Final[dict[str, Kind]] = {
 """Each has a `.delta` and a `.done` event."""
 _PARTS: Final = ('response.content_part', 'response.reasoning_summary_part')
 """Each has an `.added` and a `.done` event, as has an item."""
+_TEXT_DELTA: Final = 'response.output_text.delta'
 _ITEM: Final = 'response.output_item'
 _ANNOTATION: Final = 'response.output_text.annotation'
 _LIFECYCLE: Final = tuple(f'response.{s}' for s in ('created', 'queued', 'in_progress', 'failed', 'incomplete'))
+_DELTAS: Final = {f'{subject}.delta': kind for subject, kind in _TEXTS.items()}
 _WITHOUT_TEXT: Final = ('_call', 'mcp_list_tools', 'compaction', 'steer', 'keepalive')
 
 
@@ -41,16 +43,18 @@ class EventGuard:
     async def feed(self, event: Any) -> list[Any]:
         """Take any event but the one that completes the response."""
         self._received += 1
-        stream, (subject, _, phase) = self._stream, event.type.rpartition('.')
-        if subject in _TEXTS and phase == 'delta':
-            index = getattr(event, 'summary_index' if 'summary' in subject else 'content_index', None)
-            self._ref = self._items_done, subject, index
-            return await self._shown(await stream.feed(self._ref, _TEXTS[subject], event.delta, event))
+        stream = self._stream
+        if (kind := _DELTAS.get(event.type)) is not None:
+            index = getattr(event, 'summary_index' if 'summary' in event.type else 'content_index', None)
+            self._ref = self._items_done, event.type, index
+            released = await stream.feed(self._ref, kind, event.delta, event)
+            return await self._shown(released) if released else []
+        subject, _, phase = event.type.rpartition('.')
         if event.type in _LIFECYCLE:
             # It has begun, or it broke off. A text that was cut short cannot be judged: half a key looks harmless.
-            return self._numbered([with_output(event, [_blank(item) for item in event.response.output or ()])])
+            return [self.send(with_output(event, [_blank(item) for item in event.response.output or ()]))]
         if phase == 'error':
-            return self._numbered([event])
+            return [self.send(event)]
 
         item_type = event.item.type if subject == _ITEM else None
         self._items_done += subject == _ITEM and phase == 'done'
@@ -60,7 +64,7 @@ class EventGuard:
         if item_type is None and not any(word in event.type for word in _WITHOUT_TEXT):
             return []  # An unknown kind of event may hold text, and there is no telling where.
         if not stream.is_holding:
-            return self._numbered([event])
+            return [self.send(event)]
         return await self._shown(await stream.add(event, is_call=item_type in LOCAL_CALLS))
 
     async def finish(self, output: Output) -> tuple[list[Any], Outcome]:
@@ -70,44 +74,55 @@ class EventGuard:
             outcome.edits[p.ref] for p in output.parts if p.kind in ('text', 'answer') and p.ref in outcome.edits
         ]
         self._has_citations = not changes
-        events = [event for entry in released if (event := await self._guarded(entry)) is not None]
-        has_delta = any(event.type == 'response.output_text.delta' for event in events)
+        events = await self._guarded(released)
+        has_delta = any(event.type == _TEXT_DELTA for event, _ in events)
         if output.is_silent and changes and not has_delta:  # No delta could carry a guard's answer.
             items = output.edited(outcome.edits)
             place = {'item_id': items[-1].id, 'output_index': len(items) - 1, 'content_index': 0, 'logprobs': []}
-            events.append(
-                ResponseTextDeltaEvent.construct(type='response.output_text.delta', delta=changes[-1], **place)
-            )
+            events.append((ResponseTextDeltaEvent.construct(type=_TEXT_DELTA, delta=changes[-1], **place), {}))
         self._is_renumbered |= self._sent + len(events) != self._received
-        return self._numbered(events), outcome
+        return [self.send(event, **fields) for event, fields in events], outcome
 
-    def last(self, event: Any) -> Any:
-        """Number the event that completes the response."""
-        return self._numbered([event])[0]
+    def send(self, event: Any, **fields: Any) -> Any:
+        """The next event that the reader gets, with `fields` changed."""
+        if self._is_renumbered:  # Once events are left out or added, the provider's numbers no longer count them.
+            fields['sequence_number'] = self._sent
+        self._sent += 1
+        return event.model_copy(update=fields) if fields else event
 
     async def _shown(self, released: list[Any]) -> list[Any]:
-        return self._numbered([event for entry in released if (event := await self._guarded(entry)) is not None])
+        return [self.send(event, **fields) for event, fields in await self._guarded(released)]
 
-    async def _guarded(self, event: Any) -> Any:
-        """What has come out of the queue, as an event with guarded text. `None` if it is left out."""
-        if isinstance(event, Delta):
-            return event.event if event.is_original else _with_text(event.event, 'delta', event.text)
+    async def _guarded(self, released: list[Any]) -> list[tuple[Any, Item]]:
+        """What has come out of the queue: each event to show, with the fields that give it guarded text."""
+        events = []
+        for entry in released:
+            if isinstance(entry, Delta):
+                events.append(
+                    (entry.event, {} if entry.is_original else _text_fields(entry.event, 'delta', entry.text))
+                )
+            elif (fields := await self._fields(entry)) is not None:
+                events.append((entry, fields))
+        return events
+
+    async def _fields(self, event: Any) -> Item | None:
+        """The fields to change in an event that repeats a text. `None` if it is left out."""
         subject, _, phase = event.type.rpartition('.')
         if subject == _ANNOTATION:
             text = citation_text(event.annotation)
-            return event if self._has_citations and await self._verdict('citation', text) == text else None
+            return {} if self._has_citations and await self._verdict('citation', text) == text else None
         if subject in _TEXTS:
             said = getattr(event, field := 'refusal' if 'refusal' in subject else 'text')
             text = await self._verdict(_TEXTS[subject], said)
-            return event if text == said else _with_text(event, field, text)
+            return {} if text == said else _text_fields(event, field, text)
         if subject in _PARTS:
             # An opening event is copied, since some models go on to fill in the very object that they announced.
             part = with_text(as_item(event.part), '') if phase == 'added' else await self._part(as_item(event.part))
-            return event.model_copy(update={'part': rebuilt(event.part, part)})
+            return {'part': rebuilt(event.part, part)}
         if subject == _ITEM and event.item.type in ('message', 'reasoning'):
             item = None if phase == 'added' else await self._item(as_item(event.item))
-            return event.model_copy(update={'item': rebuilt(event.item, item) if item else _blank(event.item)})
-        return event
+            return {'item': rebuilt(event.item, item) if item else _blank(event.item)}
+        return {}
 
     async def _item(self, item: dict[str, Any]) -> dict[str, Any] | None:
         return edited([item], await self._stream.edits(parts_of([item], is_output=True)))[0]
@@ -121,21 +136,14 @@ class EventGuard:
         verdict = (await self._stream.edits([Part(0, kind, text)])).get(0, text)
         return '' if verdict is DROP else str(verdict)
 
-    def _numbered(self, events: list[Any]) -> list[Any]:
-        """Once events are left out or added, the provider's numbers no longer count them."""
-        first, self._sent = self._sent, self._sent + len(events)
-        if not self._is_renumbered:
-            return events
-        return [event.model_copy(update={'sequence_number': number}) for number, event in enumerate(events, first)]
-
 
 def with_output(event: Any, output: list[Any]) -> Any:
     return event.model_copy(update={'response': event.response.model_copy(update={'output': output})})
 
 
-def _with_text(event: Any, field: str, text: str) -> Any:
-    """A copy with other text, and without the logprobs that spell out the old."""
-    return event.model_copy(update={field: text} | ({'logprobs': []} if 'output_text' in event.type else {}))
+def _text_fields(event: Any, field: str, text: str) -> Item:
+    """Other text for an event, which loses the logprobs that spell out the old."""
+    return {field: text, 'logprobs': []} if 'output_text' in event.type else {field: text}
 
 
 def _blank(item: Any) -> Any:

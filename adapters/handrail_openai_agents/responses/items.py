@@ -15,21 +15,24 @@ NO_ID: Final = '__fake_id__'
 RETRIES: Final = 'handrail_retries'
 _TEXT_KEYS: Final = {'input_text': 'text', 'output_text': 'text', 'text': 'text', 'refusal': 'refusal'}
 _HOSTED: Final = ('web_search_call', 'file_search_call', 'code_interpreter_call', 'image_generation_call', 'mcp_call')
+_WHOLE: Final = (str, type(None), Mapping)
+"""Content that is no series of parts."""
 _OTHER_NAMES: Final = {'mcp_call': 'hosted_mcp', 'computer_call': 'computer_use_preview'}
 
 
 def as_item(item: Any) -> Item:
-    return item.model_dump(exclude_unset=True, warnings=False) if isinstance(item, BaseModel) else dict(item)
+    is_model = not isinstance(item, dict) and isinstance(item, BaseModel)
+    return item.model_dump(exclude_unset=True, warnings=False) if is_model else dict(item)
 
 
 def as_items(given: Any) -> list[Item]:
     """A request's input as a list of plain items. Content that is an iterator is read once, here."""
-    items: list[Item] = (
-        [{'role': 'user', 'content': given}] if isinstance(given, str) else [as_item(item) for item in given]
-    )
+    if isinstance(given, str):
+        return [{'role': 'user', 'content': given}]
+    items = [as_item(item) for item in given]
     for item in items:
         content = item.get(key := _content_key(item))
-        if isinstance(content, Iterable) and not isinstance(content, str | Mapping):
+        if not isinstance(content, _WHOLE) and isinstance(content, Iterable):
             item[key] = [as_item(part) if isinstance(part, BaseModel) else part for part in content]
     return items
 
@@ -39,12 +42,12 @@ def parts_of(items: Sequence[Item], names: Collection[str] = (), *, is_output: b
 
     Adjacent texts of a message are one part, except in a model's output, whose stream repeats each on its own.
     """
-    return [
-        part._replace(ref=(position, part.ref))
-        for position, item in enumerate(items)
-        if item
-        for part in _read(item, names, is_output)
-    ]
+    parts: list[Part] = []
+    for at, item in enumerate(items):
+        if 'provider_data' in item:
+            parts += [Part((at, f'retry {index}'), 'feedback', text) for index, text in enumerate(retries_in(item))]
+        parts += _read(at, item, names, is_output)
+    return parts
 
 
 def position_of(part: Part) -> int:
@@ -54,6 +57,8 @@ def position_of(part: Part) -> int:
 
 def edited(items: Sequence[Item], edits: Edits, replaced: Collection[Any] = ()) -> list[Item | None]:
     """Each item, its edited copy, or `None` if it is dropped. A `replaced` edit is the whole of its item's result."""
+    if not edits:
+        return list(items)
     by_item: defaultdict[int, Edits] = defaultdict(dict)
     for (position, key), value in edits.items():
         by_item[position][key] = value
@@ -101,38 +106,47 @@ def with_text(part: Any, text: str) -> Any:
     return {**part, **echoes, _TEXT_KEYS.get(part.get('type'), 'text'): text}
 
 
-def _read(item: Item, names: Collection[str], is_output: bool) -> Iterator[Part]:
-    item_type, role, call_id = item.get('type') or '', item.get('role'), item.get('call_id') or item.get('id') or ''
-    yield from (Part(f'retry {index}', 'feedback', text) for index, text in enumerate(retries_in(item)))
+def _read(at: int, item: Item, names: Collection[str], is_output: bool) -> Iterable[Part]:
+    item_type, role = item.get('type') or '', item.get('role')
+    if role == 'user':
+        return _texts(at, item, 'user')
+    if role == 'assistant' and item_type != 'reasoning':
+        return _texts(at, item, 'text') if isinstance(item.get('content'), str) else _said(at, item, is_output)
     if item_type == 'reasoning':
-        texts = [Part(key, 'reasoning', part['text']) for key, part in _content(item)] or [Part(0, 'reasoning', '')]
-        yield from (part._replace(signature=_signature(item)) for part in texts)
-    elif role == 'assistant':
-        if not is_output:
-            yield from _texts(item, 'text')
-        for key, part in _content(item):
-            if is_output and (text := _text_of(part)) is not None:
-                yield Part(key, 'refusal' if part['type'] == 'refusal' else 'text', text)
-            for index, annotation in enumerate(part.get('annotations') or ()):
-                yield Part((*key, index), 'citation', citation_text(annotation))
-    elif role == 'user':
-        yield from _texts(item, 'user')
-    elif item_type.endswith('_call_output'):
-        yield from (part._replace(call_id=call_id) for part in _texts(item, 'result'))
-    elif item_type.endswith('_call'):
-        name = tool_name(item.get('name') or item_type.removesuffix('_call'), item.get('namespace'), names)
-        spellings: list[Any] = [name, item.get('server_label'), _OTHER_NAMES.get(item_type)]
-        known = [each for each in spellings if each in names] or [name]
-        yield Part('call', 'call', item.get('arguments') or '{}', known[0], call_id)
-        if item_type in _HOSTED:  # Its result has no item of its own.
-            yield from (Part(each, 'hosted_result', item.get('output') or '', each, call_id) for each in known)
+        texts: list[tuple[Any, str]] = [(key, part['text']) for key, part in _content(item)]
+        return [Part((at, key), 'reasoning', text, signature=_signature(item)) for key, text in texts or [(0, '')]]
+    call_id = item.get('call_id') or item.get('id') or ''
+    if item_type.endswith('_call_output'):
+        return _texts(at, item, 'result', call_id)
+    return _call(at, item, call_id, names) if item_type.endswith('_call') else ()
 
 
-def _texts(item: Item, kind: Kind) -> list[Part]:
+def _said(at: int, item: Item, is_output: bool) -> Iterator[Part]:
+    """The texts and citations of a message that the model wrote in parts."""
+    if not is_output:
+        yield from _texts(at, item, 'text')
+    for key, part in _content(item):
+        if is_output and (text := _text_of(part)) is not None:
+            yield Part((at, key), 'refusal' if part['type'] == 'refusal' else 'text', text)
+        for index, annotation in enumerate(part.get('annotations') or ()):
+            yield Part((at, (*key, index)), 'citation', citation_text(annotation))
+
+
+def _call(at: int, item: Item, call_id: str, names: Collection[str]) -> Iterator[Part]:
+    name = tool_name(item.get('name') or item['type'].removesuffix('_call'), item.get('namespace'), names)
+    spellings: list[Any] = [name, item.get('server_label'), _OTHER_NAMES.get(item['type'])]
+    known = [each for each in spellings if each in names] or [name]
+    yield Part((at, 'call'), 'call', item.get('arguments') or '{}', known[0], call_id)
+    if item['type'] in _HOSTED:  # Its result has no item of its own.
+        yield from (Part((at, each), 'hosted_result', item.get('output') or '', each, call_id) for each in known)
+
+
+def _texts(at: int, item: Item, kind: Kind, call_id: str = '') -> list[Part]:
     """The texts of a message or a result, adjacent parts joined. Attachments alone give one empty text."""
-    content = item.get(_content_key(item))
-    texts = TextRuns(content, _PARTS).texts if isinstance(content, list) else [content] * isinstance(content, str)
-    return [Part(index, kind, text) for index, text in enumerate(texts or [''])]
+    if isinstance(content := item.get(_content_key(item)), str):
+        return [Part((at, 0), kind, content, '', call_id)]
+    texts = TextRuns(content, _PARTS).texts if isinstance(content, list) else []
+    return [Part((at, index), kind, text, '', call_id) for index, text in enumerate(texts or [''])]
 
 
 def _content(item: Item) -> list[tuple[tuple[str, int], Item]]:
@@ -156,16 +170,17 @@ def _edit(item: Item, edits: Edits) -> Item | None:
             kept.append(with_text(part, edits[key]) if key in edits else part)
     item |= fields
     if any(isinstance(key, int) for key in edits):
-        item[_content_key(item)] = _with_texts(item, [str(edits.get(p.ref, p.value)) for p in _texts(item, 'text')])
+        item[_content_key(item)] = _with_texts(item, edits)
     return None if item.get('role') == 'assistant' and item['content'] == [] else item
 
 
-def _with_texts(item: Item, texts: Sequence[str]) -> Any:
-    content = item.get(_content_key(item))
-    if not isinstance(content, list):
-        return texts[0]
+def _with_texts(item: Item, edits: Edits) -> Any:
+    """The content of a message or a result, after the edits to what `_texts` read."""
+    if not isinstance(content := item.get(_content_key(item)), list):
+        return str(edits[0])
     runs = TextRuns(content, _PARTS)
-    return runs.rebuild(texts) if runs.texts else [{'type': 'input_text', 'text': texts[0]}, *content]
+    texts = [str(edits.get(index, text)) for index, text in enumerate(runs.texts)]
+    return runs.rebuild(texts) if texts else [{'type': 'input_text', 'text': str(edits[0])}, *content]
 
 
 def _signature(item: Item) -> str | None:

@@ -30,10 +30,11 @@ def expanded(items: Iterable[Item]) -> list[Item]:
     """A request's items, with each stored instruction as messages before the response that followed it."""
     request: list[Item] = []
     for item in items:
-        if instructions := retries_in(item):
+        if 'provider_data' in item and (instructions := retries_in(item)):
             start = len(request)
             while start and request[start - 1].get('type') == 'reasoning':
                 start -= 1
             request[start:start] = exchange(instructions)
-        request.append(with_retries(item, []) if instructions else item)
+            item = with_retries(item, [])
+        request.append(item)
     return request
