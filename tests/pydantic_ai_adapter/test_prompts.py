@@ -2,6 +2,7 @@ import copy
 
 import pytest
 from pydantic_ai import (
+    Agent,
     BinaryImage,
     CachePoint,
     DeferredToolRequests,
@@ -20,12 +21,13 @@ from pydantic_ai import (
 )
 from pydantic_ai.messages import RetryFeedbackPart, RetryInfo, RetryPromptPart, SpeechPart, StructuredContent
 
-from handrail import GuardrailResult, InputBlocked, InputGuardrail, OutputGuardrail, ToolGuardrail, UserText
+from handrail import GuardrailResult, InputBlocked, InputGuardrail, OutputGuardrail, Policy, ToolGuardrail, UserText
 from handrail_detectors import max_calls, redact_personal_data, require_approval
+from handrail_pydantic_ai import Guardrails
 from tests.conformance.drivers import PNG
 from tests.conformance.support import LOOKUP, MARKER, REDACTED, Spy, Ticket
 from tests.provider import Call
-from tests.pydantic_ai_adapter.rig import BLOCK, CLEANED, TAINTED, stored
+from tests.pydantic_ai_adapter.rig import BLOCK, CLEANED, TAINTED, collect, shown, stored
 
 IMAGE = BinaryImage(PNG, media_type='image/png')
 REDACT = InputGuardrail(redact_personal_data)
@@ -50,6 +52,18 @@ async def test_a_blocked_prompt_raises_unless_the_output_is_plain_text(rig, tool
         await agent.run(TAINTED)
     assert tools.calls == []
     assert parallel or rig.leaks() == {}
+
+
+@pytest.mark.parametrize('parallel', [False, True])
+@pytest.mark.parametrize('is_streamed', [False, True])
+async def test_a_blocked_prompt_raises_on_request(rig, parallel, is_streamed):
+    rig.provider.play(['Done.'])
+    guardrails = Guardrails(Policy(InputGuardrail(BLOCK, parallel=parallel)), on_input_block='raise')
+    agent, events = Agent(rig.model(), capabilities=[guardrails]), []
+    with capture_run_messages() as history, pytest.raises(InputBlocked, match='No'):
+        await (collect(agent, TAINTED, events=events) if is_streamed else agent.run(TAINTED))
+    assert shown(events) == ''
+    assert rig.leaks(history, events).keys() <= ({'requests'} if parallel else set())
 
 
 async def test_validators_and_output_guards_leave_the_refusal_alone(rig):
@@ -92,6 +106,16 @@ async def test_instructions_that_quote_the_prompt(rig, tools, guard, quote, kind
     first = await agent.run(f'Hello.\n{TAINTED}')
     second = await agent.run('Thanks.', message_history=stored(first))
     assert rig.leaks(first.all_messages(), second.all_messages()) == {}
+
+
+@pytest.mark.parametrize('kind', ['instructions', 'system_prompt'])
+async def test_history_keeps_no_quote_of_a_prompt_that_a_parallel_guard_blocks(rig, kind):
+    agent = rig.agent(InputGuardrail(BLOCK, parallel=True), script=['Done.', 'Bye.'], traced=False)
+    getattr(agent, kind)(lambda ctx: f'The user said: {ctx.prompt}')
+    first = await agent.run(TAINTED)
+    await agent.run('Thanks.', message_history=stored(first))
+    assert 'objects' not in rig.leaks(first.all_messages())
+    assert MARKER not in rig.provider.last
 
 
 async def test_instructions_that_quote_nothing_stay_as_they_are(rig):

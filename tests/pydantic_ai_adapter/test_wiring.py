@@ -16,7 +16,7 @@ from pydantic_ai.capabilities import (
     WrapperCapability,
 )
 
-from handrail import InputGuardrail, OutputGuardrail, Policy, PolicyError
+from handrail import InputBlocked, InputGuardrail, OutputGuardrail, Policy, PolicyError
 from handrail_detectors import Pseudonymize, judge, redact_personal_data
 from handrail_pydantic_ai import Guardrails, ask_with
 from tests.conformance.support import MARKER, Spy
@@ -41,6 +41,18 @@ async def test_an_agent_spec(rig, tmp_path, monkeypatch, entry):
     rig.provider.play(['Done.'])
     await Agent.from_file('agent.yaml', model=rig.model(), custom_capability_types=[Guardrails]).run(TAINTED)
     assert rig.provider.last.user_texts == [CLEANED]
+
+
+async def test_a_spec_says_what_a_blocked_prompt_does(rig):
+    policy = {'input': [{'guard': [{'blocked_keywords': {'keywords': ['payroll']}}]}]}
+    spec = {'capabilities': [{'Guardrails': {'policy': policy, 'on_input_block': 'raise'}}]}
+    with pytest.raises(InputBlocked):
+        await Agent.from_spec(spec, model=rig.model(), custom_capability_types=[Guardrails]).run('Show the payroll.')
+
+
+def test_an_unknown_way_to_block_a_prompt_is_refused():
+    with pytest.raises(PolicyError, match="'answer' or 'raise'"):
+        Guardrails(POLICY, on_input_block='ignore')
 
 
 def test_the_spec_schema_describes_the_entry():
