@@ -206,7 +206,8 @@ class GuardedRun(OwnCapability):
         inner = model.wrapped if state.run.settings.tracer and isinstance(model, InstrumentedModel) else model
         if enforces := self.policy.enforces('output'):
             refuse_inner_tracing(inner)
-        if (enforces and self._is_watched) or self.policy.masks or state.run.is_undecided:
+        is_edited_in_flight = self.policy.masks or self.responses.has_set_aside
+        if (enforces and self._is_watched) or is_edited_in_flight or state.run.is_undecided:
             return GuardedModel(inner, state, self.prompts, self.responses)
         return None if inner is model else inner
 

@@ -95,7 +95,8 @@ def _read_request(request: ModelRequest, *, is_own: bool) -> Iterator[Part]:
         elif isinstance(part, ToolReturnPart | RetryPromptPart) and not is_output_status(part.content):
             has_run = isinstance(part, ToolReturnPart) and part.outcome not in ('denied', 'skipped')
             kind = 'result' if has_run else 'notice'
-            yield Part((id(part), 0), kind, part.content, part.tool_name or '', part.tool_call_id)
+            is_supplied = request.run_id is None
+            yield Part((id(part), 0), kind, part.content, part.tool_name or '', part.tool_call_id, is_new=is_supplied)
         elif isinstance(part, CompactionPart):
             yield Part((id(part), 0), 'summary', part.content or '')
 

@@ -41,6 +41,11 @@ class ModelResponses:
     def is_refused(self) -> bool:
         return self._state.run.failure is not None or self.step.retry is not None
 
+    @property
+    def has_set_aside(self) -> bool:
+        """Whether the provider needs signed parts that history lacks."""
+        return bool(self._set_aside)
+
     def formats(self) -> list[AnswerFormat]:
         assert self._state.parameters is not None
         return formats_of(self._state.ctx, self._state.parameters)

@@ -230,3 +230,28 @@ async def test_no_one_is_asked_to_approve_a_call_that_a_guard_blocks(driver, pro
         driver.agent(Policy(ToolGuardrail(Spy(REFUSE))), tools=[NeedsApproval(tools.deploy)]), 'Hi'
     )
     assert (outcome.output, outcome.approvals, tools.calls) == ('I may not.', [], [])
+
+
+@pytest.mark.parametrize('amount', [float('nan'), 'inf'])
+async def test_a_replacement_that_is_not_finite_blocks(driver, amount):
+    received = []
+    guard = Spy(GuardrailResult.replace({'to': 'shop', 'amount': amount}))
+    await call_once(driver, paying(float, received), {'to': 'shop', 'amount': 1}, ToolGuardrail(guard))
+    assert received == []
+    assert 'not finite' in driver.provider.last
+
+
+@pytest.mark.parametrize(('later_limit', 'paid'), [(10, [10]), (100, []), (1000, [])])
+async def test_a_limit_that_changes_during_the_pause(driver, later_limit, paid):
+    received, limit = [], 10
+
+    def cap(call):
+        return call.args['amount'] <= limit or GuardrailResult.replace({**call.args, 'amount': limit})
+
+    guardrail = ToolGuardrail([cap, Spy(ASK)])
+    agent, paused = await call_once(driver, paying(int, received), {'to': 'shop', 'amount': 500}, guardrail)
+    assert [approval.args['amount'] for approval in paused.approvals] == [10]
+    limit = later_limit
+    await driver.run(agent, state=paused.state, answers={'call_a': True})
+    assert received == paid
+    assert ('no longer those that were approved' in driver.provider.last) == (not paid)

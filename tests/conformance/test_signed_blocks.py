@@ -45,6 +45,14 @@ async def test_thinking_goes_back_whole_within_the_run_and_reaches_no_one_else(d
 
 
 @messages_api
+@each_objection
+async def test_thinking_goes_back_whole_with_tracing_off(driver, provider, tools, policy):
+    provider.play(THREE_THOUGHTS)
+    await driver.run(driver.agent(policy, tools=tools.all), 'Hi')
+    assert thoughts(provider.last) == ['First idea.', TAINTED, 'unreadable']
+
+
+@messages_api
 async def test_a_guard_on_the_answers_format_does_not_break_a_tool_loop(driver, provider, tools):
     def cites_sources(text):
         return 'Sources:' in text or GuardrailResult.retry('Cite your sources.')

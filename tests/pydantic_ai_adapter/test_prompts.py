@@ -15,6 +15,7 @@ from pydantic_ai import (
     TextOutput,
     TextPart,
     ToolReturn,
+    ToolReturnPart,
     UsageLimits,
     UserPromptPart,
     capture_run_messages,
@@ -26,7 +27,7 @@ from handrail_detectors import max_calls, redact_personal_data, require_approval
 from handrail_pydantic_ai import Guardrails
 from tests.conformance.drivers import PNG
 from tests.conformance.support import LOOKUP, MARKER, REDACTED, Spy, Ticket
-from tests.provider import Call
+from tests.provider import Call, Reply
 from tests.pydantic_ai_adapter.rig import BLOCK, CLEANED, TAINTED, collect, shown, stored
 
 IMAGE = BinaryImage(PNG, media_type='image/png')
@@ -199,6 +200,23 @@ async def test_retry_instructions_and_attached_content_are_not_user_text(rig, to
     await agent.run('More.', message_history=stored(first))
     assert prompts.seen == ['Hi', 'More.']
     assert user_texts == [['Hi']] * 3 + [['Hi', 'More.']]
+
+
+async def test_a_result_that_the_caller_adds_to_a_paused_history_is_judged(rig, tools):
+    calls = [Call('deploy', {'env': 'a'}), Call('deploy', {'env': 'b'})]
+    agent = rig.agent(
+        ToolGuardrail(require_approval(), BLOCK),
+        script=[Reply(calls=calls), 'Done.'],
+        tools=tools.all,
+        output_type=[str, DeferredToolRequests],
+    )
+    paused = await agent.run('Hi')
+    approved, answered = (call.tool_call_id for call in paused.output.approvals)
+    history = [*stored(paused), ModelRequest([ToolReturnPart('deploy', TAINTED, answered)])]
+    results = paused.output.build_results(approvals={approved: True})
+    result = await agent.run(message_history=history, deferred_tool_results=results)
+    assert result.output == 'Done.'
+    assert rig.leaks(result.all_messages()) == {}
 
 
 async def test_attached_content_is_not_user_text_after_a_pause(rig, tools):

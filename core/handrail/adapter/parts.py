@@ -3,7 +3,9 @@
 import enum
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Final, Literal, NamedTuple, TypeAlias
+from typing import Any, Final, Literal, NamedTuple, TypeAlias, get_args
+
+from handrail.errors import PolicyError
 
 Kind: TypeAlias = Literal[
     'user',
@@ -34,6 +36,7 @@ refusal        The model's reason for giving no answer.
 citation       What a reader is shown of a source.
 """
 
+_KINDS: Final = frozenset(get_args(Kind))
 NON_ANSWER: Final = frozenset(['text', 'reasoning', 'summary', 'refusal', 'citation'])
 FROM_MODEL: Final = NON_ANSWER | {'call', 'hosted_result', 'answer'}
 
@@ -50,7 +53,7 @@ class Part(NamedTuple):
     signature: str | None = None
     """Set if the provider signed this very text, which then cannot be edited."""
     is_new: bool = False
-    """Set on user text that this run added, to have it judged wherever it stands."""
+    """Set on user text that this run added, wherever it stands, and on a result that was added during a pause."""
 
     def __repr__(self) -> str:
         return f'Part({self.ref!r}, {self.kind!r})'
@@ -103,14 +106,27 @@ class Outcome:
         return self.error is not None or self.retry is not None
 
 
+def refuse_malformed(parts: Sequence[Part]) -> None:
+    """Raise for a part that no guard would get, or could read."""
+    for part in parts:
+        if part.kind not in _KINDS:
+            raise PolicyError(f'{part!r} is of no known kind. Use one of: {", ".join(get_args(Kind))}.')
+        if part.kind == 'user' and not isinstance(part.value, str):
+            raise PolicyError(f'{part!r} holds {type(part.value).__name__}, not text. `TextRuns` joins text parts.')
+
+
 def start_of_turn(parts: Sequence[Part], *, may_prefill: bool = True) -> int:
     """The position of the first part since the model last spoke.
 
     With `may_prefill`, model text at the very end is the caller's start of the answer, and no reply.
     """
     position = len(parts)
-    while may_prefill and position and parts[position - 1].kind in ('text', 'citation'):
+    while may_prefill and position and _is_prose(parts[position - 1]):
         position -= 1
     while position and parts[position - 1].kind not in FROM_MODEL:
         position -= 1
     return position
+
+
+def _is_prose(part: Part) -> bool:
+    return part.kind in ('text', 'citation', 'answer') and not part.tool

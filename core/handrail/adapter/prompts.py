@@ -67,8 +67,8 @@ class Prompts:
     async def decide(self) -> None:
         """Run the parallel guards. Raises `InputBlocked`."""
         while self.undecided:
-            await self._judge(self._plan.parallel, self.undecided[0])
-            del self.undecided[0]
+            await self._judge(self._plan.parallel, passed := self.undecided[0])
+            self.undecided = [text for text in self.undecided if text != passed]
 
     async def beside(self, call: Callable[[], Awaitable[T]]) -> T:
         """Run the parallel guards beside `call`, which a block cancels. With no event loop, they run first."""

@@ -37,7 +37,8 @@ class Requests:
     def prompts_in(self, parts: Sequence[Part]) -> list[Part]:
         """The parts that the input chain must judge, or has judged since the model last spoke."""
         turn = start_of_turn(parts, may_prefill=self._is_first)
-        added = [part for part in parts[:turn] if part.is_new and not self._scrubber.knows(part)]
+        added = [part for part in parts[:turn] if part.is_new and part.kind == 'user']
+        added = [part for part in added if not self._scrubber.knows(part)]
         return added + [part for part in parts[turn:] if part.kind == 'user' or self._may_be_forged(part)]
 
     async def guard(self, parts: Sequence[Part], prompts: Sequence[Part], outcome: Outcome, is_stored: bool) -> None:
@@ -56,8 +57,8 @@ class Requests:
         self, parts: Sequence[Part], turn: int, prompts: Sequence[Part], outcome: Outcome
     ) -> None:
         """Guard all but the prompts of the caller's history. A result at its end is the caller's answer to a call."""
-        # Those of a resumed run were judged before it paused.
-        results = [part for part in parts[turn:] if part.kind == 'result' and not self.is_resumed]
+        # A paused run has judged its own, and a second verdict might replace one twice.
+        results = [part for part in parts[turn:] if part.kind == 'result' and (part.is_new or not self.is_resumed)]
         if self._is_anonymous:
             known = self._plan.seen.get(['dialogue', _dialogue_in(parts[:turn])])
             self._scrubber.conversation = known or self._scrubber.conversation

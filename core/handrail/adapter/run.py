@@ -8,7 +8,7 @@ from typing import Any, TypeVar, final
 
 from handrail.adapter.answer_formats import TEXT, Answer, AnswerFormat
 from handrail.adapter.arguments import Parameters
-from handrail.adapter.parts import Edits, Outcome, Part
+from handrail.adapter.parts import Edits, Outcome, Part, refuse_malformed
 from handrail.adapter.prompts import Prompts
 from handrail.adapter.requests import Requests
 from handrail.adapter.responses import Review
@@ -24,7 +24,7 @@ from handrail.chain.plan import Plan
 from handrail.chain.stream_gate import StreamGate
 from handrail.chain.waiting import BLOCKING, ON_LOOP
 from handrail.decision import Decision
-from handrail.errors import InputBlocked, OutputBlocked, UnknownToolWarning
+from handrail.errors import InputBlocked, OutputBlocked, PolicyError, UnknownToolWarning
 from handrail.stages import Stage
 
 T = TypeVar('T')
@@ -52,6 +52,8 @@ class Run:
         parent: 'Run | None',
         sync: bool,
     ) -> None:
+        if resume is not None and not isinstance(resume, Mapping):
+            raise PolicyError(f'`resume` takes what `dump` returned, not {type(resume).__name__}. Parse JSON first.')
         conversation_id = (parent and parent.conversation_id) or conversation_id or (resume or {}).get('conversation')
         # Stand-ins must outlive a pause, so a run that is a conversation of its own still needs a name.
         self.conversation_id: str | None = conversation_id or (uuid.uuid4().hex if plan.masking else None)
@@ -90,6 +92,7 @@ class Run:
         prompts = self._requests.prompts_in(parts)
         if self.failure is None:
             try:
+                refuse_malformed(parts)
                 await self._requests.guard(parts, prompts, outcome, is_stored)
             except Exception as error:
                 outcome.error = self.fail(error)
@@ -100,6 +103,7 @@ class Run:
     async def scrub(self, parts: Sequence[Part]) -> Outcome:
         """Run redactors over parts, and judge nothing as new."""
         try:
+            refuse_malformed(parts)
             edits = await self._scrubber.scrub(parts)
         except Exception as error:
             return Outcome(error=self.fail(error))
@@ -223,15 +227,18 @@ class Run:
         # A gate's block has no decision. The whole chain gives and reports one.
         if known is not None and not (isinstance(known, OutputBlocked) and known.decision is None):
             self.fail(known)
-        if self.failure is not None:
-            return Outcome(error=self.failure)
-        try:
-            outcome = await review.guard(parts, can_retry)
-        except Exception as error:
-            return Outcome(error=self.fail(error))
+        outcome = Outcome(error=self.failure)
+        if self.failure is None:
+            try:
+                refuse_malformed(parts)
+                outcome = await review.guard(parts, can_retry)
+            except Exception as error:
+                outcome.error = self.fail(error)
         if known is not None:
-            return Outcome(error=self.fail(known))
-        if outcome.edits or self._has_diverged:
+            outcome = Outcome(error=self.fail(known))
+        if outcome.is_refused:
+            outcome.edits = review.outputs.withheld(parts)
+        elif outcome.edits or self._has_diverged:
             drop_signed(parts, outcome, has_diverged=self._has_diverged)
             self._has_diverged |= bool(outcome.set_aside)
         return outcome
@@ -258,6 +265,8 @@ class Run:
         approved   A person has approved this call, which satisfies `approve` and no other verdict.
         can_pause  Whether a person can be asked. If not, `approve` blocks.
         """
+        if self.is_undecided:
+            await self.decide()
         verdict = await self._ending_the_run(self._tools.call(call, parameters, typed, approved, can_pause, native))
         if isinstance(verdict, Refuse):
             self._requests.note_result(Part(None, 'notice', verdict.message, call.tool, call.call_id))
@@ -291,7 +300,7 @@ class Run:
         `saved` is the history that the SDK saves itself.
         """
         self._requests.vouch(saved)
-        state: dict[str, Any] = {'retries': dict(self._checker.retries)}
+        state: dict[str, Any] = {'retries': dict(self._checker.retries), 'shown': dict(self._tools.approvals.shown)}
         if self._plan.masking is not None or self._plan.reads_history:
             state['conversation'] = self.conversation_id
         if self._plan.reads_history:  # A history processor or a handoff filter may have taken results out.
@@ -306,6 +315,7 @@ class Run:
     def resume(self, state: Mapping[str, Any]) -> None:
         """Go on from what `dump` returned. Call it before the first `request`, unless `start` was given it."""
         self._checker.retries.update(state.get('retries', {}))
+        self._tools.approvals.shown.update(state.get('shown', {}))
         self.settings.history_is_complete &= bool(state.get('complete', True))
         self._requests.is_resumed = True
         self._transcript.read_before_pause = set(state.get('read', ()))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Final, final
 
 from handrail.adapter import tool_errors
+from handrail.adapter.approvals import CHANGED_SINCE_APPROVAL, Approvals
 from handrail.adapter.arguments import Arguments, Parameters, decode
 from handrail.adapter.json_patching import as_json_value
 from handrail.adapter.json_schema import Schema
@@ -77,6 +78,7 @@ class Tools:
         self._checker = checker
         self._plan = checker.plan
         self._scrubber = scrubber
+        self.approvals = Approvals()
 
     async def validate(self, call: Part, parameters: Parameters) -> dict[str, Any] | Invalid:
         """The model's arguments as guards get them. For a revealed tool, a stand-in passes where its value would."""
@@ -115,7 +117,11 @@ class Tools:
 
         decision = await self._checker.judge_call(call, native, approved)
         await self._checker.fit(decision, fit)
-        if decision.action == 'approve' and not can_pause:
+        if decision.replaced and not decision.refused and (fault := parameters.fault_in(arguments)):
+            decision.overrule(fault)
+        elif approved and not decision.refused and self.approvals.has_changed(part, written.raw, arguments.raw):
+            decision.overrule(CHANGED_SINCE_APPROVAL)
+        elif decision.action == 'approve' and not can_pause:
             decision.overrule(
                 f'Blocked: this call needs approval, which it cannot get. {decision.message or ""}'.strip()
             )
@@ -123,6 +129,7 @@ class Tools:
             return refusal
         call = ToolCallInfo(call.name, arguments.typed, call.tool_call_id)
         if decision.action == 'approve':
+            self.approvals.note_asked(part, written.raw, arguments.raw)
             verdict: Proceed = Ask(call, arguments.raw, arguments, decision.replaced, decision.message)
         else:
             verdict = Proceed(call, arguments.raw, arguments, decision.replaced)

@@ -10,6 +10,7 @@ from handrail import (
     ModelText,
     OutputGuardrail,
     Policy,
+    PolicyError,
     ToolCallInfo,
     ToolGuardrail,
     ToolResultInfo,
@@ -227,3 +228,38 @@ async def test_the_verdict_comes_before_a_failed_model_call(guard, error):
     with pytest.raises(error):
         await run.call_model(fails)
     assert (run.failure is None) == (error is KeyError)
+
+
+async def test_a_result_added_during_a_pause_is_judged_and_the_runs_own_is_not():
+    run = Policy(ToolGuardrail(result_guard=says(R.block('No.')))).start(resume={})
+    calls = [('call', '{}', 'read', call_id) for call_id in 'ab']
+    *earlier, added = parts('Hi', *calls, ('result', 'own', 'read', 'a'), ('result', 'added', 'read', 'b'))
+    assert (await run.request([*earlier, added._replace(is_new=True)])).edits == {added.ref: 'No.'}
+
+
+@pytest.mark.parametrize('kind', ['text', 'answer'])
+async def test_a_prompt_before_the_start_of_an_answer_is_judged(kind):
+    outcome = await Policy(InputGuardrail(says(False))).start().request(parts('private', (kind, 'Sure,')))
+    assert isinstance(outcome.error, InputBlocked)
+
+
+async def test_no_call_proceeds_before_the_parallel_guards_have_passed():
+    run = Policy(InputGuardrail(says(False), parallel=True)).start()
+    call, prompt = parts(('call', '{}', 'send', 'a'), 'private')
+    await run.request([call, prompt])
+    with pytest.raises(InputBlocked):
+        await run.call(call, Parameters())
+
+
+@pytest.mark.parametrize('method', ['request', 'scrub', 'response'])
+@pytest.mark.parametrize('part', [Part(7, 'thinking', 'private'), Part(7, 'user', ['private'])])
+async def test_a_malformed_part_ends_the_run(method, part):
+    error = (await getattr(Policy(InputGuardrail(says(True))).start(), method)([part])).error
+    assert isinstance(error, PolicyError)
+    assert 'Part(7, ' in str(error)
+    assert 'private' not in str(error)
+
+
+def test_saved_state_must_be_parsed():
+    with pytest.raises(PolicyError, match='Parse JSON'):
+        Policy().start(resume='{}')

@@ -8,7 +8,7 @@ from handrail import GuardrailResult, OutputBlocked, OutputGuardrail, Policy
 from handrail.adapter import BLOCKED_ANSWER, DROP, TEXT, AnswerFormat, Moved
 from handrail_detectors import redact_personal_data
 from tests.core.adapter.support import parts, signed
-from tests.core.helpers import hide_secret, says
+from tests.core.helpers import crash, hide_secret, says
 
 pytestmark = pytest.mark.anyio
 R = GuardrailResult
@@ -99,3 +99,10 @@ async def test_an_output_that_has_passed_is_not_judged_again():
     for amount in (1, 2, 2):
         assert (await run.output(Payment(amount=amount))).value == Payment(amount=amount)
     assert seen == [1, 2]
+
+
+@pytest.mark.parametrize('guard', [says(False), says(GuardrailResult.retry('Again.')), crash])
+async def test_the_edits_of_a_refused_response_leave_nothing_of_it(guard):
+    outcome = await Policy(OutputGuardrail(guard)).start().response(parts(('reasoning', 'Hm.'), ('answer', 'private')))
+    assert outcome.is_refused
+    assert outcome.edits == {0: DROP, 1: BLOCKED_ANSWER}
