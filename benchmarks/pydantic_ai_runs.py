@@ -1,5 +1,6 @@
 """What a policy adds to a Pydantic AI run, beside pydantic-ai-harness. The model is a function, so no I/O hides it."""
 
+import asyncio
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from typing import Any
@@ -10,7 +11,7 @@ from pydantic_ai.models.function import AgentInfo, DeltaToolCall, FunctionModel
 from pydantic_ai_harness import guardrails as harness
 
 from benchmarks.measure import Options, Row, duration, race_async, times
-from handrail import InputGuardrail, OutputGuardrail, Policy, ToolGuardrail
+from handrail import InputGuardrail, OutputGuardrail, Policy, ToolGuardrail, redactor
 from handrail_detectors import redact_personal_data, redact_secrets
 from handrail_pydantic_ai import Guardrails
 
@@ -63,6 +64,32 @@ def run(options: Options) -> Iterable[Row]:
     peer = [harness.InputGuardrail(guard=PEER_DETECTORS), harness.OutputGuardrail(guard=PEER_DETECTORS)]
     case = f'{len(history):,}-message history, detectors (the peer does not scrub history)'
     yield _compare(case, ours, peer, rounds, history=history)
+
+    yield _costly_redactor(turns=2 if options.quick else 50)
+
+
+def _costly_redactor(turns: int) -> Row:
+    """How often a redactor of the user's own is called in one conversation."""
+    read: list[str] = []
+
+    @redactor
+    def note(text: str) -> bool:
+        read.append(text)
+        return True
+
+    def reply(messages: list[ModelMessage], info: AgentInfo) -> ModelResponse:
+        return ModelResponse([TextPart(f'Answer {len(messages)}.')])
+
+    agent = Agent(FunctionModel(reply), capabilities=[Guardrails(Policy(InputGuardrail(note), OutputGuardrail(note)))])
+
+    async def converse() -> None:
+        history: list[ModelMessage] = []
+        for turn in range(turns):
+            history = (await agent.run(f'Question {turn}.', message_history=history)).all_messages()
+
+    asyncio.run(converse())
+    case, each = f'Your own redactor, {2 * turns} texts over {turns} turns', len(read) / (2 * turns)
+    return Row(case, f'{len(read):,} calls', '', f'{each:.3g} for each text', 'once', each == 1)
 
 
 def _floor(rounds: int) -> Row:
