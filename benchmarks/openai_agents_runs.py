@@ -85,7 +85,7 @@ def _lookup(result: Any, **options: Any) -> agents.FunctionTool:
     async def lookup(order: int) -> Any:
         return result
 
-    return function_tool(lookup, **options)
+    return function_tool(lookup, failure_error_function=None, **options)  # A failed call must not be timed.
 
 
 def _runs(runner: Any, agent: Agent[Any], given: Any, streamed: bool = False) -> Callable[[], Awaitable[object]]:

@@ -66,8 +66,8 @@ class _RunHooks(_Hooks):
         await tools.settle_unreadable(step.tools, response.output, context)
 
     async def on_tool_end(self, context: Any, agent: Agent[Any], tool: Tool, result: object) -> None:
-        if original(tool) is tool:
-            current_scope().run.record([Part(None, 'result', result, '', getattr(context, 'tool_call_id', ''))])
+        if (scope := current_scope()).follows_conversation and original(tool) is tool:
+            scope.run.record([Part(None, 'result', result, '', getattr(context, 'tool_call_id', ''))])
         await super().on_tool_end(context, agent, tool, result)
 
     async def on_handoff(self, **details: Any) -> None:

@@ -29,6 +29,8 @@ async def start(agent: Any, given: Any, options: Mapping[str, Any], parent: Scop
     scope = _open(agent, options, context, parent, None)
     is_held = options.get('conversation_id') or options.get('previous_response_id')
     scope.run.settings.history_is_complete &= is_whole and not is_held
+    if not (policy.covers('input') or policy.covers('tool_result') or scope.follows_conversation):
+        return scope, given
 
     items = stored + as_items(given)
     parts = parts_of(items, policy.mentioned)

@@ -74,35 +74,33 @@ class EventGuard:
             outcome.edits[p.ref] for p in output.parts if p.kind in ('text', 'answer') and p.ref in outcome.edits
         ]
         self._has_citations = not changes
-        events = await self._guarded(released)
-        has_delta = any(event.type == _TEXT_DELTA for event, _ in events)
+        first, events = self._sent, await self._shown(released)
+        has_delta = any(event.type == _TEXT_DELTA for event in events)
         if output.is_silent and changes and not has_delta:  # No delta could carry a guard's answer.
             items = output.edited(outcome.edits)
             place = {'item_id': items[-1].id, 'output_index': len(items) - 1, 'content_index': 0, 'logprobs': []}
-            events.append((ResponseTextDeltaEvent.construct(type=_TEXT_DELTA, delta=changes[-1], **place), {}))
-        self._is_renumbered |= self._sent + len(events) != self._received
-        return [self.send(event, **fields) for event, fields in events], outcome
+            events.append(self.send(ResponseTextDeltaEvent.construct(type=_TEXT_DELTA, delta=changes[-1], **place)))
+        if self._sent != self._received and not self._is_renumbered:
+            self._is_renumbered, self._sent = True, first
+            events = [self.send(event) for event in events]
+        return events, outcome
 
-    def send(self, event: Any, **fields: Any) -> Any:
+    def send(self, event: Any, fields: Item | None = None) -> Any:
         """The next event that the reader gets, with `fields` changed."""
         if self._is_renumbered:  # Once events are left out or added, the provider's numbers no longer count them.
-            fields['sequence_number'] = self._sent
+            fields = {**(fields or {}), 'sequence_number': self._sent}
         self._sent += 1
         return event.model_copy(update=fields) if fields else event
 
     async def _shown(self, released: list[Any]) -> list[Any]:
-        return [self.send(event, **fields) for event, fields in await self._guarded(released)]
-
-    async def _guarded(self, released: list[Any]) -> list[tuple[Any, Item]]:
-        """What has come out of the queue: each event to show, with the fields that give it guarded text."""
+        """What has come out of the queue, as events with guarded text."""
         events = []
         for entry in released:
             if isinstance(entry, Delta):
-                events.append(
-                    (entry.event, {} if entry.is_original else _text_fields(entry.event, 'delta', entry.text))
-                )
+                fields = None if entry.is_original else _text_fields(entry.event, 'delta', entry.text)
+                events.append(self.send(entry.event, fields))
             elif (fields := await self._fields(entry)) is not None:
-                events.append((entry, fields))
+                events.append(self.send(entry, fields))
         return events
 
     async def _fields(self, event: Any) -> Item | None:
