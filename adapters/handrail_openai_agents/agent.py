@@ -12,7 +12,7 @@ from handrail_openai_agents import sdk_internals
 from handrail_openai_agents.agent_tools import as_guarded_tool
 from handrail_openai_agents.final_output import guard_tool_use_behavior
 from handrail_openai_agents.hooks import guard_agent_hooks
-from handrail_openai_agents.model import guard_own_model
+from handrail_openai_agents.model import guard_model
 from handrail_openai_agents.output_types import guard_output_type
 from handrail_openai_agents.scope import CURRENT, Step, WiringError, policy_of, scope_for
 from handrail_openai_agents.tools import guard_tool
@@ -56,7 +56,7 @@ class _Protected(Agent[Any]):
     """Mixed into an agent's own class, so that `clone()` and later assignments stay protected."""
 
     handrail_policy: ClassVar[Policy]
-    model: Any = _GuardedInRuns(guard_own_model)
+    model: Any = _GuardedInRuns(guard_model)
     hooks: Any = _GuardedInRuns(guard_agent_hooks)
     output_type: Any = _GuardedInRuns(guard_output_type)
     tool_use_behavior: Any = _GuardedInRuns(guard_tool_use_behavior)

@@ -20,14 +20,12 @@ _CALL: ContextVar[ToolContext[Any]] = ContextVar('handrail_openai_agents.agent_t
 
 def as_guarded_tool(agent: Any, as_tool: Callable[..., FunctionTool], options: dict[str, Any]) -> FunctionTool:
     """`options` are the arguments of the SDK's `as_tool`."""
-    policy = agent.handrail_policy
-    config = None if options.get('run_config') is None else guard_config(options['run_config'], policy)
+    config = None if options.get('run_config') is None else guard_config(options['run_config'])
 
     async def open_run(parameters: Any) -> Any:
         """The SDK's input builder, and the first place to see the inner run's input."""
         context, parent = _CALL.get(), CURRENT.get()
-        builder, has_parameters = options.get('input_builder'), options.get('parameters') is not None
-        given = await sdk_internals.agent_tool_input(parameters, builder, has_parameters=has_parameters)
+        given = await sdk_internals.agent_tool_input(parameters, options.get('input_builder'))
         if not isinstance(given, str | list):
             return given  # The SDK reports it.
         paused = sdk_internals.paused_agent_tool(context)
@@ -49,8 +47,8 @@ def as_guarded_tool(agent: Any, as_tool: Callable[..., FunctionTool], options: d
     async def invoke(context: ToolContext[Any], arguments: str) -> Any:
         parent = CURRENT.get()
         if config is not None:  # A queue that is inherited, the SDK takes away.
-            check_config(config, policy)
-        context.run_config = guard_config(context.run_config or RunConfig(), policy)
+            check_config(config, agent.handrail_policy)
+        context.run_config = guard_config(context.run_config or RunConfig())
         _CALL.set(context)
         try:
             result = await run_agent(context, arguments)

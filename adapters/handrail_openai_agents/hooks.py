@@ -49,9 +49,8 @@ class _RunHooks(_Hooks):
     async def on_llm_start(self, context: Any, agent: Agent[Any], system_prompt: str | None, items: list[Any]) -> None:
         scope = current_scope()
         scope.step.instructions = system_prompt  # An input filter may have changed them.
-        if scope.added_prompts:
-            scope.run.record(scope.added_prompts)
-            scope.added_prompts = []
+        scope.run.record(scope.added_prompts)
+        scope.added_prompts = []
         await self._wrapped.on_llm_start(context, agent, system_prompt, items)
 
     async def on_llm_end(self, context: Any, agent: Agent[Any], response: ModelResponse) -> None:
@@ -77,7 +76,7 @@ class _RunHooks(_Hooks):
     async def on_agent_end(self, context: Any, agent: Agent[Any], output: Any) -> None:
         with (scope := current_scope()):
             # It has passed, unless the SDK took for the answer what looked like a step on the way.
-            if scope.reviews_output and not scope.run.passed(output):
+            if scope.reviews_output:
                 await scope.run.output(output, formats=[_TOO_LATE_TO_CHANGE], can_retry=False)
         scope.run.finish()
         await self._wrapped.on_agent_end(context, agent, output)

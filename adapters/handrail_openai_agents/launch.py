@@ -46,7 +46,7 @@ class Launch:
         self._options = {
             **options,
             'context': context if isinstance(given, RunState) else self.context,
-            'run_config': guard_config(config, policy),
+            'run_config': guard_config(config),
             'hooks': guard_run_hooks(options.get('hooks')),
             'session': guard_session(options.get('session')),
         }

@@ -7,7 +7,6 @@ from typing import Any, Final, TypeVar
 
 from agents import Model, ModelResponse, ModelTracing, RunConfig
 
-from handrail import Policy
 from handrail.adapter import TEXT, Outcome
 from handrail_openai_agents import sdk_internals
 from handrail_openai_agents.output_types import answer_format, read_as_judged
@@ -16,7 +15,7 @@ from handrail_openai_agents.responses import retries
 from handrail_openai_agents.responses.events import EventGuard, with_output
 from handrail_openai_agents.responses.items import as_item, as_items, edited, parts_of
 from handrail_openai_agents.responses.output import Output, message
-from handrail_openai_agents.scope import CURRENT, Scope, SetAside, current_scope, needs_model
+from handrail_openai_agents.scope import CURRENT, Scope, SetAside
 from handrail_openai_agents.sessions import save_held_items
 
 T = TypeVar('T')
@@ -26,18 +25,14 @@ _POSITIONAL: Final = ('system_instructions', 'input', 'model_settings', 'tools',
 
 
 def guard_model(model: Any) -> Any:
-    """A guarded `Model`. A name stays a name, which keeps the SDK's default settings for it."""
-    return model if model is None or isinstance(model, str) else _GuardedModel(model)
+    """A guarded `Model`, if the run needs one. A name stays a name, which keeps the SDK's default settings for it."""
+    if model is None or isinstance(model, str) or ((scope := CURRENT.get()) and not scope.guards_model):
+        return model
+    return _GuardedModel(model)
 
 
-def guard_own_model(model: Any) -> Any:
-    """An agent's model, as the current run needs it."""
-    return guard_model(model) if current_scope().guards_model else model
-
-
-def guard_config(config: RunConfig | dict[str, Any], policy: Policy) -> Any:
-    config = RunConfig(**config) if isinstance(config, dict) else config
-    return _GuardedConfig(config) if needs_model(policy) else config
+def guard_config(config: RunConfig | dict[str, Any]) -> Any:
+    return _GuardedConfig(RunConfig(**config) if isinstance(config, dict) else config)
 
 
 class _GuardedConfig(Overlay):

@@ -87,7 +87,10 @@ class Scope:
 
     @cached_property
     def guards_model(self) -> bool:
-        return needs_model(self.policy)
+        """Whether the policy has work at a model call. It has none if its guards are done before the run starts."""
+        covers = self.policy.covers
+        is_late = covers('output') or covers('tool_call') or covers('tool_result')
+        return is_late or self.policy.overlaps or self.follows_conversation
 
     def __enter__(self) -> None:
         pass
@@ -131,12 +134,6 @@ class Scope:
 
 
 CURRENT: ContextVar[Scope | None] = ContextVar('handrail_openai_agents.scope', default=None)
-
-
-def needs_model(policy: Policy) -> bool:
-    """Whether the policy has work at a model call. One whose guards are all done before the run starts has none."""
-    is_late = policy.covers('output') or policy.covers('tool_call') or policy.covers('tool_result')
-    return is_late or policy.overlaps or policy.scrubs or policy.reads_history
 
 
 def policy_of(agent: object) -> Policy | None:

@@ -64,11 +64,10 @@ def set_input_builder(tool: FunctionTool, builder: Callable[[Any], Any]) -> None
     _variable(tool, 'input_builder').cell_contents = builder
 
 
-async def agent_tool_input(given: Any, builder: Any, *, has_parameters: bool) -> Any:
+async def agent_tool_input(given: Any, builder: Any) -> Any:
     """The input that `as_tool` would build, from what an input builder is `given`."""
     schema = StructuredInputSchemaInfo(given['summary'], given['json_schema'])
-    shown = schema if has_parameters or builder is not None else None
-    return await resolve_agent_tool_input(params=given['params'], schema_info=shown, input_builder=builder)
+    return await resolve_agent_tool_input(params=given['params'], schema_info=schema, input_builder=builder)
 
 
 def paused_agent_tool(context: ToolContext[Any]) -> Any:

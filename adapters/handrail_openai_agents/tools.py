@@ -115,17 +115,14 @@ class ToolGuard:
         result = refusal = await self.refusal(context)
         verdict = self._verdicts[context.tool_call_id]
         if refusal is None:
-            call = verdict.call if isinstance(verdict, Proceed) else self._unjudged(arguments, context.tool_call_id)
-            result, is_refused = await guard_result(
-                scope, self.tool, call, context, self._run(context, arguments, verdict)
-            )
+            unread = ToolCallInfo(self._name, decode(arguments) or {}, context.tool_call_id)
+            call = verdict.call if isinstance(verdict, Proceed) else unread
+            running = self._run(context, arguments, verdict)
+            result, is_refused = await guard_result(scope, self.tool, call, context, running)
         result, is_withheld = await guard_answer(scope, context, result)
         if refusal is not None or ((is_refused or is_withheld) and self.tool.output_json_schema is not None):
             self._reject(context.tool_call_id, result)
         return result
-
-    def _unjudged(self, arguments: str, call_id: str) -> ToolCallInfo:
-        return ToolCallInfo(self._name, decode(arguments) or {}, call_id)
 
     async def _run(self, context: ToolContext[Any], arguments: str, verdict: Proceed | Refuse) -> Any:
         if self._function is None:

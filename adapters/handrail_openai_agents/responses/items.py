@@ -108,13 +108,13 @@ def with_text(part: Any, text: str) -> Any:
 
 def _read(at: int, item: Item, names: Collection[str], is_output: bool) -> Iterable[Part]:
     item_type, role = item.get('type') or '', item.get('role')
-    if role == 'user':
-        return _texts(at, item, 'user')
-    if role == 'assistant' and item_type != 'reasoning':
-        return _texts(at, item, 'text') if isinstance(item.get('content'), str) else _said(at, item, is_output)
     if item_type == 'reasoning':
         texts: list[tuple[Any, str]] = [(key, part['text']) for key, part in _content(item)]
         return [Part((at, key), 'reasoning', text, signature=_signature(item)) for key, text in texts or [(0, '')]]
+    if role == 'user':
+        return _texts(at, item, 'user')
+    if role == 'assistant':
+        return _texts(at, item, 'text') if isinstance(item.get('content'), str) else _said(at, item, is_output)
     call_id = item.get('call_id') or item.get('id') or ''
     if item_type.endswith('_call_output'):
         return _texts(at, item, 'result', call_id)
