@@ -18,7 +18,7 @@ class ApprovalRequest:
 
     tool: str
     args: dict[str, Any] = field(repr=False)
-    """What the tool will run with, after every replacement, as JSON values."""
+    """The call's JSON after every replacement, before the tool's defaults and conversions."""
     reason: str | None
 
 

@@ -242,14 +242,17 @@ async def test_a_replacement_that_is_not_finite_blocks(driver, amount):
 
 
 @pytest.mark.parametrize(('later_limit', 'paid'), [(10, [10]), (100, []), (1000, [])])
-async def test_a_limit_that_changes_during_the_pause(driver, later_limit, paid):
+@pytest.mark.parametrize('asker', ['guard', 'sdk'])
+async def test_a_limit_that_changes_during_the_pause(driver, provider, asker, later_limit, paid):
     received, limit = [], 10
 
     def cap(call):
         return call.args['amount'] <= limit or GuardrailResult.replace({**call.args, 'amount': limit})
 
-    guardrail = ToolGuardrail([cap, Spy(ASK)])
-    agent, paused = await call_once(driver, paying(int, received), {'to': 'shop', 'amount': 500}, guardrail)
+    tool, guards = paying(int, received), [cap, Spy(ASK)] if asker == 'guard' else [cap]
+    provider.play([Call('pay', {'to': 'shop', 'amount': 500}, 'call_a'), 'Done.'])
+    agent = driver.agent(Policy(ToolGuardrail(guards)), tools=[tool if asker == 'guard' else NeedsApproval(tool)])
+    paused = await driver.run(agent, 'Hi')
     assert [approval.args['amount'] for approval in paused.approvals] == [10]
     limit = later_limit
     await driver.run(agent, state=paused.state, answers={'call_a': True})

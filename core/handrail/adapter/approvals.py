@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from typing import Any, Final, final
 
 from handrail.adapter.parts import Part
@@ -17,21 +18,30 @@ class Approvals:
     """
 
     def __init__(self) -> None:
-        self.shown: dict[str, str] = {}
-        """By the call as it was written, which a person's edit changes."""
+        self.shown: dict[str, list[str]] = {}
+        """By call id, its arguments as written and as replaced."""
 
-    def note_asked(self, call: Part, written: dict[str, Any], shown: dict[str, Any]) -> None:
-        key = _digest(call, written)
-        self.shown.pop(key, None)
-        if shown is not written:
-            self.shown[key] = _digest(call, shown)
+    def note(self, call_id: str, written: dict[str, Any], judged: dict[str, Any]) -> None:
+        """Note a call that may now wait for a person, whether a guard or the SDK asks."""
+        self.shown.pop(call_id, None)
+        if judged is not written:
+            self.shown[call_id] = [_digest(call_id, written), _digest(call_id, judged)]
 
-    def has_changed(self, call: Part, written: dict[str, Any], judged: dict[str, Any]) -> bool:
-        return self.shown.get(_digest(call, written)) not in (None, _digest(call, judged))
+    def has_changed(self, call_id: str, written: dict[str, Any], judged: dict[str, Any]) -> bool:
+        """Whether guards make something else of the same arguments. Those that a person has edited are not the same."""
+        if call_id not in self.shown:
+            return False
+        was_written, was_shown = self.shown[call_id]
+        return was_written == _digest(call_id, written) and was_shown != _digest(call_id, judged)
+
+    def pending(self, history: Sequence[Part]) -> dict[str, list[str]]:
+        """`shown`, less the calls that have their result."""
+        latest = {part.call_id: part.kind for part in history}
+        return {call_id: pair for call_id, pair in self.shown.items() if latest.get(call_id, 'call') == 'call'}
 
 
-def _digest(call: Part, arguments: dict[str, Any]) -> str:
-    return hashlib.blake2b(f'{call.call_id}:{_canonical(arguments)}'.encode(), digest_size=16).hexdigest()
+def _digest(call_id: str, arguments: dict[str, Any]) -> str:
+    return hashlib.blake2b(f'{call_id}:{_canonical(arguments)}'.encode(), digest_size=16).hexdigest()
 
 
 def _canonical(value: Any) -> str:

@@ -300,7 +300,7 @@ class Run:
         `saved` is the history that the SDK saves itself.
         """
         self._requests.vouch(saved)
-        state: dict[str, Any] = {'retries': dict(self._checker.retries), 'shown': dict(self._tools.approvals.shown)}
+        state: dict[str, Any] = {'retries': dict(self._checker.retries), 'shown': self._tools.approvals.pending(saved)}
         if self._plan.masking is not None or self._plan.reads_history:
             state['conversation'] = self.conversation_id
         if self._plan.reads_history:  # A history processor or a handoff filter may have taken results out.

@@ -119,7 +119,7 @@ class Tools:
         await self._checker.fit(decision, fit)
         if decision.replaced and not decision.refused and (fault := parameters.fault_in(arguments)):
             decision.overrule(fault)
-        elif approved and not decision.refused and self.approvals.has_changed(part, written.raw, arguments.raw):
+        elif approved and not decision.refused and self.approvals.has_changed(part.call_id, written.raw, arguments.raw):
             decision.overrule(CHANGED_SINCE_APPROVAL)
         elif decision.action == 'approve' and not can_pause:
             decision.overrule(
@@ -127,9 +127,9 @@ class Tools:
             )
         if refusal := await self._settle(decision, call):
             return refusal
+        self.approvals.note(part.call_id, written.raw, arguments.raw)
         call = ToolCallInfo(call.name, arguments.typed, call.tool_call_id)
         if decision.action == 'approve':
-            self.approvals.note_asked(part, written.raw, arguments.raw)
             verdict: Proceed = Ask(call, arguments.raw, arguments, decision.replaced, decision.message)
         else:
             verdict = Proceed(call, arguments.raw, arguments, decision.replaced)
