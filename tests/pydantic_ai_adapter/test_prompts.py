@@ -1,4 +1,5 @@
 import copy
+import dataclasses
 
 import pytest
 from pydantic_ai import (
@@ -217,6 +218,22 @@ async def test_a_result_that_the_caller_adds_to_a_paused_history_is_judged(rig, 
     result = await agent.run(message_history=history, deferred_tool_results=results)
     assert result.output == 'Done.'
     assert rig.leaks(result.all_messages()) == {}
+
+
+@pytest.mark.parametrize(('conversation', 'marks'), [('same', 1), ('another', 2)])
+async def test_a_paused_runs_result_that_comes_back_through_a_client(rig, tools, conversation, marks):
+    agent = rig.agent(
+        ToolGuardrail(require_approval(), tools=['deploy']),
+        ToolGuardrail(result_guard=lambda info: GuardrailResult.replace(f'<{info.result}>'), tools=['lookup']),
+        script=[Reply(calls=[LOOKUP, Call('deploy', {'env': 'a'})]), 'Done.'],
+        tools=tools.all,
+        output_type=[str, DeferredToolRequests],
+    )
+    paused = await agent.run('Hi', conversation_id='same')
+    history = [dataclasses.replace(message, run_id=None) for message in stored(paused)]
+    results = paused.output.build_results(approve_all=True)
+    await agent.run(message_history=history, deferred_tool_results=results, conversation_id=conversation)
+    assert str(rig.provider.last.tool_results).count('<') == marks
 
 
 async def test_attached_content_is_not_user_text_after_a_pause(rig, tools):

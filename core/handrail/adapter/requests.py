@@ -21,6 +21,7 @@ class Requests:
         self, checker: Checker, scrubber: Scrubber, prompts: Prompts, tools: Tools, transcript: Transcript
     ) -> None:
         self._plan = checker.plan
+        self._conversation_id = checker.conversation_id
         self._scrubber = scrubber
         self._prompts = prompts
         self._tools = tools
@@ -57,8 +58,7 @@ class Requests:
         self, parts: Sequence[Part], turn: int, prompts: Sequence[Part], outcome: Outcome
     ) -> None:
         """Guard all but the prompts of the caller's history. A result at its end is the caller's answer to a call."""
-        # A paused run has judged its own, and a second verdict might replace one twice.
-        results = [part for part in parts[turn:] if part.kind == 'result' and (part.is_new or not self.is_resumed)]
+        results = [part for part in parts[turn:] if part.kind == 'result' and not self._was_judged(part)]
         if self._is_anonymous:
             known = self._plan.seen.get(['dialogue', _dialogue_in(parts[:turn])])
             self._scrubber.conversation = known or self._scrubber.conversation
@@ -112,10 +112,19 @@ class Requests:
             self._transcript.add_result(result)
 
     def vouch(self, parts: Sequence[Part]) -> None:
-        """Remember the run's own feedback at the end of a paused history, so that this process trusts it."""
+        """Remember the feedback and results at the end of a paused history, so that this process trusts them."""
         for part in parts[start_of_turn(parts, may_prefill=False) :]:
             if part.kind == 'feedback':
                 self._plan.seen.add(['feedback', part.value])
+            elif part.kind == 'result':
+                self._plan.seen.add(self._memo_of(part))
+
+    def _was_judged(self, result: Part) -> bool:
+        """Whether a result had its verdict before the run paused. A second one might replace it twice."""
+        return self.is_resumed and (not result.is_new or self._plan.seen.get(self._memo_of(result)) is not None)
+
+    def _memo_of(self, result: Part) -> list[object]:
+        return ['result', self._conversation_id, result.call_id, result.value]
 
     def _may_be_forged(self, part: Part) -> bool:
         return part.kind == 'feedback' and self._is_first and self._plan.seen.get(['feedback', part.value]) is None
