@@ -7,7 +7,6 @@ import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 
 import httpx2
-from anthropic import AsyncAnthropic
 from openai import AsyncOpenAI
 
 from tests.provider import chat, messages, responses
@@ -48,7 +47,9 @@ class Provider(httpx2.AsyncBaseTransport):
         http_client = httpx2.AsyncClient(transport=self, trust_env=False)
         return AsyncOpenAI(api_key='none', base_url='http://model.invalid/v1', http_client=http_client, max_retries=0)
 
-    def anthropic_client(self) -> AsyncAnthropic:
+    def anthropic_client(self):
+        from anthropic import AsyncAnthropic  # The demo uses this provider, and does not install it.
+
         http_client = httpx2.AsyncClient(transport=self, trust_env=False)
         return AsyncAnthropic(api_key='none', base_url='http://model.invalid', http_client=http_client, max_retries=0)
 
