@@ -58,14 +58,14 @@ class _RunHooks(_Hooks):
         if step.awaits_model and not step.is_judged:
             scope.refuse('The model was changed as it was being called, so no guard saw its response.')
         step.awaits_model, step.output = False, response.output
-        if scope.follows_conversation:
+        if scope.policy.follows_conversation:
             scope.run.record(parts_of(as_items(response.output), scope.policy.mentioned))
         await super().on_llm_end(context, agent, response)
         scope.raise_failure()
         await tools.settle_unreadable(step.tools, response.output, context)
 
     async def on_tool_end(self, context: Any, agent: Agent[Any], tool: Tool, result: object) -> None:
-        if (scope := current_scope()).follows_conversation and original(tool) is tool:
+        if (scope := current_scope()).policy.follows_conversation and original(tool) is tool:
             scope.run.record([Part(None, 'result', result, '', getattr(context, 'tool_call_id', ''))])
         await super().on_tool_end(context, agent, tool, result)
 
@@ -76,7 +76,7 @@ class _RunHooks(_Hooks):
     async def on_agent_end(self, context: Any, agent: Agent[Any], output: Any) -> None:
         with (scope := current_scope()):
             # It has passed, unless the SDK took for the answer what looked like a step on the way.
-            if scope.reviews_output:
+            if scope.policy.reviews_output:
                 await scope.run.output(output, formats=[_TOO_LATE_TO_CHANGE], can_retry=False)
         scope.run.finish()
         await self._wrapped.on_agent_end(context, agent, output)

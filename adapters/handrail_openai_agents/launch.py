@@ -70,7 +70,7 @@ class Launch:
         _unwrap_guardrails(*result.tool_input_guardrail_results)
         if result.interruptions:
             approvals.annotate(scope, result)
-        if result.final_output is not None and scope.reviews_output:
+        if result.final_output is not None and scope.policy.reviews_output:
             with scope:  # It has passed. This gives it as guards left it, where history must keep something else.
                 passed = await scope.run.output(result.final_output, can_retry=False)
                 result.final_output = await scope.run.restore(passed.value)

@@ -64,7 +64,7 @@ class _GuardedModel(Overlay):
             return await model.get_response(*args, **options)
         request = await call.prepare()
         response = await call.beside_input_guards(lambda: model.get_response(**request))
-        if not call.scope.reviews_output:
+        if not call.scope.policy.reviews_output:
             call.scope.step.is_judged = True
             return response
         output = call.read(response.output, response)
@@ -109,7 +109,7 @@ class _ModelCall:
         # The model writes its span before any verdict.
         if request['tracing'] is ModelTracing.ENABLED and (scope.run.is_undecided or scope.policy.enforces('output')):
             request['tracing'] = ModelTracing.ENABLED_WITHOUT_DATA
-        items = await self._scrubbed() if scope.follows_conversation else list(self._items)
+        items = await self._scrubbed() if scope.policy.follows_conversation else list(self._items)
         for each in reversed(scope.set_aside):
             if self._items[each.position - 1 : each.position] == each.follows:
                 items[each.position : each.position] = each.items

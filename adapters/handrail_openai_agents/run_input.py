@@ -24,12 +24,12 @@ async def start(agent: Any, given: Any, options: Mapping[str, Any], parent: Scop
         return await _resume(agent, given, options, parent), given
     policy, session, context = agent.handrail_policy, options.get('session'), options['context']
     stored, is_whole = cast(list[Item], []), True
-    if session is not None and (policy.covers('input') or policy.scrubs or policy.reads_history):
+    if session is not None and (policy.covers('input') or policy.follows_conversation):
         stored, is_whole = await SessionAccess(session, context).read(options['run_config'])
     scope = _open(agent, options, context, parent, None)
     is_held = options.get('conversation_id') or options.get('previous_response_id')
     scope.run.settings.history_is_complete &= is_whole and not is_held
-    if not (policy.covers('input') or policy.covers('tool_result') or scope.follows_conversation):
+    if not (policy.covers('input') or policy.covers('tool_result') or policy.follows_conversation):
         return scope, given
 
     items = stored + as_items(given)

@@ -76,21 +76,11 @@ class Scope:
     """What the person who approves a call must see, by its agent's name and its id."""
 
     @cached_property
-    def follows_conversation(self) -> bool:
-        """Whether any guard has a use for messages other than the one that it judges."""
-        return self.policy.scrubs or self.policy.reads_history
-
-    @cached_property
-    def reviews_output(self) -> bool:
-        """Whether anything may change or refuse what the model writes."""
-        return self.policy.covers('output') or self.policy.masks
-
-    @cached_property
     def guards_model(self) -> bool:
         """Whether the policy has work at a model call. It has none if its guards are done before the run starts."""
         covers = self.policy.covers
         is_late = covers('output') or covers('tool_call') or covers('tool_result')
-        return is_late or self.policy.overlaps or self.follows_conversation
+        return is_late or self.policy.overlaps or self.policy.follows_conversation
 
     def __enter__(self) -> None:
         pass

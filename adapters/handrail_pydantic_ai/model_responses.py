@@ -57,8 +57,7 @@ class ModelResponses:
     async def guard(self, response: ModelResponse, *, can_retry: bool = True) -> ModelResponse:
         """The response as it may be kept. This never raises, so that its usage is counted."""
         parts = self.read(response)
-        policy = self._state.policy
-        if not (policy.covers('output') or policy.masks) or all(part.kind == 'call' for part in parts):
+        if not self._state.policy.reviews_output or all(part.kind == 'call' for part in parts):
             return self.apply(response, parts, Outcome())
         return self.apply(response, parts, await self._state.run.response(parts, self.formats(), can_retry=can_retry))
 

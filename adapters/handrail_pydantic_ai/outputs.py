@@ -79,7 +79,7 @@ class Outputs:
     async def conclude(self, ctx: RunContext[Any], output: Any, call_id: str | None, *, can_retry: bool) -> Any:
         """The output as guards leave it, with any stand-ins. Raises `OutputBlocked`; a retry is left in the step."""
         state, step = self._state, self._responses.step
-        if not (self._judges or state.policy.masks) or step.retry is not None or state.refusal is not None:
+        if not state.policy.reviews_output or step.retry is not None or state.refusal is not None:
             return output
         context = step.contexts.get(call_id or '') or next(iter(step.contexts.values()), None)
         # A run that only compacts the history ends with `None` and no response.

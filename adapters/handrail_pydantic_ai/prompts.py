@@ -41,9 +41,7 @@ class Prompts:
         self._state = state
         self._run = state.run
         self._on_input_block = on_input_block
-        policy = state.policy
-        self._reads_all = policy.scrubs or policy.reads_history
-        self._reads = self._reads_all or policy.covers('input')
+        self._reads = state.policy.follows_conversation or state.policy.covers('input')
         self._settled: dict[int, tuple[Any, Any]] = {}
         """By `id`, the SDK's parts that are fit to send, each with its content as it was then."""
 
@@ -95,7 +93,7 @@ class Prompts:
         mark_attached(request, prompt)
         if self._state.policy.reads_history and isinstance(request, ModelRequest):
             self._run.record([part for part in read_messages([request]) if part.call_id])
-        elif not self._reads_all and {*map(type, request.parts)} == {ToolReturnPart}:
+        elif not self._state.policy.follows_conversation and {*map(type, request.parts)} == {ToolReturnPart}:
             self.settle(request)
 
     async def screen_queue(self, ctx: RunContext[Any], *, is_idle: bool) -> None:

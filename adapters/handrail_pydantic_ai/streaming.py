@@ -218,9 +218,8 @@ class GuardedStream(StreamedResponse):
             self._complete(group, guarded[-1] if guarded else None)
         elif group.index is None and group.position == 0:
             for part in guarded:
-                if not (
-                    group.is_text and isinstance(part, TextPart | ThinkingPart) and part.content
-                ):  # That would be a placeholder for history.
+                is_placeholder = group.is_text and isinstance(part, TextPart | ThinkingPart) and part.content
+                if not is_placeholder:  # That is for history alone.
                     yield self._record(PartStartEvent(index=self._next_index(), part=part))
 
     def _complete(self, group: _Group, part: Any) -> None:

@@ -150,6 +150,16 @@ class Policy:
         return self.plan.scrubs
 
     @property
+    def follows_conversation(self) -> bool:
+        """Whether any guard has a use for messages other than the one that it judges."""
+        return self.plan.scrubs or self.plan.reads_history
+
+    @property
+    def reviews_output(self) -> bool:
+        """Whether a guard or a stand-in has anything to do with what the model writes."""
+        return self.covers('output') or self.masks
+
+    @property
     def masks(self) -> bool:
         """Whether the model sees stand-ins."""
         return self.plan.masking is not None

@@ -129,10 +129,10 @@ class Parameters:
 def decode(arguments: str | Mapping[str, Any] | None) -> dict[str, Any] | None:
     """A call's arguments as JSON data, or `None` if they are no JSON object. Blank ones are an empty object."""
     try:
-        data = json.loads(arguments.strip() or '{}') if isinstance(arguments, str) else dict(arguments or {})
+        data = json.loads(arguments.strip() or '{}') if isinstance(arguments, str) else arguments or {}
     except (ValueError, RecursionError):
         return None
-    return data if isinstance(data, dict) else None
+    return dict(data) if isinstance(data, Mapping) else None
 
 
 def _patched(raw: Any, before: Any, after: Any) -> Any:

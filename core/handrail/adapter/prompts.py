@@ -42,10 +42,14 @@ class Prompts:
     def was_refused(self, part: Part) -> bool:
         return self._refused_text is not None and self._refused_text in (part.value, self._of_this_turn.get(part.value))
 
-    async def guard(self, prompts: Sequence[Part]) -> Edits:
-        """Run the sequential guards, and leave the texts for the parallel ones. Raises `InputBlocked`."""
+    def raise_for_history(self) -> None:
+        """Raise `InputBlocked` if a guard has refused an earlier message, or could not judge one."""
         if (refused := self._scrubber.refusal) is not None:
             raise self._refuse(refused)
+
+    async def guard(self, prompts: Sequence[Part]) -> Edits:
+        """Run the sequential guards, and leave the texts for the parallel ones. Raises `InputBlocked`."""
+        self.raise_for_history()
         edits: Edits = {}
         for part in prompts:
             # A stored placeholder must not block again. One that the user typed last is a prompt like any other.

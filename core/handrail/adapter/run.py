@@ -102,16 +102,14 @@ class Run:
 
     async def scrub(self, parts: Sequence[Part]) -> Outcome:
         """Run redactors over parts, and judge nothing as new."""
+        outcome = Outcome()
         try:
             refuse_malformed(parts)
-            edits = await self._scrubber.scrub(parts)
+            outcome.edits = await self._scrubber.scrub(parts)
+            self._prompts.raise_for_history()
         except Exception as error:
-            return Outcome(error=self.fail(error))
-        try:
-            await self._prompts.guard(())
-        except InputBlocked as error:
-            return Outcome(edits, self.fail(error))
-        return Outcome(edits)
+            outcome.error = self.fail(error)
+        return outcome
 
     def withdraw(self, parts: Sequence[Part]) -> Edits:
         """The edits that take the new prompts out of history, when the run ends before they have passed."""

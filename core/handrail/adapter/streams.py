@@ -223,9 +223,8 @@ class ResponseStream:
 
     def _remainder(self) -> list[Any]:
         queued = {text for text, _, _ in self._queue}
-        late = [
-            (text, '', text.event) for text in self._texts.values() if text not in queued
-        ]  # It went on after its end.
+        # These went on after their end.
+        late = [(text, '', text.event) for text in self._texts.values() if text not in queued]
         unchanged = {text for text in queued if text and not text.is_gated and text.ready == text.as_part().value}
         released = []
         for text, delta, event in [*late, *self._queue]:

@@ -1,9 +1,9 @@
 """The conversation as guards see it in `ctx.history`."""
 
-import json
 from collections.abc import Iterable, Sequence
-from typing import Any, final
+from typing import final
 
+from handrail.adapter.arguments import decode
 from handrail.adapter.parts import FROM_MODEL, Part
 from handrail.calls import ToolCallInfo, ToolResultInfo
 from handrail.history import HistoryItem, ModelText, UserText
@@ -80,11 +80,7 @@ def _tools_in(items: Sequence[HistoryItem]) -> set[str]:
 
 def call_of(part: Part) -> ToolCallInfo:
     """A call part as guards see it. Arguments that are no JSON object count as none."""
-    try:
-        args: Any = json.loads(part.value) if isinstance(part.value, str) else part.value
-    except (ValueError, RecursionError):
-        args = None
-    return ToolCallInfo(part.tool, args if isinstance(args, dict) else {}, part.call_id)
+    return ToolCallInfo(part.tool, decode(part.value) or {}, part.call_id)
 
 
 def result_of(part: Part, call: ToolCallInfo | None) -> ToolResultInfo:
