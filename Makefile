@@ -39,5 +39,5 @@ bench: .venv-bench/.ready
 # The harness pins its own Pydantic AI, so the peers get an environment of their own.
 .venv-bench/.ready: pyproject.toml benchmarks/requirements.txt
 	$(PYTHON) -m venv .venv-bench
-	.venv-bench/bin/pip install --quiet --editable '.[demo,redis]' --requirement benchmarks/requirements.txt
+	.venv-bench/bin/pip install --quiet --editable '.[commands,demo,redis,sql]' --requirement benchmarks/requirements.txt
 	@touch $@

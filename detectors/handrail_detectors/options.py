@@ -1,6 +1,7 @@
 """Checks on the options of ready-made guards."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from handrail.errors import PolicyError
 
@@ -18,3 +19,12 @@ def strings_in(given: Iterable[str], owner: str, option: str, *, may_be_empty: b
 def check_choice(given: object, choices: tuple[str, ...], owner: str, option: str) -> None:
     if given not in choices:
         raise PolicyError(f'{owner}: `{option}` must be one of {", ".join(map(repr, choices))}.')
+
+
+@contextmanager
+def needs_extra(extra: str, owner: str) -> Iterator[None]:
+    """Turn a failed import into a `PolicyError` that names the extra to install."""
+    try:
+        yield
+    except ImportError as missing:
+        raise PolicyError(f"{owner} needs the `{extra}` extra: pip install 'handrail[{extra}]'") from missing
