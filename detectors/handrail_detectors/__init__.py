@@ -9,6 +9,8 @@ _HOMES = {
     'JudgeAnswer': 'content.judge',
     'JudgePrompt': 'content.judge',
     'after_reading': 'tools.after_reading',
+    'allowed_arguments': 'tools.arguments',
+    'allowed_commands': 'tools.commands.guard',
     'allowed_urls': 'tools.urls',
     'blocked_keywords': 'text.keywords.guard',
     'each_text': 'text.wrappers',
@@ -18,6 +20,7 @@ _HOMES = {
     'max_calls': 'tools.max_calls',
     'paths_within': 'tools.paths',
     'personal_data': 'text.redactors',
+    'read_only_sql': 'tools.sql.guard',
     'redact_personal_data': 'text.redactors',
     'redact_secrets': 'text.redactors',
     'require_approval': 'tools.approval',
@@ -48,8 +51,11 @@ if TYPE_CHECKING:
     from handrail_detectors.text.wrappers import for_tool_result_text as for_tool_result_text
     from handrail_detectors.tools.after_reading import after_reading as after_reading
     from handrail_detectors.tools.approval import require_approval as require_approval
+    from handrail_detectors.tools.arguments import allowed_arguments as allowed_arguments
+    from handrail_detectors.tools.commands.guard import allowed_commands as allowed_commands
     from handrail_detectors.tools.max_calls import max_calls as max_calls
     from handrail_detectors.tools.paths import paths_within as paths_within
+    from handrail_detectors.tools.sql.guard import read_only_sql as read_only_sql
     from handrail_detectors.tools.urls import allowed_urls as allowed_urls
 else:
     __all__ = sorted(_HOMES)
