@@ -1,0 +1,81 @@
+"""Keeping a shell tool to a list of commands."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Final
+
+from handrail.calls import ToolCallInfo
+from handrail.errors import PolicyError
+from handrail.verdicts import ALLOW, GuardrailResult
+from handrail_detectors.options import needs_extra, strings_in
+from handrail_detectors.tools.commands import refusals
+from handrail_detectors.tools.commands.entries import Entries
+from handrail_detectors.tools.commands.refusals import Refusal
+from handrail_detectors.tools.commands.words import Word
+from handrail_detectors.tools.otherwise import Objection, Otherwise
+
+_NAME: Final = 'allowed_commands'
+_SHELLS: Final = frozenset(folder + name for folder in ('', '/bin/', '/usr/bin/') for name in ('bash', 'dash', 'sh'))
+_LISTS_OF_SCRIPTS: Final = ('commands', 'cmds', 'scripts')
+
+
+def allowed_commands(
+    commands: Sequence[str], *, arg: str = 'command', otherwise: Otherwise = 'block'
+) -> Callable[[ToolCallInfo], GuardrailResult]:
+    """Allow a tool call only if every command that the shell would run for `arg` starts with one of `commands`.
+
+    Each entry is the first words of a command, such as `'git status'`. Assignments, function definitions, redirections
+    that write a file, and text that does not parse get the `otherwise` verdict. Needs the `commands` extra.
+    """
+    entries = Entries(strings_in(commands, _NAME, 'commands'))
+    if not isinstance(arg, str) or not arg:
+        raise PolicyError(f'{_NAME}: `arg` must be the name of an argument.')
+    objection = Objection(otherwise, _NAME)
+    with needs_extra('commands', _NAME):
+        from handrail_detectors.tools.commands.simple_commands import simple_commands
+    return _AllowedCommands(entries, arg, objection, simple_commands)
+
+
+class _AllowedCommands:
+    __name__ = _NAME
+    stages = ('tool_call',)
+
+    def __init__(
+        self, entries: Entries, arg: str, objection: Objection, read_script: Callable[[str], Iterable[list[Word]]]
+    ) -> None:
+        self._entries = entries
+        self._arg = arg
+        self._objection = objection
+        self._read_script = read_script
+
+    def __call__(self, call: ToolCallInfo) -> GuardrailResult:
+        try:
+            commands = list(self._commands_in(call.args.get(self._arg)))
+            if not commands:
+                raise Refusal(refusals.NO_COMMAND)
+            for command in commands:
+                self._entries.check(command)
+        except Refusal as refusal:
+            return self._objection(refusal.problem, {'word': refusal.word} if refusal.word else None)
+        return ALLOW
+
+    def _commands_in(self, given: object) -> Iterator[list[Word]]:
+        if isinstance(given, str):
+            yield from self._read_script(given)
+            return
+        items = self._items_of(given)
+        if self._arg.lower().endswith(_LISTS_OF_SCRIPTS):
+            for script in items:
+                yield from self._read_script(script)
+        elif len(items) == 3 and items[0] in _SHELLS and items[1] in ('-c', '-lc'):
+            yield from self._read_script(items[2])
+        elif items:
+            yield [Word(item, item, is_literal=True) for item in items]
+
+    def _items_of(self, given: object) -> Sequence[str]:
+        if isinstance(given, list | tuple) and len(given) > refusals.MAX_LENGTH:
+            raise Refusal(refusals.TOO_LONG)
+        if not isinstance(given, list | tuple) or not all(isinstance(item, str) for item in given):
+            raise Refusal(f'the call must give a command, as text, in {self._arg!r}')
+        if sum(map(len, given)) > refusals.MAX_LENGTH:
+            raise Refusal(refusals.TOO_LONG)
+        return given

@@ -1,0 +1,39 @@
+"""Why a command is refused. Each reason is a clause for `Objection`, and says how to mend the command where it can."""
+
+from typing import Final
+
+MAX_LENGTH: Final = 32_768
+MAX_DEPTH: Final = 20
+_MAX_WORD: Final = 100
+
+TOO_LONG: Final = f'the command is longer than {MAX_LENGTH:,} characters'
+TOO_DEEP: Final = f'the command nests more than {MAX_DEPTH} levels deep'
+NO_COMMAND: Final = 'there is no command to run'
+CONTROL_CHARACTER: Final = 'the command holds a carriage return or another control character, or is not valid Unicode'
+SYNTAX: Final = 'the command does not parse (check its quotes and brackets, or write it more simply)'
+UNCLEAR: Final = (
+    'the command has a part that shells may read differently '
+    '(put literal text in single quotes, use $(...) for backticks, and break lines only after a space)'
+)
+UNSUPPORTED: Final = 'the command uses syntax that cannot be checked, such as case, [[ ]] or (( )) (use plain commands)'
+ASSIGNMENT: Final = 'the command sets or unsets a variable (write the value where it is used)'
+FUNCTION: Final = 'the command defines a function (write its commands out)'
+LOOP: Final = 'a loop must start as "for name in", with a name of lower-case letters and digits only'
+EXPANSION: Final = 'the command has an expansion that may assign or evaluate (use $NAME, ${NAME:-text} or $(...))'
+HERE_DOCUMENT: Final = (
+    "a here-document cannot be checked (start one per line, as <<'END', "
+    'with a word that begins none of its lines, and close it with that word alone)'
+)
+WRITES: Final = 'the command redirects output to a file (only >/dev/null, 2>&1 and >&2 are permitted)'
+READS: Final = 'the command redirects input from what may not be a file (write the path out, with no expansion)'
+REDIRECTION: Final = 'the command has a redirection that cannot be checked (use < file, >/dev/null, 2>&1 or >&2)'
+EXPANDED_NAME: Final = "a command's first words hold an expansion or a wildcard (write them out)"
+
+
+class Refusal(Exception):
+    """Ends the reading of a command. `word` is the text at fault, which no message may quote."""
+
+    def __init__(self, problem: str, word: bytes | str = '') -> None:
+        super().__init__(problem)
+        self.problem = problem
+        self.word = (word if isinstance(word, str) else word.decode(errors='ignore'))[:_MAX_WORD]

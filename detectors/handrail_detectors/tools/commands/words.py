@@ -1,0 +1,23 @@
+"""The tokens of a shell script."""
+
+from typing import NamedTuple, TypeAlias
+
+
+class Word(NamedTuple):
+    text: str
+    """As it was written."""
+    known: str
+    """What the program gets, as far as the first expansion."""
+    is_literal: bool
+    """Whether there is no expansion, so that `known` is the whole word."""
+    has_one_part: bool = True
+    """Whether it is a single run of unquoted text, a single quotation or a single substitution."""
+
+
+class Operator(NamedTuple):
+    text: str
+    descriptor: str = ''
+    """As the 2 in `2>`."""
+
+
+Token: TypeAlias = Word | Operator
