@@ -1,0 +1,153 @@
+"""The URLs in running text, where nothing marks their end and each renderer picks its own."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from urllib.parse import unquote
+
+from handrail_detectors.tools.urls.addresses import (
+    HOSTLESS_SCHEMES,
+    MAIL_SCHEMES,
+    MAX_AUTHORITY,
+    RASTER_IMAGE,
+    UNCLEAR,
+    WEB_PORTS,
+    Address,
+    parse_authority,
+)
+
+# Each start begins with its rare character and then looks behind, which is many times quicker than the other way.
+_START = re.compile(
+    r'[:./\\](?:'
+    r'(?<=[A-Za-z0-9+]:)(?P<slashes>//|\\/\\/)'  # JSON may escape them.
+    r'|(?P<colon>(?<=[A-Za-z]:))(?=[^ \r\n])'
+    r'|(?P<www>(?<=[Ww]{3}\.))(?=[^ \t\r\n])'
+    r'|(?P<relative>(?<=/)(?<![^\W_]/)(?<!//)/++|(?<=\\)(?<![^\s(<"\']\\)\\)'
+    r'(?=[^ \t\r\n/\\?#]{1,255}?[.。．｡][^\s!-/:-@\[-`{-~]|localhost)'
+    r')'
+)
+_SCHEME = re.compile(r'[A-Za-z][A-Za-z0-9+]*+$')
+_LONGEST_SCHEME = 16
+# What shows, after a scheme and its colon, that this is a URL and not a word such as "data:".
+_WEB_REST = re.compile(r'[^\w \r\n]*+\w')
+_HOSTLESS_REST = {
+    'file': re.compile(r'[/\\]'),
+    'javascript': re.compile(r'[^\s*]'),
+    'vbscript': re.compile(r'[^\s*]'),
+    'data': re.compile(r'(?i)[a-z]++/[\w.+-]++[;,]'),
+}
+_RECIPIENTS = re.compile(rf'[^ \t\r\n<>"\')\]]{{0,{MAX_AUTHORITY + 1}}}+')
+
+_LONGEST_AUTHORITY = re.compile(rf'[^ \t\r\n</?#]{{0,{MAX_AUTHORITY + 1}}}+')
+# An underscore that no letter follows may close emphasis.
+_SHORTEST_AUTHORITY = re.compile(
+    r'(?P<user>(?:[A-Za-z0-9%+:.-]|_++(?=[A-Za-z0-9]))*+@)?'
+    r'(?P<host>\[[0-9A-Fa-f:.]++\]|(?:[A-Za-z0-9-]++|[^\x00-\x7f]|(?:\.[_-]*+|_++)(?=[^\x00-/:-@\[-`{-\x7f]))*+)'
+    r'(?P<port>\.?:[0-9]++)?'
+)
+_USER_LIKE_HOST = re.compile(r'[^:@.]*+\.[^:@]++|(?:[0-9]++|0[Xx][0-9A-Fa-f]++)(?=[:@])')
+_CLOSERS = '`"\'),'
+# No host holds one of these, so a link that runs past it leads nowhere.
+_PAST_ANY_HOST = re.compile(r'[\[\]>|^]|(?<=.):')
+# No top-level domain starts with punctuation or holds a bracket, as in `get("https://example.com").json()`.
+_FURTHER_LABEL = re.compile(
+    r'%|[.。．｡](?![A-Za-z_]++\()[^\x00-/:-@\[-`{-\x7f\s“”‘’«»…—、，。！？）」』】]|^:[A-Za-z0-9]'
+)
+# Korean, Japanese and Chinese put no space after a URL. No top-level domain mixes their letters with ASCII.
+_GLUED_WORD = re.compile(r'(?<=[A-Za-z0-9])[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7a3][^.]*+$')
+_PLAIN_PATH = re.compile(r'(?:[/?#][A-Za-z0-9/.%?=&#-]*+)?')
+
+
+def addresses_in_running_text(text: str) -> Iterator[Address]:
+    """Where the URLs lead that start with a scheme, two slashes or `www.`."""
+    linked_until = 0
+    for start in _START.finditer(text):
+        if start.lastgroup in ('www', 'relative'):
+            if start.start() >= linked_until:
+                position = start.start() - len('www') if start.lastgroup == 'www' else start.end()
+                yield from addresses_at(text, position)
+                linked_until = _end_of(_SHORTEST_AUTHORITY, text, position)
+            continue
+        written = _SCHEME.search(text, max(0, start.start() - _LONGEST_SCHEME), start.start())
+        scheme = written[0].lower() if written else ''
+        if start.lastgroup == 'colon':
+            yield from _without_slashes(scheme, text, start.end())
+        elif scheme in HOSTLESS_SCHEMES:
+            if not _only_names_scheme(text, start.end()):
+                yield UNCLEAR
+        else:
+            yield from addresses_at(text, start.end(), scheme)
+            linked_until = _end_of(_SHORTEST_AUTHORITY, text, start.end())
+            if written and written[0] in ('http', 'https'):  # Under other schemes, `www.` in a path may be linked.
+                linked_until = _end_of(_PLAIN_PATH, text, linked_until)
+
+
+def addresses_at(text: str, start: int, scheme: str = '') -> Iterator[Address]:
+    """Where a link may lead whose authority begins at `start`.
+
+    One renderer ends it at the first punctuation mark and another at the next space. So the shortest reading is parsed,
+    and what follows it must be unable to make another host.
+    """
+    longest = text[start : _end_of(_LONGEST_AUTHORITY, text, start)]
+    shortest = _SHORTEST_AUTHORITY.match(longest)
+    assert shortest is not None  # Each part may be empty.
+    user, host, port = shortest['user'] or '', shortest['host'], shortest['port'] or ''
+    rest = longest[shortest.end() :]
+    if not host.isascii():
+        name = _up_to_punctuation(host)
+        if name != host:
+            port, rest = '', longest[len(user) + len(name) :]
+        host = _GLUED_WORD.sub('', name[:MAX_AUTHORITY])
+
+    if not host:
+        if not _only_names_scheme(text, start):
+            yield UNCLEAR
+    elif scheme or host.lower() != 'www':  # Else it is as in "the `www.` prefix".
+        yield parse_authority(user + host + port, scheme)
+    if len(longest) > MAX_AUTHORITY or (rest and _may_change_host(rest)):
+        yield UNCLEAR
+    if scheme in WEB_PORTS and (lookalike := _USER_LIKE_HOST.match(user)):  # Some renderers end the link at the `@`.
+        yield parse_authority(lookalike[0], scheme)
+
+
+def _without_slashes(scheme: str, text: str, start: int) -> Iterator[Address]:
+    if scheme in MAIL_SCHEMES:
+        recipients = text[start : _end_of(_RECIPIENTS, text, start)]
+        if len(recipients) > MAX_AUTHORITY:
+            yield UNCLEAR
+        for domain in unquote(recipients).split('@')[1:]:
+            yield from addresses_at(domain, 0)
+    elif scheme in HOSTLESS_SCHEMES:
+        if _HOSTLESS_REST[scheme].match(text, start) and not (scheme == 'data' and RASTER_IMAGE.match(text, start)):
+            yield UNCLEAR
+    elif scheme in WEB_PORTS and _WEB_REST.match(text, start):
+        yield UNCLEAR
+
+
+def _only_names_scheme(text: str, start: int) -> bool:
+    """Whether nothing follows the slashes, as in "URLs start with `https://`"."""
+    return start == len(text) or text[start] in ' \r\n' or text[start] in _CLOSERS
+
+
+def _up_to_punctuation(host: str) -> str:
+    for index, character in enumerate(host):
+        if not character.isascii() and unicodedata.category(character)[0] not in 'LMN':
+            return host[:index].rstrip('._')
+    return host
+
+
+def _may_change_host(rest: str) -> bool:
+    """Whether a link that takes in some of `rest` could lead to another host that exists."""
+    if '@' in rest or '\0' in rest or _FURTHER_LABEL.search(_PAST_ANY_HOST.split(rest, maxsplit=1)[0]):
+        return True
+    first = rest.lstrip('._')[:1]
+    if first.isascii() or first in '。．｡':
+        return False
+    # The parser drops some symbols, such as a soft hyphen, and turns others into letters.
+    joined = parse_authority(f'a{first}a')
+    return joined.is_clear and not joined.host.startswith('xn--')
+
+
+def _end_of(pattern: re.Pattern[str], text: str, start: int) -> int:
+    found = pattern.match(text, start)
+    return found.end() if found else start

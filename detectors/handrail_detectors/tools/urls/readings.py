@@ -1,0 +1,128 @@
+"""What counts as a URL in prose, and what more counts in a tool's arguments."""
+
+import itertools
+import re
+import shlex
+from collections.abc import Iterator
+
+from handrail.values import Texts
+from handrail_detectors.tools.urls.addresses import (
+    Address,
+    addresses_of,
+    authority_at,
+    is_absolute,
+    parse_authority,
+    trimmed,
+)
+from handrail_detectors.tools.urls.autolinks import addresses_in_running_text
+from handrail_detectors.tools.urls.bare_hosts import (
+    addresses_in_code,
+    addresses_of_bare_domains,
+    addresses_of_destination,
+    addresses_of_word,
+)
+from handrail_detectors.tools.urls.commands import addresses_in_command, addresses_in_network_lines
+from handrail_detectors.tools.urls.escapes import decode_html, decode_markdown
+from handrail_detectors.tools.urls.markup import addresses_in_markup
+
+_FIELD = re.compile(
+    r'(?:^|[\W_]|(?<=[a-z])(?=[A-Z]))'
+    r'(?i:(?P<url>url|uri|href|hostname)|(?P<host>host|domain|link|endpoint)'
+    r'|(?P<command>command|cmd|command_?line|cmdline|argv|args|shell|bash))s?$'
+)
+_LONGEST_FIELD_ENDING = 14
+_MAY_HOLD_URL = re.compile(r'[.。．｡:/\\&]')
+_MAY_BE_HOST = re.compile(r'(?i)(?>[^\s/]*?(?:[.。．｡]|%2e|:[0-9:]))|localhost(?:/|$)')
+_WEB_URL_START = re.compile(r'(?i)(?:https?|ftp|wss?):.|[/\\]{2}[^\s/\\*!=-]|[/\\]{3,}+\w', re.DOTALL)
+_SPLIT_SLASHES = re.compile(r'[/\\][\t\r\n]++[/\\]')
+_TAB_OR_NEWLINE = re.compile('[\t\r\n]')
+_ENDS_IN_RUNNING_TEXT = re.compile('[ \t\r\n<]')
+_LAX_HOST = re.compile(r'@|^[^ \t\r\n<]*+$|^[^ \t\r\n<]*+[^ .]++\.[^ ]++$')
+_NEXT_URL = re.compile(r'(?<!\s)\s++https?:$')
+
+
+def addresses_in_prose(texts: Texts) -> Iterator[Address]:
+    """Where a renderer would link or load from, and where the fields lead that are named as URLs or hosts."""
+    for text, name in zip(texts.strings, texts.names, strict=True):
+        yield from _in_string(text, _kind_of_field(name))
+
+
+def addresses_in_arguments(texts: Texts) -> Iterator[Address]:
+    """All that counts in prose, and each value, string literal or command's word that is a host."""
+    for name, group in itertools.groupby(zip(texts.strings, texts.names, strict=True), key=lambda pair: pair[1]):
+        kind = _kind_of_field(name)
+        strings = [text for text, _ in group]
+        for text in strings:
+            yield from _in_string(text, kind)
+            if kind == 'command':
+                yield from addresses_in_command(text)
+            else:
+                yield from _in_argument(text.strip())
+        if kind == 'command' and len(strings) > 1:  # The words of one command, perhaps.
+            yield from addresses_in_command(shlex.join(strings))
+
+
+def addresses_of_bare_names(texts: Texts) -> Iterator[Address]:
+    """Where the names lead that only some chat apps link, such as `other.com`."""
+    for text in texts.strings:
+        for shown in _as_shown(text):
+            yield from addresses_of_bare_domains(shown)
+
+
+def _kind_of_field(name: str | None) -> str | None:
+    field = _FIELD.search(name[-_LONGEST_FIELD_ENDING:]) if name else None
+    return field.lastgroup if field else None
+
+
+def _in_string(text: str, kind: str | None) -> Iterator[Address]:
+    if kind in ('url', 'host'):
+        yield from _in_field(trimmed(text), is_certain=kind == 'url')
+    if _MAY_HOLD_URL.search(text):
+        yield from addresses_in_markup(text)
+        for shown in _as_shown(text):
+            yield from addresses_in_running_text(shown)
+        yield from _as_whole_url(trimmed(text))
+
+
+def _as_shown(text: str) -> list[str]:
+    """The text as it is written, and as HTML and Markdown would show it."""
+    if '&' not in text and '\\' not in text:
+        return [text]
+    return list(dict.fromkeys([text, decode_html(text), decode_markdown(text)]))
+
+
+def _in_field(value: str, *, is_certain: bool) -> Iterator[Address]:
+    """Read a field whose name says that it holds a URL or, less certainly, a host."""
+    if is_absolute(value) and (found := list(addresses_of(value, any_scheme=False))):
+        yield from found
+    elif value and not value.startswith(('/', '#', '?', './', '../')) and (is_certain or _MAY_BE_HOST.match(value)):
+        yield from addresses_of_destination(value)
+
+
+def _in_argument(text: str) -> Iterator[Address]:
+    yield from addresses_of_word(text)
+    if not _MAY_HOLD_URL.search(text):
+        return
+    yield from addresses_in_network_lines(text)
+    yield from addresses_in_code(text)
+
+
+def _as_whole_url(text: str) -> Iterator[Address]:
+    """Read a text that starts like a URL as a client would if given all of it.
+
+    A client drops tabs and line breaks, and takes all before an `@` for a user name, spaces included.
+    """
+    joined = _TAB_OR_NEWLINE.sub('', text)
+    if not (_WEB_URL_START.match(joined) or _SPLIT_SLASHES.match(text)):
+        return
+    scheme, slashes, rest = text.partition('//')
+    if not slashes or not joined.startswith(f'{scheme}//') or (scheme and not scheme[:-1].isalpha()):
+        yield from addresses_of(text)
+        return
+    authority = _NEXT_URL.sub('', authority_at(rest))
+    if scheme and authority and not _ENDS_IN_RUNNING_TEXT.search(authority):
+        return  # It was read as running text, where a full stop or a particle may follow the host.
+    address = parse_authority(authority, scheme[:-1].lower())
+    # Where a browser finds no host, a laxer client may. Failing that, this is a sentence or a comment.
+    if address.host or not authority or _LAX_HOST.search(authority):
+        yield address
