@@ -296,6 +296,8 @@ def test_an_ip_address_is_reported_as_a_browser_reads_it_and_allowed_only_in_its
         ({'to': pydantic.AnyUrl('https://other.test')}, 'block'),
         ({'headers': {'https://other.test': 1}}, 'block'),
         ({'url': 'example.com/a', 'href': '/a', 'uri': '', 'link': 'https://example.com'}, 'allow'),
+        ({'image_url': 'data:image/png;base64,AA//BB', 'host': 'Dr. Kim', 'url': 'localhost:8000/a'}, 'allow'),
+        ({'image_url': 'data:text/html,a'}, 'block'),
         ({'host': 'Alice Smith', 'domain': 'finance', 'curl': 'verbose'}, 'allow'),
     ],
 )

@@ -10,7 +10,6 @@ from handrail_detectors.tools.urls.addresses import (
     Address,
     addresses_of,
     authority_at,
-    is_absolute,
     parse_authority,
     trimmed,
 )
@@ -32,7 +31,7 @@ _FIELD = re.compile(
 )
 _LONGEST_FIELD_ENDING = 14
 _MAY_HOLD_URL = re.compile(r'[.。．｡:/\\&]')
-_MAY_BE_HOST = re.compile(r'(?i)(?>[^\s/]*?(?:[.。．｡]|%2e|:[0-9:]))|localhost(?:/|$)')
+_MAY_BE_HOST = re.compile(r'(?i)(?>[^\s/]*?(?:[.。．｡][^ ]|%2e|:[0-9:]))|localhost(?:/|$)')
 _WEB_URL_START = re.compile(r'(?i)(?:https?|ftp|wss?):.|[/\\]{2}[^\s/\\*!=-]|[/\\]{3,}+\w', re.DOTALL)
 _SPLIT_SLASHES = re.compile(r'[/\\][\t\r\n]++[/\\]')
 _TAB_OR_NEWLINE = re.compile('[\t\r\n]')
@@ -93,7 +92,8 @@ def _as_shown(text: str) -> list[str]:
 
 def _in_field(value: str, *, is_certain: bool) -> Iterator[Address]:
     """Read a field whose name says that it holds a URL or, less certainly, a host."""
-    if is_absolute(value) and (found := list(addresses_of(value, any_scheme=False))):
+    found = list(addresses_of(value, any_scheme=False))
+    if found or value.startswith('data:'):
         yield from found
     elif value and not value.startswith(('/', '#', '?', './', '../')) and (is_certain or _MAY_BE_HOST.match(value)):
         yield from addresses_of_destination(value)
