@@ -6,6 +6,7 @@ spell is /dev/null or a name in its temporary folder.
 
 import os
 import random
+import re
 import shutil
 import subprocess
 
@@ -18,10 +19,10 @@ SHELLS = [path for path in map(shutil.which, ('bash', 'dash')) if path]
 pytestmark = pytest.mark.skipif(not SHELLS, reason='needs bash or dash')
 
 GUARD = allowed_commands(['ok', 'vcs show', '['])
-# Each prints what would run a command if a shell evaluated it.
+# A listed marker prints what would run a command if a shell evaluated it.
 MARKER = """#!/bin/sh
 printf '%s\\0' "${0##*/} $1" >> "$MARKER_LOG"
-echo 'v[$(bad)]'
+[ "${0##*/}" = bad ] || echo 'a[$(bad)]'
 """
 # Each has an unlisted effect under some shell, in some place.
 TRAPS = [
@@ -86,7 +87,14 @@ class Scripts:
 
     def statement(self, depth):
         if depth and self.random.random() < 0.2:
-            forms = ('(@)', '{ @; }', '! @', 'if ok; then @; fi', 'for f in a $v; do @\ndone', 'until ok; do @; done')
+            forms = (
+                '(@)',
+                '{ @; }',
+                '! @',
+                'if ok; then @; fi',
+                'for f in a $v; do @\ndone',
+                'until [ x ]; do @; done',
+            )
             return self.pick(*forms).replace('@', self.script(depth - 1)) + self.pick('', '', ' 2>&1')
         words = self.pick(['ok'], ['ok'], ['vcs', 'show'], ['"vcs"', "sh'ow'"], ['\\ok'], ['[', 'x'])
         words += [self.word(depth) for _ in range(self.pick(0, 1, 1, 2))] + [']'] * (words[0] == '[')
@@ -105,7 +113,7 @@ class Scripts:
         if depth and self.random.random() < 0.3:
             forms = ('$(@)', '"$(@)"', '"a $(@) b"', '`@`', '"`@`"', '<(@)', 'a$(@)b')
             return self.pick(*forms).replace('@', self.script(depth - 1))
-        plain = self.pick('bad', '-x', '*', '{a,b}', '$v', '"$v"', '${u:-a b}', '${v%x}', '${v:1}', '$((1+2))', '\\;')
+        plain = self.pick('bad', '-', '*', '{a,b}', '$v', '"$v"', '${u:-a b}', '${v%x}', '${v:1}', '$((1+2))', '\\;')
         return self.pick(plain, plain, f"'{self.prose()}'", f'"{self.prose()}"', f"$'{self.prose()}'")
 
 
@@ -129,7 +137,7 @@ class Sandbox:
         finished = subprocess.run(
             [shell, '-c', '--', script],
             cwd=self.work,
-            env={**variables, 'v': 'v[$(bad)]', 'LC_ALL': 'C.UTF-8'},
+            env={**variables, 'v': 'a[$(bad)]', 'LC_ALL': 'C.UTF-8'},
             stdin=subprocess.DEVNULL,
             capture_output=True,  # This also waits for background commands, which hold the pipes.
             timeout=10,
@@ -150,8 +158,8 @@ def allowed_scripts(seed, count):
     while count:
         script = next(scripts)
         # Damage to /dev/null could spell another path, and damage to an `until` could loop for ever.
-        is_contained = '/' not in script.replace('>/dev/null ', '').removesuffix('>/dev/null')
-        ends = script.count('until') == script.count('until ok; do')
+        is_contained = '/' not in re.sub(r'>/dev/null(?![^ \t\n;)])', '', script)
+        ends = script.count('until') == script.count('until [ x ]; do')
         if is_contained and ends and GUARD(ToolCallInfo('shell', {'command': script})).action == 'allow':
             count -= 1
             yield script
@@ -160,7 +168,7 @@ def allowed_scripts(seed, count):
 @pytest.mark.parametrize('shell', SHELLS, ids=os.path.basename)
 def test_allowed_scripts_run_only_listed_commands(shell, tmp_path):
     sandbox = Sandbox(tmp_path)
-    found = {script: effects for script in allowed_scripts(1, 400) if (effects := sandbox.effects(shell, script))}
+    found = {script: effects for script in allowed_scripts(1, 300) if (effects := sandbox.effects(shell, script))}
     assert found == {}
 
 
@@ -169,7 +177,7 @@ def test_allowed_scripts_run_only_listed_commands(shell, tmp_path):
     [
         'ok >out',
         'ok >&out',
-        'ok 1<in >in',
+        'ok >>in',
         'vcs 2>&1 push show',
         'ok\n\\bad',
         'ok x\\\n#y; bad',

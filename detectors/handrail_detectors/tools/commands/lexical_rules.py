@@ -14,7 +14,7 @@ def _rule(pattern: str) -> re.Pattern[bytes]:
 _NAME: Final = r'[A-Za-z_]\w*+'
 # Bash evaluates subscripts, offsets and arithmetic, and with them any variable that they name. Hence digits only.
 _PARAMETER: Final = rf'(?:{_NAME}(?:\[(?:\d++|[@*])\])?|\d++|[@*?])'
-_SLICE: Final = r':(?:\d++| -\d++)(?::-?\d++)?'
+_SLICE: Final = r':(?:\d++| -\d++|(?=:))(?::-?\d++)?'
 _ARITHMETIC: Final = r'\$\(\([\d +*/%-]++\)\)'
 _OPERAND: Final = rf"""(?:[^'"`$\\{{}}()<>\n]|\\[./]|\${_NAME}|\$\{{{_NAME}\}})*+"""
 _BRACED: Final = rf'\$\{{(?:#{_PARAMETER}|{_PARAMETER}(?:(?::?[-+?]|[#%/^,]){_OPERAND}|{_SLICE})?)\}}'

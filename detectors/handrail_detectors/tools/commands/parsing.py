@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
+from importlib.metadata import version
 from typing import Final
 
 import tree_sitter_bash
@@ -11,9 +12,16 @@ from tree_sitter import Language, Node, Parser
 from handrail_detectors.tools.commands import refusals
 from handrail_detectors.tools.commands.refusals import Refusal
 
+# Another package may have installed an older one, whose progress callback crashes the interpreter.
+if [int(number) for number in version('tree-sitter').split('.')[:2]] < [0, 27]:
+    raise ImportError('tree-sitter 0.27 or later is needed')
+
 _BASH: Final = Language(tree_sitter_bash.language())
 # Bash marks its own quoting with some of these, and the parser takes others for spaces where a shell does not.
 _CONTROL_CHARACTER: Final = re.compile(r'[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]')
+# To a shell, a byte past ASCII is just part of a word. The parser takes some such characters for spaces, and can crash
+# on others, so it is given an underscore for each byte.
+_TO_ASCII: Final = bytes(range(128)) + b'_' * 128
 _CHUNK: Final = 64
 _READS_PER_CHUNK: Final = 16
 _SPARE_READS: Final = 256
@@ -69,6 +77,8 @@ def encode(text: str) -> bytes:
     """Return the bytes that a shell would get, or refuse text that is not worth parsing."""
     if len(text) > refusals.MAX_LENGTH:
         raise Refusal(refusals.TOO_LONG)
+    if text.count('|') > refusals.MAX_PIPES:  # An error after a long pipeline takes quadratic time to give up on.
+        raise Refusal(refusals.TOO_MANY_PIPES)
     if found := _CONTROL_CHARACTER.search(text):
         raise Refusal(refusals.CONTROL_CHARACTER, ascii(found[0]))
     return text.encode()
@@ -80,20 +90,22 @@ def parse(source: bytes) -> list[Node]:
     Two things take tree-sitter quadratic time. Recovery from errors is stopped at the first one. The scanner's habit
     of running to the end of the text for each token is stopped by a ration of reads.
     """
+    masked = source.translate(_TO_ASCII)
     reads_left = _SPARE_READS + _READS_PER_CHUNK * len(source) // _CHUNK
 
     def read(offset: int, _point: object) -> bytes:
         nonlocal reads_left
         reads_left -= 1
-        return source[offset : offset + _CHUNK] if reads_left > 0 else b''
+        return masked[offset : offset + _CHUNK] if reads_left > 0 else b''
 
+    problem = refusals.SYNTAX_WITH_HERE_DOCUMENT if b'<<' in source else refusals.SYNTAX
     try:
         # A parser serves one thread, and costs little to make.
         tree = Parser(_BASH).parse(read, progress_callback=lambda _offset, has_error: has_error or reads_left <= 0)
     except ValueError:  # The callback stopped it.
-        raise Refusal(refusals.SYNTAX) from None
+        raise Refusal(problem) from None
     if reads_left <= 0 or tree.root_node.has_error:
-        raise Refusal(refusals.SYNTAX)
+        raise Refusal(problem)
     return tree.root_node.children
 
 

@@ -4,13 +4,19 @@ from typing import Final
 
 MAX_LENGTH: Final = 32_768
 MAX_DEPTH: Final = 20
+MAX_PIPES: Final = 1000
 _MAX_WORD: Final = 100
 
 TOO_LONG: Final = f'the command is longer than {MAX_LENGTH:,} characters'
 TOO_DEEP: Final = f'the command nests more than {MAX_DEPTH} levels deep'
+TOO_MANY_PIPES: Final = f'the command holds more than {MAX_PIPES:,} "|" characters'
 NO_COMMAND: Final = 'there is no command to run'
 CONTROL_CHARACTER: Final = 'the command holds a carriage return or another control character, or is not valid Unicode'
 SYNTAX: Final = 'the command does not parse (check its quotes and brackets, or write it more simply)'
+SYNTAX_WITH_HERE_DOCUMENT: Final = (
+    "the command does not parse (check its quotes and brackets; put <<'END' after all arguments and redirections, "
+    'with a space or a line break after it, and choose a word that begins no line of the here-document)'
+)
 UNCLEAR: Final = (
     'the command has a part that shells may read differently '
     '(put literal text in single quotes, use $(...) for backticks, and break lines only after a space)'

@@ -72,6 +72,7 @@ class _Tokenizer:
                 continue  # It was read along with the leaf before it.
             else:
                 self._skip_space()
+                self._read_dropped_dash(node)
                 self._read_leaf(leaf, node, leaf_depth)
         self._skip_space()
         self._end_word()
@@ -150,6 +151,14 @@ class _Tokenizer:
             raise self._unclear()
         known = _matched(rules.LITERAL_UNQUOTED, text)
         self._parts.append((rules.ESCAPE.sub(rb'\1', known) if b'\\' in known else known, known == text))
+
+    def _read_dropped_dash(self, following: Node) -> None:
+        """The parser gives no node for the dash in `python - <<END`."""
+        if not self._parts and self._source[self._position : following.start_byte].rstrip(b' \t') == b'-':
+            self._word_start = self._position
+            self._parts.append((b'-', True))
+            self._position += 1
+            self._skip_space()
 
     def _read_double_quoted(self, node: Node, depth: int) -> None:
         self._take_exactly(b'"')
