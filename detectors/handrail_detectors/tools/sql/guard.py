@@ -1,0 +1,55 @@
+"""Keeping a tool's SQL to one statement that only reads."""
+
+from collections.abc import Callable, Sequence
+from typing import Final
+
+from handrail.calls import ToolCallInfo
+from handrail.errors import PolicyError
+from handrail.verdicts import ALLOW, GuardrailResult
+from handrail_detectors.options import needs_extra, strings_in
+from handrail_detectors.tools.otherwise import Objection, Otherwise
+from handrail_detectors.tools.sql.dialects import DialectName, dialect_named
+from handrail_detectors.tools.sql.refusal import Refusal
+
+_MAX_WORD: Final = 200
+
+
+def read_only_sql(
+    *,
+    arg: str = 'query',
+    dialect: DialectName | None = None,
+    tables: Sequence[str] | None = None,
+    otherwise: Otherwise = 'block',
+) -> Callable[[ToolCallInfo], GuardrailResult]:
+    """Allow a tool call only if `arg` is one SQL statement that only reads, and reads only `tables` if they are given.
+
+    With no `dialect`, the query must be safe on any of the engines. Write each of `tables` as a query would.
+    """
+    if not isinstance(arg, str) or not arg:
+        raise PolicyError('read_only_sql: `arg` must be the name of an argument.')
+    objection = Objection(otherwise, 'read_only_sql')
+    rules = dialect_named(dialect)
+    listed = None if tables is None else strings_in(tables, 'read_only_sql', 'tables')
+    with needs_extra('sql', 'read_only_sql'):
+        from handrail_detectors.tools.sql.query_check import QueryCheck
+    return _ReadOnlySql(arg, QueryCheck(rules, listed), objection)
+
+
+class _ReadOnlySql:
+    __name__ = 'read_only_sql'
+    stages = ('tool_call',)
+
+    def __init__(self, arg: str, check: Callable[[str], None], objection: Objection) -> None:
+        self._arg = arg
+        self._check = check
+        self._objection = objection
+
+    def __call__(self, call: ToolCallInfo) -> GuardrailResult:
+        query = call.args.get(self._arg)
+        if not isinstance(query, str):
+            return self._objection(f'the call must give a query, as a string, in {self._arg!r}')
+        try:
+            self._check(query)
+        except Refusal as refusal:
+            return self._objection(refusal.problem, {'word': refusal.word[:_MAX_WORD]} if refusal.word else None)
+        return ALLOW

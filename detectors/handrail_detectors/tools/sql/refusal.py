@@ -1,0 +1,19 @@
+"""How each step of the check says no."""
+
+from typing import Final
+
+UNPARSED: Final = 'the query does not parse; check its syntax, and quote names that are keywords'
+NOT_A_READ: Final = 'the query must only read; send one SELECT, with no write, INTO or lock in it'
+UNKNOWN_SYNTAX: Final = 'the query uses syntax or a type that is not known to only read; write it in plainer SQL'
+UNKNOWN_FUNCTION: Final = (
+    'the query calls a function that is not known to be free of effects; use common built-in ones, with no schema'
+)
+
+
+class Refusal(Exception):
+    """`problem` is a clause for the model. `word` is the part of the query at fault, and stays out of `args`."""
+
+    def __init__(self, problem: str, word: str | None = None) -> None:
+        super().__init__(problem)
+        self.problem = problem
+        self.word = word
