@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import Final
 
 from handrail_detectors.tools.commands import refusals
@@ -47,11 +48,7 @@ def _statements(script: Sequence[Token]) -> Iterator[list[Token]]:
 
 
 def _words_of(statement: Sequence[Token]) -> list[Word]:
-    start = 0
-    while start < len(statement) and (
-        statement[start].text in _BEFORE_COMMAND or statement[start].text in _AFTER_BLOCK
-    ):
-        start += 1
+    start = len(list(takewhile(_is_block_syntax, statement)))
     rest = statement[start:]
     if not rest:
         return []
@@ -65,6 +62,14 @@ def _words_of(statement: Sequence[Token]) -> list[Word]:
     if not follows_block and not words:  # As in `$(<file)`, which reads a file with no listed program.
         raise Refusal(refusals.REDIRECTION, rest[0].text)
     return words
+
+
+def _is_block_syntax(token: Token) -> bool:
+    if token.text not in _BEFORE_COMMAND and token.text not in _AFTER_BLOCK:
+        return False
+    if isinstance(token, Word) and not token.is_syntax:  # The parser takes a stray `fi` for a program's name.
+        raise Refusal(refusals.SYNTAX, token.text)
+    return True
 
 
 def _check_loop(header: Sequence[Token]) -> None:

@@ -60,6 +60,7 @@ class _Tokenizer:
         self._scripts = scripts
         self._tokens: list[Token] = []
         self._word_start = start
+        self._word_is_syntax = False
         self._parts: list[tuple[bytes, bool]] = []  # Of the open word: the literal start of each, and if that is all.
         self._heredoc: _Heredoc | None = None  # Opened on this line, with its body still to come.
         scripts.append(self._tokens)
@@ -86,7 +87,7 @@ class _Tokenizer:
         if (leaf is Leaf.HEREDOC_START) != self._awaits_delimiter():
             raise Refusal(refusals.HERE_DOCUMENT)
         if leaf in _WORD_PARTS and not self._parts:
-            self._word_start = self._position
+            self._start_word(is_syntax=not node.is_named)
         match leaf:
             case Leaf.UNQUOTED:
                 self._read_unquoted(node)
@@ -132,6 +133,10 @@ class _Tokenizer:
             return after not in (b'|', b'&', b';')
         return not after.isalpha()
 
+    def _start_word(self, *, is_syntax: bool = False) -> None:
+        self._word_start = self._position
+        self._word_is_syntax = is_syntax
+
     def _end_word(self) -> None:
         if not self._parts:
             return
@@ -139,7 +144,8 @@ class _Tokenizer:
         known = b''.join(text for text, _ in self._parts[: whole + 1])
         text = self._source[self._word_start : self._position]
         count = len(self._parts)
-        self._tokens.append(Word(text.decode(), known.decode(), is_literal=whole == count, has_one_part=count == 1))
+        is_literal, has_one_part = whole == count, count == 1
+        self._tokens.append(Word(text.decode(), known.decode(), is_literal, has_one_part, self._word_is_syntax))
         self._parts = []
 
     def _read_unquoted(self, node: Node) -> None:
@@ -155,7 +161,7 @@ class _Tokenizer:
     def _read_dropped_dash(self, following: Node) -> None:
         """The parser gives no node for the dash in `python - <<END`."""
         if not self._parts and self._source[self._position : following.start_byte].rstrip(b' \t') == b'-':
-            self._word_start = self._position
+            self._start_word()
             self._parts.append((b'-', True))
             self._position += 1
             self._skip_space()
@@ -202,7 +208,7 @@ class _Tokenizer:
             descriptor = self._tokens.pop().text
         self._tokens.append(Operator(text, descriptor))
         if node.type in _CLOSERS:  # To a shell, the dash starts a word.
-            self._word_start = self._position
+            self._start_word()
             self._read_unquoted(node)
 
     def _awaits_delimiter(self) -> bool:

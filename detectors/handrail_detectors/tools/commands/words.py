@@ -12,6 +12,8 @@ class Word(NamedTuple):
     """Whether there is no expansion, so that `known` is the whole word."""
     has_one_part: bool = True
     """Whether it is a single run of unquoted text, a single quotation or a single substitution."""
+    is_syntax: bool = False
+    """Whether the parser took it for part of the grammar, as it does a `fi` that closes an `if`."""
 
 
 class Operator(NamedTuple):
