@@ -326,7 +326,7 @@ def test_limits_on_size_and_depth():
     'query', ['SELECT 1 FROM t' + ' JOIN t' * 60, 'SELECT ' + 'ARRAY[' * 23 + '1' + ']' * 23 + ' a b']
 )
 def test_the_parser_stops_guessing(query):
-    assert verdict(query, 'postgres').action == 'block'  # Left alone, sqlglot can take exponential time.
+    assert 'simplify it' in verdict(query, 'postgres').message  # Left alone, sqlglot can take exponential time.
 
 
 def test_listed_nodes_exist():

@@ -99,7 +99,7 @@ def _scalar_sources(statement: Statement) -> dict[str, set[str]]:
     for node in statement.nodes:
         if isinstance(node, exp.Unnest):
             function = 'unnest'
-        elif isinstance(node, exp.Table | exp.Lateral) and isinstance(node.this, exp.Anonymous | exp.Unnest):
+        elif isinstance(node, (exp.Table, exp.Lateral)) and isinstance(node.this, (exp.Anonymous, exp.Unnest)):
             function = 'unnest' if isinstance(node.this, exp.Unnest) else ascii_lower(node.this.name)
         else:
             continue

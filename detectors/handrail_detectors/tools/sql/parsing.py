@@ -24,7 +24,7 @@ from handrail_detectors.tools.sql.refusal import NOT_A_READ, UNPARSED, Refusal
 
 MAX_DEPTH: Final = 24
 
-_TOO_COMPLEX: Final = f'the query is nested too deeply (the most is {MAX_DEPTH} levels); simplify it'
+_TOO_COMPLEX: Final = 'the query is nested too deeply, or has too many joins with no ON; simplify it'
 _REREADS_PER_TOKEN: Final = 6
 _REREADS_AT_LEAST: Final = 1000
 

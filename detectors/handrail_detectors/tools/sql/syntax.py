@@ -87,9 +87,9 @@ def check_syntax(statement: Statement, dialect: Dialect) -> None:
     for node in statement.nodes:
         if type(node).__name__ not in _NODES:
             raise Refusal(NOT_A_READ if isinstance(node, _WRITING_NODES) else UNKNOWN_SYNTAX, node.key)
-        if isinstance(node, exp.Identifier | exp.Anonymous):
+        if isinstance(node, (exp.Identifier, exp.Anonymous)):
             name_starts.add(node.meta.get('start'))
-        elif isinstance(node, exp.Var | exp.Placeholder):  # A date part, a collation or a parameter.
+        elif isinstance(node, (exp.Var, exp.Placeholder)):  # A date part, a collation or a parameter.
             variables.add(ascii_lower(node.name))
 
     # sqlglot reads some text and then leaves it out of the tree, such as a function's surplus arguments.

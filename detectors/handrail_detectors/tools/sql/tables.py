@@ -19,6 +19,8 @@ _Key: TypeAlias = tuple[tuple[str, ...], ...]
 _PART: Final = r'\w+|"(?:[^"]|"")+"|`(?:[^`]|``)+`'
 _ENTRY: Final = re.compile(rf'(?:{_PART})(?:\.(?:{_PART})){{0,2}}')
 _MOST_TABLES_NAMED: Final = 20
+_MAY_READ: Final = (exp.Table, exp.Lateral, exp.From, exp.Join, exp.In)
+_LEAVES: Final = (exp.Identifier, exp.Literal)
 
 # DuckDB opens a file or a URL whose name stands where a table's would, quoted or not.
 _PATH_SIGNS: Final = frozenset('./\\:*?')
@@ -55,8 +57,11 @@ class TableCheck:
                 positions = {self._cte_key(cte.args['alias'].this): n for n, cte in enumerate(with_clause.expressions)}
                 pending.extend(self._cte_bodies(with_clause, positions, scope))
                 scope = _Scope(positions, len(with_clause.expressions), scope)
-            self._check_node(node, scope)
-            pending.extend((child, scope) for child in node.iter_expressions() if child is not with_clause)
+            if isinstance(node, _MAY_READ):
+                self._check_node(node, scope)
+            for child in node.iter_expressions():
+                if child is not with_clause and not isinstance(child, _LEAVES):
+                    pending.append((child, scope))
 
     def _cte_bodies(
         self, clause: exp.With, positions: dict[object, int], outer: _Scope | None
