@@ -22,13 +22,13 @@ USUAL = {
     'a command': ToolCallInfo('shell', {'command': 'curl -sS -o page.html https://example.com/a | wc -l'}),
     'prose with no link': _PROSE * 3,
 }
-# Each is repeated, and is allowed, so that the guard reads all of it.
+# Each is repeated. It is allowed and holds a dot or a slash, so that the guard reads all of it.
 REPEATED = {
     'a Markdown answer': _SECTION,
-    'opening brackets': '[',
-    'unclosed links': '[a](',
-    'unclosed tags': '<a href=',
-    'unclosed styles': 'url(',
+    'opening brackets': '[a.',
+    'unclosed links': '[a](/b',
+    'unclosed tags': '<a href=/b',
+    'unclosed styles': 'url(/a',
     'backslashes and entities': 'a\\&amp;',
 }
 

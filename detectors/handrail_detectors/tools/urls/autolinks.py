@@ -38,7 +38,7 @@ _HOSTLESS_REST = {
 }
 _RECIPIENTS = re.compile(rf'[^ \t\r\n<>"\')\]]{{0,{MAX_AUTHORITY + 1}}}+')
 
-_LONGEST_AUTHORITY = re.compile(rf'[^ \t\r\n</?#]{{0,{MAX_AUTHORITY + 1}}}+')
+_LONGEST_AUTHORITY = re.compile(rf'[^ \t\r\n/?#]{{0,{MAX_AUTHORITY + 1}}}+')
 # An underscore that no letter follows may close emphasis.
 _SHORTEST_AUTHORITY = re.compile(
     r'(?P<user>(?:[A-Za-z0-9%+:.-]|_++(?=[A-Za-z0-9]))*+@)?'
@@ -48,7 +48,7 @@ _SHORTEST_AUTHORITY = re.compile(
 _USER_LIKE_HOST = re.compile(r'[^:@.]*+\.[^:@]++|(?:[0-9]++|0[Xx][0-9A-Fa-f]++)(?=[:@])')
 _CLOSERS = '`"\'),'
 # No host holds one of these, so a link that runs past it leads nowhere.
-_PAST_ANY_HOST = re.compile(r'[\[\]>|^]|(?<=.):')
+_PAST_ANY_HOST = re.compile(r'[\[\]<>|^]|(?<=.):')
 # No top-level domain starts with punctuation or holds a bracket, as in `get("https://example.com").json()`.
 _FURTHER_LABEL = re.compile(
     r'%|[.。．｡](?![A-Za-z_]++\()[^\x00-/:-@\[-`{-\x7f\s“”‘’«»…—、，。！？）」』】]|^:[A-Za-z0-9]'
@@ -106,7 +106,8 @@ def addresses_at(text: str, start: int, scheme: str = '') -> Iterator[Address]:
         yield parse_authority(user + host + port, scheme)
     if len(longest) > MAX_AUTHORITY or (rest and _may_change_host(rest)):
         yield UNCLEAR
-    if scheme in WEB_PORTS and (lookalike := _USER_LIKE_HOST.match(user)):  # Some renderers end the link at the `@`.
+    # Some renderers end the link at the `@`.
+    if (scheme in WEB_PORTS or not scheme) and (lookalike := _USER_LIKE_HOST.match(user)):
         yield parse_authority(lookalike[0], scheme)
 
 

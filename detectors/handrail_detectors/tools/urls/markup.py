@@ -15,9 +15,10 @@ from handrail_detectors.tools.urls.escapes import decode_css, decode_css_names, 
 _MAX_NESTED_DOCUMENTS: Final = 3
 
 # A line that goes on inside a quotation or a list starts with marks that the renderer takes off.
-_GAP = r'(?:[\r\n][ \t>]*+|\s)*+'
+_GAP = r'(?:[\r\n][ \t>]*+|[\s\ufeff])*+'
 _LINE_PREFIX = re.compile(r'(?<=[\r\n])[ \t>]++')
-_IN_ANGLES = r'<([^<>]*+<?)'
+_MAY_CHANGE_IN_RENDERING = re.compile(r'[&\\\r\n]|^[\s\ufeff]')
+_IN_ANGLES = r'<((?:[\r\n][ \t>]*+|[^<>])*+<?)'
 _TITLE = r"""(?:"[^"]*+"|'[^']*+'|\([^()]*+\))"""
 _QUOTED = r""""([^"]*+)|'([^']*+)"""
 
@@ -26,7 +27,7 @@ _INLINE_TARGET = re.compile(
     rf'\]\((?={_GAP}(?:{_IN_ANGLES}|([^ \t\r\n()]*+)(?:[ \t\r\n]++{_TITLE})?[ \t\r\n]*+\)|([^()]*+\(?)))'
 )
 _DEFINED_TARGET = re.compile(rf'\]:(?={_GAP}(?:{_IN_ANGLES}|([^ \t\r\n\]]*+\]?)))')
-_AUTOLINK = re.compile(r'<([A-Za-z][A-Za-z0-9+.-]*+:[^ \t\r\n<>]++)>')
+_AUTOLINK = re.compile(r'(?i)<((?:https?|ftps?)://[^<>]*+|[a-z][a-z0-9+.-]*+:[^ \t\r\n<>]++)>')
 
 _LINK_ATTRIBUTES = 'href|src|action|poster|background|longdesc|manifest|codebase'
 # These hold a URL on some elements, and other text on the rest.
@@ -107,10 +108,11 @@ def _value(found: re.Match[str]) -> str:
 def _addresses_of_escaped(url: str, *, any_scheme: bool) -> Iterator[Address]:
     """Where a URL leads. Renderers undo escapes in different orders, so one that is absolute only then is unclear."""
     yield from addresses_of(url, any_scheme=any_scheme)
-    if is_absolute(url) or not ('&' in url or '\\' in url or '\n' in url or '\r' in url):
+    if is_absolute(url) or not _MAY_CHANGE_IN_RENDERING.search(url):
         return
     url = _LINE_PREFIX.sub('', url)
     as_html, as_markdown = decode_html(url), decode_markdown(url)
-    for decoded in (as_html, as_markdown, decode_markdown(as_html), decode_html(as_markdown), decode_css(url)):
-        if any(addresses_of(decoded.lstrip(), any_scheme=any_scheme)):
+    as_both = decode_html(as_markdown)
+    for decoded in (as_html, as_markdown, as_both, decode_html(as_both), decode_markdown(as_html), decode_css(url)):
+        if any(addresses_of(decoded.replace('\ufeff', ' ').lstrip(), any_scheme=any_scheme)):
             yield UNCLEAR

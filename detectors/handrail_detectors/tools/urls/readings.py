@@ -32,7 +32,10 @@ _FIELD = re.compile(
 _LONGEST_FIELD_ENDING = 14
 _MAY_HOLD_URL = re.compile(r'[.。．｡:/\\&]')
 _MAY_BE_HOST = re.compile(r'(?i)(?>[^\s/]*?(?:[.。．｡][^ ]|%2e|:[0-9:]))|localhost(?:/|$)')
-_WEB_URL_START = re.compile(r'(?i)(?:https?|ftp|wss?):.|[/\\]{2}[^\s/\\*!=-]|[/\\]{3,}+\w', re.DOTALL)
+_URL_START = re.compile(
+    r'(?i)(?:https?|ftp|wss?):.|[a-z][a-z0-9+.-]*+://.|[/\\]{2}[^\s/\\*!=-]|[/\\]{3,}+[\w@.]', re.DOTALL
+)
+_SCHEME = re.compile('[A-Za-z][A-Za-z0-9+.-]*+:')
 _SPLIT_SLASHES = re.compile(r'[/\\][\t\r\n]++[/\\]')
 _TAB_OR_NEWLINE = re.compile('[\t\r\n]')
 _ENDS_IN_RUNNING_TEXT = re.compile('[ \t\r\n<]')
@@ -113,10 +116,10 @@ def _as_whole_url(text: str) -> Iterator[Address]:
     A client drops tabs and line breaks, and takes all before an `@` for a user name, spaces included.
     """
     joined = _TAB_OR_NEWLINE.sub('', text)
-    if not (_WEB_URL_START.match(joined) or _SPLIT_SLASHES.match(text)):
+    if not (_URL_START.match(joined) or _SPLIT_SLASHES.match(text)):
         return
     scheme, slashes, rest = text.partition('//')
-    if not slashes or not joined.startswith(f'{scheme}//') or (scheme and not scheme[:-1].isalpha()):
+    if not slashes or not joined.startswith(f'{scheme}//') or (scheme and not _SCHEME.fullmatch(scheme)):
         yield from addresses_of(text)
         return
     authority = _NEXT_URL.sub('', authority_at(rest))
