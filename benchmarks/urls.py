@@ -43,11 +43,6 @@ def run(options: Options) -> Iterable[Row]:
         text = piece * (size // len(piece))
         timed = race({'short': partial(guard, text), 'long': partial(guard, text * 10)}, rounds=rounds)
         ratio = timed['long'] / timed['short']
-        yield Row(
-            f'allowed_urls, {case}, {size // 1000} KB',
-            duration(timed['short']),
-            f'ten times the length {duration(timed["long"])}',
-            times(ratio),
-            'about 10×',
-            ratio < 13,
-        )
+        name = f'allowed_urls, {case}, {size // 1000} KB'
+        longer = f'ten times the length {duration(timed["long"])}'
+        yield Row(name, duration(timed['short']), longer, times(ratio), 'about 10×', ratio < 13)

@@ -130,6 +130,7 @@ BLOCKED = [
     'See www&#46;other.test',
     'See www..other.test',
     'See //~other.test',
+    'https://\n/other',
     'See https\\://example.com<@other.test',
     '[a](<\u3000//other>)',
     'redis://example.com x@other.test',

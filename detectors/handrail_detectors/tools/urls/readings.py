@@ -127,5 +127,5 @@ def _as_whole_url(text: str) -> Iterator[Address]:
         return  # It was read as running text, where a full stop or a particle may follow the host.
     address = parse_authority(authority, scheme[:-1].lower())
     # Where a browser finds no host, a laxer client may. Failing that, this is a sentence or a comment.
-    if address.host or not authority or _LAX_HOST.search(authority):
+    if address.host or not trimmed(authority) or _LAX_HOST.search(authority):
         yield address
