@@ -40,18 +40,17 @@ def _summary(decision: Decision) -> dict[str, Any]:
     return {
         'stage': decision.stage,
         'action': decision.action,
+        'guardrail': decision.guardrail,
         'guard': decision.guard,
         'message': decision.message and scrubbed(decision.message),
         'value': None if decision.refused else as_data(decision.value),
-        'trail': [
-            {key: getattr(entry, key) for key in ('guard', 'action', 'seconds', 'shadow', 'error')}
-            for entry in decision.trail
-        ],
+        'trail': [entry.to_dict() for entry in decision.trail],
     }
 
 
 def _show(decision: Decision) -> None:
-    say(f'decision: {decision.action}' + (f', by {decision.guard}' if decision.guard else ''))
+    decider = ' in '.join(filter(None, (decision.guard, decision.guardrail)))
+    say(f'decision: {decision.action}' + (f', by {decider}' if decider else ''))
     if decision.message:
         say(f'message:  {scrubbed(decision.message)}')
     if decision.replaced and not decision.refused:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from handrail import Decision, GuardrailError, Policy, PolicyError, Stage, ToolCallInfo, ToolResultInfo
+from handrail import Decision, GuardrailError, Policy, PolicyError, Stage, ToolCallInfo, ToolGuardrail, ToolResultInfo
 from handrail.files import load_policy
 from handrail_cli.exits import Misuse, crash_of
 from handrail_cli.input_files import parse_json
@@ -49,7 +49,8 @@ def needs_tool(policy: Policy, stage: Stage) -> bool:
     """Whether the tool's name matters at `stage`, so that a check without one would skip guards."""
     if stage == 'tool_call' and policy.hidden:
         return True
-    return any(step.tools is not None for step in policy.plan.steps[stage])
+    guardrails = (step.guardrail for step in policy.plan.steps[stage])
+    return any(isinstance(each, ToolGuardrail) and (each.tools or each.except_tools) for each in guardrails)
 
 
 async def decide(policy: Policy, stage: Stage, subject: Any) -> Decision:

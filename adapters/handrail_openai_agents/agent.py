@@ -10,13 +10,22 @@ from agents import Agent, FunctionTool, Handoff, RunContextWrapper, Tool, handof
 from handrail import Policy, PolicyError
 from handrail_openai_agents import sdk_internals
 from handrail_openai_agents.agent_tools import as_guarded_tool
+from handrail_openai_agents.answers import take_answers
 from handrail_openai_agents.final_output import guard_tool_use_behavior
 from handrail_openai_agents.hooks import guard_agent_hooks
 from handrail_openai_agents.model import guard_model
 from handrail_openai_agents.output_types import guard_output_type
 from handrail_openai_agents.scope import CURRENT, Step, WiringError, policy_of, scope_for
 from handrail_openai_agents.tools import guard_tool
-from handrail_openai_agents.wiring import check_tools, handoff_name, is_hidden, names_offered, refuse_unguardable
+from handrail_openai_agents.wiring import (
+    check_tools,
+    former_names,
+    handoff_name,
+    is_hidden,
+    names_defined,
+    names_offered,
+    refuse_unguardable,
+)
 
 AgentT = TypeVar('AgentT', bound=Agent[Any])
 
@@ -56,6 +65,8 @@ class _Protected(Agent[Any]):
     """Mixed into an agent's own class, so that `clone()` and later assignments stay protected."""
 
     handrail_policy: ClassVar[Policy]
+    handrail_roots: ClassVar[list[Agent[Any]]]
+    """The agents that `protect` was given."""
     model: Any = _GuardedInRuns(guard_model)
     hooks: Any = _GuardedInRuns(guard_agent_hooks)
     output_type: Any = _GuardedInRuns(guard_output_type)
@@ -83,14 +94,23 @@ class _Protected(Agent[Any]):
     async def get_all_tools(self, run_context: RunContextWrapper[Any]) -> list[Tool]:
         policy, tools = self.handrail_policy, await super().get_all_tools(run_context)
         check_tools(tools, policy)
-        offered = [guard_tool(tool, self) for tool in tools if not is_hidden(tool, policy)]
         try:
             scope = scope_for(policy, run_context)
         except WiringError:
+            scope = None  # A saved state is being loaded, or these tools will refuse to run.
+        run = policy.start() if scope is None else scope.run
+        has_renamed = bool(policy.mentioned) and run.note_renamed(former_names(tools, policy))
+        offered = [guard_tool(tool, self, run) for tool in tools if not is_hidden(tool, policy, run)]
+        if scope is None:
             return offered
+        scope.has_renamed_tools |= has_renamed
         scope.step = Step(self, offered, output=scope.step.output)  # A resumed run has the output's calls to make.
         if policy.mentioned:
-            scope.run.offer(names_offered(self, tools))
+            with scope:
+                run.offer(names_offered(self, tools), names_defined([self, *self.handrail_roots]))
+        if scope.is_resuming:
+            scope.is_resuming = False
+            await take_answers(scope, run_context, is_resumed=True)
         return offered
 
     def as_tool(self, *args: Any, **options: Any) -> FunctionTool:
@@ -134,7 +154,9 @@ class _Graph:
         """A subclass that holds the policy. `clone()` keeps only the class and the fields, and `cls` may be any."""
         if cls not in self._classes:
             bases = (_Protected,) if cls is Agent else (_Protected, cls)
-            self._classes[cls] = type(cls.__name__, bases, {'handrail_policy': self._policy})
+            self._classes[cls] = type(
+                cls.__name__, bases, {'handrail_policy': self._policy, 'handrail_roots': self._listed}
+            )
         return self._classes[cls]
 
     def handoff(self, entry: Any) -> Any:
@@ -142,7 +164,7 @@ class _Graph:
             return entry
         names = {handoff_name(entry)} if self._policy.mentioned else set()
         refuse_unguardable(self._policy, names)
-        hides = bool(names & self._policy.hidden)
+        hides = not self._policy.hidden.isdisjoint(names)
         if not isinstance(entry, Handoff):
             return self.handoff(handoff(entry)) if hides else self.protect(entry)
 

@@ -43,9 +43,12 @@ def annotate(scope: Scope, result: RunResult | RunResultStreaming) -> None:
     if scope.policy.reads_history:  # A state alone does not tell whether the provider's turns are this run's own.
         dump['complete'] = scope.run.settings.history_is_complete
     for position, item in enumerate(result.interruptions):
-        note = scope.notes.get((item.agent.name, item.call_id), {}) | _note_on(item)
+        key, saved = (item.agent.name, item.call_id), _note_on(item)
+        # An inner run has written its own calls' notes, and a call that nobody decided is not judged again.
+        note = dict(scope.notes[key] if key in scope.notes else saved or scope.waiting.get(key, {}))
+        note.pop(f'run{scope.depth}', None)
         note |= {f'run{scope.depth}': dump} if dump else {}
-        if note:
+        if note or saved:
             raw = cast(Any, item.raw_item)  # It is copied: history holds the same call, and is sent to the provider.
             item.raw_item = raw | {_FIELD: note} if isinstance(raw, dict) else raw.model_copy(update={_FIELD: note})
         if note.get('arguments'):

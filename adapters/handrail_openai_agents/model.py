@@ -13,7 +13,7 @@ from handrail_openai_agents.output_types import answer_format, read_as_judged
 from handrail_openai_agents.overlay import Overlay, original
 from handrail_openai_agents.responses import retries
 from handrail_openai_agents.responses.events import EventGuard, with_output
-from handrail_openai_agents.responses.items import as_item, as_items, edited, parts_of
+from handrail_openai_agents.responses.items import NOT_RUN, RETRIES, as_item, as_items, edited, parts_of, with_notes
 from handrail_openai_agents.responses.output import Output, message
 from handrail_openai_agents.scope import CURRENT, Scope, SetAside
 from handrail_openai_agents.sessions import save_held_items
@@ -64,7 +64,7 @@ class _GuardedModel(Overlay):
             return await model.get_response(*args, **options)
         request = await call.prepare()
         response = await call.beside_input_guards(lambda: model.get_response(**request))
-        if not call.scope.policy.reviews_output:
+        if not (call.scope.policy.reviews_output or call.scope.run.not_run()):
             call.scope.step.is_judged = True
             return response
         output = call.read(response.output, response)
@@ -109,7 +109,11 @@ class _ModelCall:
         # The model writes its span before any verdict.
         if request['tracing'] is ModelTracing.ENABLED and (scope.run.is_undecided or scope.policy.enforces('output')):
             request['tracing'] = ModelTracing.ENABLED_WITHOUT_DATA
-        items = await self._scrubbed() if scope.policy.follows_conversation else list(self._items)
+        items = (
+            await self._scrubbed()
+            if scope.policy.follows_conversation or scope.has_renamed_tools
+            else list(self._items)
+        )
         for each in reversed(scope.set_aside):
             if self._items[each.position - 1 : each.position] == each.follows:
                 items[each.position : each.position] = each.items
@@ -129,7 +133,7 @@ class _ModelCall:
         chosen = [part for part in parts if part.call_id or part.value in scope.resumed_texts]
         with scope:
             outcome = await scope.run.request(chosen, is_stored=False)
-        for at, item in zip(positions, edited(readable, outcome.edits), strict=True):
+        for at, item in zip(positions, edited(readable, outcome.edits, outcome.refused), strict=True):
             items[at] = item
         return items
 
@@ -167,8 +171,9 @@ class _ModelCall:
         elif outcome.sources and not outcome.has_answer:
             [step.unparsed] = outcome.sources.values()
         instructions, scope.retries = scope.retries, []
-        if instructions and not self._is_held:
-            return retries.attached(output.edited(outcome.edits), instructions)
+        notes = {key: note for key, note in ((RETRIES, instructions), (NOT_RUN, list(scope.run.not_run()))) if note}
+        if notes and not self._is_held:
+            return with_notes(output.edited(outcome.edits), notes)
         return output.edited(outcome.edits) if outcome.edits else None
 
 

@@ -13,7 +13,6 @@ from handrail_openai_agents import approvals, sdk_internals
 from handrail_openai_agents.responses.items import Item, as_items, edited, parts_of, position_of
 from handrail_openai_agents.scope import Scope, Step
 from handrail_openai_agents.sessions import SessionAccess
-from handrail_openai_agents.wiring import names_offered
 
 _PLACEHOLDERS: Final = (BLOCKED_PROMPT, BLOCKED_ANSWER, BLOCKED_MESSAGE)
 
@@ -68,14 +67,11 @@ async def _resume(agent: Any, state: RunState[Any], options: Mapping[str, Any], 
     dump = approvals.dump_in(notes, 0 if parent is None else parent.depth + 1)
     options = {**options, 'conversation_id': options.get('conversation_id') or saved.conversation_id}
     scope = _open(agent, options, saved.context, parent, dump)
-    scope.notes, scope.step.output = notes, saved.last_output  # A call that nobody decided is not judged again.
+    scope.waiting, scope.is_resuming, scope.step.output = notes, True, saved.last_output
     if (context := options.get('context')) is not None:
         scope.run.settings.deps = context.context if isinstance(context, RunContextWrapper) else context
     if 'complete' not in dump and (saved.conversation_id or saved.previous_response_id):
         scope.run.settings.history_is_complete = False
-
-    for earlier in saved.agents:  # What an MCP server offered before the pause is no longer known.
-        scope.run.offer(scope.policy.mentioned if earlier.mcp_servers else names_offered(earlier, earlier.tools))
 
     history, added = as_items(saved.history), as_items(state.pending_input)
     parts = parts_of(history + added, scope.policy.mentioned)

@@ -61,6 +61,8 @@ class Scope:
     depth: int
     """How many guarded runs this one is inside."""
     step: Step
+    has_renamed_tools: bool = False
+    """Whether a tool has turned out to have guards under another name, which its supplied results must pass."""
     scrubs_session: bool = False
     """Whether guards changed anything that the session holds."""
     resumed_texts: frozenset[str] = frozenset()
@@ -74,6 +76,10 @@ class Scope:
     """Session writes that wait for the parallel guards."""
     notes: dict[tuple[str, str | None], Item] = field(default_factory=dict)
     """What the person who approves a call must see, by its agent's name and its id."""
+    waiting: dict[tuple[str, str | None], Item] = field(default_factory=dict)
+    """The same for the calls of the state that this run resumes, as it was when they paused."""
+    is_resuming: bool = False
+    """Whether the answers about those calls have yet to be read."""
 
     @cached_property
     def guards_model(self) -> bool:

@@ -13,6 +13,7 @@ from agents import (
     FunctionTool,
     Handoff,
     ModelBehaviorError,
+    RunContextWrapper,
     RunResultStreaming,
     RunState,
     _debug,
@@ -59,6 +60,23 @@ def agent_behind(tool: object) -> Agent[Any] | None:
     return cast(Agent[Any] | None, tool._agent_instance) if isinstance(tool, FunctionTool) else None
 
 
+def name_at_server(tool: FunctionTool) -> str | None:
+    """What an MCP tool's server calls it. The SDK may offer it with the server's name in front."""
+    return None if tool._mcp_tool_binding is None else tool._mcp_tool_binding[1]
+
+
+def is_always_approved(context: RunContextWrapper[Any], call_id: str) -> bool:
+    """Whether this call was approved along with all others of its tool, so that it cannot pause again."""
+    return any(record.default_decision and call_id in record.approved for record in context._approvals.values())
+
+
+def take_back_approval(context: RunContextWrapper[Any], call_id: str) -> None:
+    """Make an approved call wait for a person again."""
+    for record in context._approvals.values():
+        record.approved = [each for each in record.approved if each != call_id]
+        record.live_mcp_grants.discard(call_id)
+
+
 def set_input_builder(tool: FunctionTool, builder: Callable[[Any], Any]) -> None:
     """Change an agent tool's input builder. Giving one to `as_tool` would also set the inner run's `tool_input`."""
     _variable(tool, 'input_builder').cell_contents = builder
@@ -85,8 +103,6 @@ class SavedRun(NamedTuple):
     next_input: list[Any]
     """The items that the model will get after the original input. A handoff filter may have changed them."""
     last_output: list[Any]
-    agents: list[Agent[Any]]
-    """Those that have taken a turn."""
     conversation_id: str | None
     previous_response_id: str | None
 
@@ -99,10 +115,7 @@ def saved_run(state: RunState[Any]) -> SavedRun:
     )
     history[:0] = [{'role': 'user', 'content': given}] if isinstance(given, str) else given
     output = state._model_responses[-1].output if state._model_responses else []
-    agents = list({id(item.agent): item.agent for item in state._session_items if item.agent}.values())
-    return SavedRun(
-        state._context, history, next_input, output, agents, state._conversation_id, state._previous_response_id
-    )
+    return SavedRun(state._context, history, next_input, output, state._conversation_id, state._previous_response_id)
 
 
 async def invoke(tool: FunctionTool, context: ToolContext[Any], arguments: str) -> Any:

@@ -25,15 +25,15 @@ async def guard_result(
     scope: Scope, tool: FunctionTool, call: ToolCallInfo, context: ToolContext[Any], running: Awaitable[Any]
 ) -> tuple[Any, bool]:
     """Run the tool. Returns what the model gets, and whether that is a guard's message."""
-    is_judged, failure = scope.policy.covers('tool_result', call.name), None
+    rules, failure = scope.run.tool(call.name), None
     try:
         result = await running
     except Exception as error:
-        if not is_judged or scope.failure is not None:
+        if not rules.covers('tool_result') or scope.failure is not None:
             raise
         failure = error
     finally:
-        span_error = tracing.clear_tool_span(scope.policy, call.name)
+        span_error = tracing.clear_tool_span(scope.policy, rules)
     if failure is not None:
         with scope:  # Out here, so that the raw error is chained to nothing that follows.
             failure = await scope.run.tool_error(call, failure, native=context)

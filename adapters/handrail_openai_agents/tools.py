@@ -5,7 +5,7 @@ import dataclasses
 import inspect
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, cast
 
@@ -22,30 +22,31 @@ from agents import (
 from agents.tool_context import ToolContext
 
 from handrail import ToolCallInfo
-from handrail.adapter import Ask, Invalid, Parameters, Part, Proceed, Refuse, decode
+from handrail.adapter import Ask, Invalid, Parameters, Part, Proceed, Refuse, Run, ToolRules, decode
 from handrail_openai_agents import sdk_internals
 from handrail_openai_agents.overlay import Overlay, bare
 from handrail_openai_agents.scope import current_scope, scope_for
 from handrail_openai_agents.tool_results import guard_answer, guard_result
+from handrail_openai_agents.wiring import name_for_guards
 
 
-def guard_tool(tool: Tool, agent: Any) -> Tool:
+def guard_tool(tool: Tool, agent: Any, run: Run) -> Tool:
     """A guarded copy of a protected agent's tool, or the tool itself if no guard applies to it."""
     if not isinstance(tool, FunctionTool):
         return tool
     policy = agent.handrail_policy
-    name = tool.qualified_name if tool.qualified_name in policy.mentioned else tool.name
+    rules = run.tool(name := name_for_guards(tool, policy))
     may_answer = policy.covers('output') and agent.tool_use_behavior != 'run_llm_again'
-    is_guarded = may_answer or policy.covers('tool_call', name) or policy.covers('tool_result', name)
-    return cast(Tool, ToolGuard(tool, agent, name).copy) if is_guarded else tool
+    is_guarded = may_answer or rules.checks_calls or rules.covers('tool_result')
+    return cast(Tool, ToolGuard(tool, agent, name, rules).copy) if is_guarded else tool
 
 
 class ToolGuard:
     """Judges each call once, wherever the SDK first reaches it: approval, a native guardrail, a hook or the call."""
 
-    def __init__(self, tool: FunctionTool, agent: Any, name: str) -> None:
+    def __init__(self, tool: FunctionTool, agent: Any, name: str, rules: ToolRules) -> None:
         self.tool, self.agent, self._name, self._policy = tool, agent, name, agent.handrail_policy
-        self._judges_calls = self._policy.covers('tool_call', name) or name in self._policy.revealed
+        self._judges_calls, self._is_enforced = rules.checks_calls, rules.enforces('tool_call') or rules.is_revealed
         self._verdicts: dict[str, Proceed | Refuse] = {}
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
@@ -66,9 +67,8 @@ class ToolGuard:
         # The SDK has a rule of its own for malformed arguments, which no guard has seen.
         if type(verdict) is Refuse and not _is_malformed(arguments):
             return False
-        note = {'reason': verdict.reason} if isinstance(verdict, Ask) and verdict.reason else {}
-        if isinstance(verdict, Proceed) and verdict.is_changed:
-            note['arguments'] = arguments = json.dumps(verdict.raw)
+        note = _note_for(verdict)
+        arguments = note.get('arguments', arguments)
         if not isinstance(verdict, Ask):
             if self.tool.needs_approval is False:
                 return False
@@ -78,10 +78,19 @@ class ToolGuard:
         current_scope().notes[self.agent.name, call_id] = note
         return True
 
+    async def asks_again(self, context: RunContextWrapper[Any], call: Any, *, can_pause: bool) -> bool:
+        """Judge an approved call. Returns whether it has changed since the person saw it, and so must pause again."""
+        if not self._judges_calls:
+            return False
+        verdict = await self._judge(context, call.arguments, call.call_id, approved=True, can_pause=can_pause)
+        if isinstance(verdict, Ask):
+            current_scope().notes[self.agent.name, call.call_id] = _note_for(verdict)
+        return isinstance(verdict, Ask)
+
     async def refusal(self, context: ToolContext[Any]) -> str | None:
         """The guards' message, if they refuse a call that is about to run. `context` gets the final arguments."""
         if (verdict := self._verdicts.get(context.tool_call_id)) is None:  # The SDK asks about no approved call.
-            approved = context.tool_call is not None and _approval_of(context, context.tool_call, context.agent) is True
+            approved = context.tool_call is not None and approval_of(context, context.tool_call, context.agent) is True
             verdict = await self._judge(context, context.tool_arguments, context.tool_call_id, approved=approved)
         if isinstance(verdict, Proceed) and verdict.is_changed:
             context.tool_arguments = json.dumps(verdict.raw)
@@ -103,8 +112,7 @@ class ToolGuard:
                 takes = Parameters(function.validate, schema, function.model) if function else Parameters(None, schema)
                 with scope:
                     verdict = await scope.run.call(call, takes, approved=approved, can_pause=can_pause, native=context)
-                is_enforced = self._policy.enforces('tool_call', self._name) or self._name in self._policy.revealed
-                if isinstance(verdict, Invalid) and function is None and is_enforced:  # Nothing else would stop it.
+                if isinstance(verdict, Invalid) and function is None and self._is_enforced:  # Nothing else stops it.
                     verdict = Refuse(verdict.message, verdict.is_retry)
                 scope.step.has_retry |= type(verdict) is Refuse and verdict.is_retry
                 self._verdicts[call_id] = verdict
@@ -117,6 +125,9 @@ class ToolGuard:
         if refusal is None:
             unread = ToolCallInfo(self._name, decode(arguments) or {}, context.tool_call_id)
             call = verdict.call if isinstance(verdict, Proceed) else unread
+            if isinstance(verdict, Proceed):
+                with scope:
+                    await scope.run.release(verdict)
             running = self._run(context, arguments, verdict)
             result, is_refused = await guard_result(scope, self.tool, call, context, running)
         result, is_withheld = await guard_answer(scope, context, result)
@@ -175,26 +186,41 @@ async def settle_unreadable(tools: list[Tool], output: Sequence[Any], context: R
     """Keep the SDK from pausing at blank or malformed arguments only because the copy has an approval function."""
     for guard, calls in _called(tools, output):
         if any(sdk_internals.parse_function_tool_arguments(call.arguments) is None for call in calls):
-            undecided = [call for call in calls if _approval_of(context, call, guard.agent) is None]
+            undecided = [call for call in calls if approval_of(context, call, guard.agent) is None]
             if not any([await guard.pauses(context, call.arguments, call.call_id) for call in undecided]):
                 guard.copy.needs_approval = False
 
 
-def _called(tools: list[Any], output: Sequence[Any]) -> Iterator[tuple[ToolGuard, list[Any]]]:
+def tool_for(tools: list[Tool], item: Any) -> Any:
+    """The function tool that one of a response's items calls, or `None`."""
+    if item.type != 'function_call':
+        return None
+    name = item.name if item.namespace in (None, item.name) else f'{item.namespace}.{item.name}'
+    # Of two tools with one name, the SDK takes the last.
+    return next((t for t in reversed(tools) if isinstance(t, FunctionTool) and t.qualified_name == name), None)
+
+
+def _called(tools: list[Any], output: Sequence[Any]) -> Iterable[tuple[ToolGuard, list[Any]]]:
     """Each guarded tool that a response calls, with those calls."""
     calls = defaultdict(list)
     for item in output:
-        if item.type == 'function_call':
-            calls[item.name if item.namespace in (None, item.name) else f'{item.namespace}.{item.name}'].append(item)
-    guarded = (tool for tool in tools if calls and hasattr(tool, 'handrail_guard') and tool.qualified_name in calls)
-    return ((tool.handrail_guard, calls[tool.qualified_name]) for tool in guarded)
+        if (guard := getattr(tool_for(tools, item), 'handrail_guard', None)) is not None:
+            calls[guard].append(item)
+    return calls.items()
+
+
+def _note_for(verdict: Proceed | Refuse | None) -> dict[str, str]:
+    """What the person who approves a call must see, beyond the call as the model wrote it."""
+    note = {'reason': verdict.reason} if isinstance(verdict, Ask) and verdict.reason else {}
+    is_changed = isinstance(verdict, Proceed) and verdict.is_changed
+    return note | ({'arguments': json.dumps(cast(Proceed, verdict).raw)} if is_changed else {})
 
 
 def _is_malformed(arguments: str) -> bool:
     return bool(arguments.strip()) and sdk_internals.parse_function_tool_arguments(arguments) is None
 
 
-def _approval_of(context: RunContextWrapper[Any], call: Any, agent: Any) -> bool | None:
+def approval_of(context: RunContextWrapper[Any], call: Any, agent: Any) -> bool | None:
     """What a person decided about this call, or about all of its tool's."""
     asked = ToolApprovalItem(agent, call)
     return context.get_approval_status(

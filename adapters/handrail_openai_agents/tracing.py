@@ -5,18 +5,19 @@ import logging
 from agents import FunctionSpanData, SpanError, get_current_span
 
 from handrail import Policy
+from handrail.adapter import ToolRules
 from handrail_openai_agents import sdk_internals
 from handrail_openai_agents.scope import CURRENT
 
 
-def clear_tool_span(policy: Policy, tool: str) -> SpanError | None:
+def clear_tool_span(policy: Policy, tool: ToolRules) -> SpanError | None:
     """Take out of the tool's span what the SDK wrote before any verdict, and return its error if that was changed."""
     span = get_current_span()
     if span is None or not isinstance(span.span_data, FunctionSpanData):
         return None
-    if policy.enforces('tool_result', tool) or policy.enforces('output'):
+    if tool.enforces('tool_result') or policy.enforces('output'):
         span.span_data.output = None  # An MCP tool's. The SDK adds the final result later.
-    if (error := span.error) is None or not policy.enforces('tool_result', tool):
+    if (error := span.error) is None or not tool.enforces('tool_result'):
         return None
     span.set_error(SpanError(message=error['message'], data={'tool_name': span.span_data.name}))
     return error

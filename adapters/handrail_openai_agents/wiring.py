@@ -1,6 +1,6 @@
 """Refusing set-ups in which part of a policy would not be enforced."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from agents import (
@@ -18,8 +18,10 @@ from agents import (
 )
 
 from handrail import Policy, PolicyError
+from handrail.adapter import Run
+from handrail_openai_agents.responses.items import tool_name
 from handrail_openai_agents.scope import WiringError, policy_of
-from handrail_openai_agents.sdk_internals import agent_behind
+from handrail_openai_agents.sdk_internals import agent_behind, handoff_target, name_at_server
 
 
 def names_of(tool: Tool) -> set[str]:
@@ -33,8 +35,18 @@ def names_of(tool: Tool) -> set[str]:
     return {tool.name, 'computer'} if isinstance(tool, ComputerTool) else {tool.name}
 
 
-def is_hidden(tool: Tool, policy: Policy) -> bool:
-    return bool(policy.hidden and names_of(tool) & policy.hidden)
+def name_for_guards(tool: FunctionTool, policy: Policy) -> str:
+    return tool_name(tool.name, tool.qualified_name.removesuffix(tool.name).removesuffix('.'), policy.mentioned)
+
+
+def former_names(tools: Iterable[Tool], policy: Policy) -> dict[str, set[str]]:
+    """Each function tool's name, with those that it has without its namespace or its server's prefix."""
+    named = ((name_for_guards(tool, policy), tool) for tool in tools if isinstance(tool, FunctionTool))
+    return {name: {tool.name, name_at_server(tool) or name} - {name} for name, tool in named}
+
+
+def is_hidden(tool: Tool, policy: Policy, run: Run) -> bool:
+    return bool(policy.hidden) and any(run.tool(name).is_hidden for name in names_of(tool))
 
 
 def handoff_name(entry: Any) -> str:
@@ -46,19 +58,28 @@ def names_offered(agent: Agent[Any], tools: Iterable[Tool]) -> set[str]:
     return set(map(handoff_name, agent.handoffs)).union(*map(names_of, tools))
 
 
+def names_defined(agents: Iterable[Agent[Any]]) -> Iterator[str]:
+    """The names of all tools and handoffs, enabled or not, of these agents and of any that they lead to."""
+    pending, seen = list(agents), set()
+    while pending:
+        if id(agent := pending.pop()) not in seen:
+            seen.add(id(agent))
+            yield from names_offered(agent, agent.tools)
+            targets = (handoff_target(entry) if isinstance(entry, Handoff) else entry for entry in agent.handoffs)
+            pending += filter(None, [*targets, *map(agent_behind, agent.tools)])
+
+
 def check_tools(tools: Iterable[Tool], policy: Policy) -> None:
     for tool in tools:
-        if is_hidden(tool, policy):
+        if not policy.hidden.isdisjoint(names_of(tool)):
             continue
         if not isinstance(tool, FunctionTool):
             refuse_unguardable(policy, names_of(tool))
             if _is_to_be_guarded(tool, policy):
                 raise WiringError(
                     f'The policy guards every tool, but the SDK has no hook for {type(tool).__name__} {tool.name!r}. '
-                    'List the guarded tools in `tools=`, put this one in `hidden`, or offer it as a function tool.'
+                    'Put it in `except_tools` or `hidden`, or offer it as a function tool.'
                 )
-        elif policy.mentioned and len(names_of(tool) & policy.mentioned) > 1:
-            raise WiringError(f'The policy names one tool as {tool.name!r} and {tool.qualified_name!r}. Choose one.')
         elif _escapes(agent_behind(tool), policy):
             raise WiringError(
                 f'Tool {tool.name!r} runs an agent whose own tools the policy would not guard. '
@@ -95,7 +116,8 @@ def _escapes(agent: Agent[Any] | None, policy: Policy) -> bool:
     if agent.mcp_servers or agent.handoffs:
         return bool(policy.hidden) or policy.enforces('tool_call') or policy.enforces('tool_result')
     return any(
-        names_of(tool) & (policy.hidden | policy.named)
+        any(map(policy.singles_out, names_of(tool)))
+        or not policy.hidden.isdisjoint(names_of(tool))
         or _is_to_be_guarded(tool, policy)
         or (agent_behind(tool) is not agent and _escapes(agent_behind(tool), policy))
         for tool in agent.tools

@@ -35,7 +35,7 @@ class Guardrails(AbstractCapability[Any]):
         if on_input_block not in get_args(OnInputBlock):
             raise PolicyError("Guardrails: `on_input_block` must be 'answer' or 'raise'.")
         self.policy, self.on_input_block = policy, on_input_block
-        guards_tools = policy.covers('tool_call') or policy.covers('tool_result')
+        guards_tools = policy.covers('tool_call') or policy.covers('tool_result') or policy.on_decision is not None
         self._run_type = NamedToolRun if policy.mentioned else GuardedToolRun if guards_tools else GuardedRun
 
     @classmethod

@@ -32,7 +32,7 @@ from handrail.adapter import Part, Refuse
 from handrail_pydantic_ai.messages import last_response
 from handrail_pydantic_ai.sdk_internals import set_field
 from handrail_pydantic_ai.state import RunState
-from handrail_pydantic_ai.tool_calls import Refused, ToolCalls
+from handrail_pydantic_ai.tool_calls import Refused, ToolCalls, part_of
 from handrail_pydantic_ai.tool_results import ToolResults, as_reply, info_of
 
 
@@ -41,6 +41,13 @@ class DeferredTools:
         self._state = state
         self._calls = calls
         self._results = results
+        self._edited: set[str] = set()
+        """The calls whose arguments a person has just edited."""
+
+    def forget(self) -> None:
+        """Begin a step. Some models number the calls of each response from zero."""
+        self._edited.clear()
+        self._state.edits.clear()
 
     async def watch(self, ctx: RunContext[Any], events: AsyncIterable[AgentStreamEvent]) -> AsyncIterator[Any]:
         """Guard what a handler of deferred calls gets and gives. It has no hook, but events carry its very objects."""
@@ -69,13 +76,19 @@ class DeferredTools:
             await self._calls.judge_if_missed(call_ctx, call, is_external=is_external)
         except ApprovalRequired as asked:
             requests.metadata[call.tool_call_id] = asked.metadata or {}
-        except Refused as refusal:  # The run is over, so the model cannot be told.
-            raise ToolBlocked(call.tool_name, refusal.message) from None
+        except Refused as refusal:  # The run is over, so the model cannot be told. The end user gets no instruction.
+            raise ToolBlocked(call.tool_name, None if refusal.is_retry else refusal.message) from None
         if (verdict := self._calls.verdicts.get(call.tool_call_id)) is None:
             return call
-        if is_external and call.tool_name in self._state.policy.revealed:
-            return _with_args(requests, call, verdict.real.typed)
-        return _with_args(requests, call, verdict.call.args) if verdict.is_changed else call
+        run, call_id = self._state.run, call.tool_call_id
+        if is_external and run.tool(call.tool_name).is_revealed:
+            return _with_args(requests, call, (await run.release(verdict)).typed)
+        if not is_external and run.tool(call.tool_name).enforces('tool_call'):
+            run.show(call_id, verdict.raw)
+        if call_id in self._edited:
+            self._state.edits[call_id] = verdict.raw
+        is_changed = verdict.is_changed or call_id in self._state.edits
+        return _with_args(requests, call, verdict.call.args) if is_changed else call
 
     def with_stand_ins(self, requests: DeferredToolRequests) -> DeferredToolRequests:
         """A copy for the run's span."""
@@ -109,7 +122,11 @@ class DeferredTools:
         set_field(handled, 'approvals', approvals)
 
     async def _judge_supplied(self, ctx: RunContext[Any], part: ToolCallPart, result: Any) -> Any:
-        if isinstance(result, ToolApproved) or not self._state.policy.covers('tool_result', part.tool_name):
+        if isinstance(result, ToolApproved):
+            return await self._approved(part, result)
+        if isinstance(result, ToolDenied):
+            await self._state.run.answer(part_of(part), approved=False)
+        if not self._guards_results(part.tool_name):
             return result
         call = self._info(part)
         if isinstance(result, ToolDenied):  # A person's words, and no result: a guard for results may not fit them.
@@ -131,9 +148,22 @@ class DeferredTools:
             return result
         return verdict.value if isinstance(verdict.value, ToolReturn) else ToolReturn(verdict.value)
 
+    async def _approved(self, call: ToolCallPart, approval: ToolApproved) -> ToolApproved:
+        """Report an approval. If it is for a person's earlier edit, give the SDK that edit again."""
+        await self._state.run.answer(part_of(call), approved=True, edit=approval.override_args)
+        if approval.override_args is not None:
+            self._edited.add(call.tool_call_id)
+        elif (edit := self._state.edits.get(call.tool_call_id)) is not None:
+            self._edited.discard(call.tool_call_id)
+            return dataclasses.replace(approval, override_args=edit)
+        return approval
+
+    def _guards_results(self, name: str) -> bool:
+        return self._state.run.tool(name).covers('tool_result')
+
     async def _judge_cached(self, ctx: RunContext[Any], part: ToolReturnPart) -> None:
         """Judge a result that another capability gave from outside our hooks."""
-        if part.tool_call_id in self._results.judged or not self._state.policy.covers('tool_result', part.tool_name):
+        if part.tool_call_id in self._results.judged or not self._guards_results(part.tool_name):
             return
         calls = (call for call in _latest_calls(ctx) if call.tool_call_id == part.tool_call_id)
         call = next(calls, ToolCallPart(part.tool_name, None, part.tool_call_id))

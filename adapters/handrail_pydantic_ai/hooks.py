@@ -34,6 +34,7 @@ from pydantic_ai.capabilities import (
 from pydantic_ai.exceptions import SkipModelRequest
 from pydantic_ai.messages import (
     AgentStreamEvent,
+    ModelMessage,
     ModelRequest,
     ModelResponse,
     PartStartEvent,
@@ -135,7 +136,7 @@ class GuardedRun(OwnCapability):
             self.is_requested = False
         elif isinstance(node, CallToolsNode):
             results = result.request if isinstance(result, ModelRequestNode) else ctx.messages[-1]
-            self.prompts.note_results(results, node.user_prompt)
+            self.note_results(ctx, results, node.user_prompt)
 
         if isinstance(result, End):
             can_go_on = isinstance(node, CallToolsNode)
@@ -149,6 +150,9 @@ class GuardedRun(OwnCapability):
             result.request.parts = [*result.request.parts, feedback]
         state.is_handling_response = isinstance(result, CallToolsNode)
         return result
+
+    def note_results(self, ctx: RunContext[Any], request: ModelMessage, prompt: object) -> None:
+        self.prompts.note_results(request, prompt)
 
     async def _end(self, ctx: RunContext[Any], end: End[FinalResult[Any]], *, can_retry: bool) -> End[FinalResult[Any]]:
         output = end.data.output

@@ -28,6 +28,7 @@ from handrail_pydantic_ai.shapes import CONTENT
 # The SDK stores what a tool attaches with `ToolReturn` as a user prompt. We date it just before the tool's result,
 # which no real prompt in that request can be. The mark survives JSON and merged requests, and the model never sees it.
 _HEAD_START: Final = timedelta(microseconds=1)
+_NOT_RUN: Final = {'handrail': 'not run'}
 
 
 def read_messages(messages: Sequence[ModelMessage], run_id: str | None = None) -> list[Part]:
@@ -56,6 +57,11 @@ def mark_attached(request: ModelMessage, prompt: object) -> None:
         for part in request.parts:
             if isinstance(part, UserPromptPart) and part.content is not prompt:
                 part.timestamp = result.timestamp - _HEAD_START
+
+
+def mark_not_run(result: ToolReturnPart) -> None:
+    """Mark the failure of a call that never reached its tool. The SDK stores it as it does the tool's own."""
+    result.metadata = dict(_NOT_RUN)
 
 
 def last_response(messages: Sequence[ModelMessage]) -> ModelResponse | None:
@@ -93,12 +99,19 @@ def _read_request(request: ModelRequest, *, is_own: bool) -> Iterator[Part]:
             for index, text in enumerate(_texts_of(part)):
                 yield Part((id(part), index), kind, text, is_new=is_own and kind == 'user')
         elif isinstance(part, ToolReturnPart | RetryPromptPart) and not is_output_status(part.content):
-            has_run = isinstance(part, ToolReturnPart) and part.outcome not in ('denied', 'skipped')
-            kind = 'result' if has_run else 'notice'
-            is_supplied = request.run_id is None
-            yield Part((id(part), 0), kind, part.content, part.tool_name or '', part.tool_call_id, is_new=is_supplied)
+            yield _read_result(part, is_supplied=request.run_id is None)
         elif isinstance(part, CompactionPart):
             yield Part((id(part), 0), 'summary', part.content or '')
+
+
+def _read_result(part: ToolReturnPart | RetryPromptPart, *, is_supplied: bool) -> Part:
+    read = Part((id(part), 0), 'notice', part.content, part.tool_name or '', part.tool_call_id, is_new=is_supplied)
+    if isinstance(part, RetryPromptPart):
+        return read
+    if part.outcome in ('denied', 'skipped'):
+        return read._replace(has_run=False)
+    is_marked = part.outcome != 'success' and isinstance(part.metadata, dict) and part.metadata == _NOT_RUN
+    return read._replace(kind='result', has_run=not is_marked)
 
 
 def _spoken_kind(part: object, request: ModelRequest) -> Kind | None:

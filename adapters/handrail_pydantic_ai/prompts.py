@@ -2,7 +2,7 @@
 
 import copy
 import inspect
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from itertools import filterfalse
 from typing import Any, Final, Literal
 
@@ -69,7 +69,8 @@ class Prompts:
         if self._state.refusal is not None:
             return
         if node.deferred_tool_results is not None and (paused := last_response(ctx.messages)) is not None:
-            self._run.resume((paused.metadata or {}).get(_SAVED, {}))
+            self._run.resume(saved := (paused.metadata or {}).get(_SAVED, {}))
+            self._state.edits.update(saved.get('edits', {}))
         if self._state.policy.reads_history and any(_is_compacted(message) for message in ctx.messages):
             self._run.settings.history_is_complete = False
         prompt = [] if node.user_prompt is None else [ModelRequest([UserPromptPart(node.user_prompt)])]
@@ -87,6 +88,13 @@ class Prompts:
             for request in prompt:
                 node.user_prompt = request.parts[0].content  # type: ignore[union-attr,assignment]
         self._note_refusal()
+
+    def note_renamed(self, former_names: Mapping[str, Collection[str]]) -> bool:
+        """See `Run.note_renamed`."""
+        if has_changed := self._run.note_renamed(former_names):
+            self._settled.clear()
+            self._reads = True
+        return has_changed
 
     def note_results(self, request: ModelMessage, prompt: object) -> None:
         """Take the request that holds a step's results, before a history processor can drop them."""
@@ -119,8 +127,8 @@ class Prompts:
         messages = [message for message in unsettled if id(message) in earlier] + request.messages[turn:]
         outcome = await self._run.request(read_messages(messages, ctx.run_id), is_stored=False)
         if outcome.edits:
-            request.messages = [edit_message(message, outcome.edits) for message in request.messages]
-            self._apply(ctx, outcome.edits)
+            request.messages = [edit_message(message, outcome.edits, outcome.refused) for message in request.messages]
+            self._apply(ctx, outcome.edits, refused=outcome.refused)
         if outcome.error is not None:
             self.withdraw(ctx)
             self._note_refusal()
@@ -164,6 +172,7 @@ class Prompts:
         """Save the core's state in the history, where a resumed run finds it."""
         saved = self._run.dump(read_messages(ctx.messages))
         saved.pop('conversation', None)  # Each message has it.
+        saved |= {'edits': dict(self._state.edits)} if self._state.edits else {}
         if saved and (paused := last_response(ctx.messages)) is not None:
             paused.metadata = {**(paused.metadata or {}), _SAVED: saved}
 

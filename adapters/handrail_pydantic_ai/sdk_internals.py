@@ -1,7 +1,7 @@
 """Every use of something that Pydantic AI does not document. Each raises if the SDK has changed it."""
 
 import functools
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from typing import Any, Final
 
 from pydantic_ai import (
@@ -17,6 +17,8 @@ from pydantic_ai.agent import AbstractAgent
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.messages import ModelMessage
 from pydantic_ai.output import DEFAULT_OUTPUT_TOOL_NAME
+from pydantic_ai.toolsets.combined import _CombinedToolsetTool
+from pydantic_ai.toolsets.function import FunctionToolsetTool
 
 from handrail import PolicyError
 
@@ -103,6 +105,18 @@ def set_field(owner: object, name: str, value: object) -> None:
     if not hasattr(owner, name):
         raise _changed(f'{type(owner).__name__}.{name}')
     setattr(owner, name, value)
+
+
+def layers_of(tool: ToolsetTool[Any]) -> Iterator[ToolsetTool[Any]]:
+    """A tool, and then the same tool as each combined toolset inside got it."""
+    yield tool
+    if isinstance(tool, _CombinedToolsetTool):
+        yield from layers_of(tool.source_tool)
+
+
+def defined_name(tool: ToolsetTool[Any]) -> str:
+    """The name that a function tool had before its `prepare` function ran. For any other tool, its name."""
+    return (isinstance(tool, FunctionToolsetTool) and tool.original_name) or tool.tool_def.name
 
 
 def validates_nothing(tool: ToolsetTool[Any]) -> bool:

@@ -24,7 +24,9 @@ class RunState:
 
     def __init__(self, policy: Policy, ctx: RunContext[Any]) -> None:
         self.policy = policy
-        self.run = policy.start(deps=ctx.deps, conversation_id=ctx.conversation_id)
+        self.run = policy.start(deps=ctx.deps, conversation_id=ctx.conversation_id, run_id=ctx.run_id)
+        self.edits: dict[str, dict[str, Any]] = {}
+        """By call id, a person's own arguments for a call that has paused again. The SDK forgets them."""
         self.enter(ctx)
 
     def enter(self, ctx: RunContext[Any]) -> None:

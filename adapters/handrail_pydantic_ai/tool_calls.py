@@ -17,22 +17,27 @@ from handrail_pydantic_ai.state import RunState
 class Refused(ToolFailed):
     """A block or a retry. `ModelRetry` would spend the agent's own retries, which are fewer than the policy's."""
 
+    is_retry = False
+
 
 class ToolCalls:
     """The calls of the current step, by call id."""
 
     def __init__(self, state: RunState) -> None:
         self._run = state.run
-        self._policy = state.policy
+        self.names: dict[str, str] = {}
+        """What the model called the tool."""
         self.written: dict[str, RawToolArgs] = {}
         """What the arguments were validated from."""
         self.valid: dict[str, Snapshot] = {}
         """What they were validated as. Other capabilities may change them afterwards."""
         self.verdicts: dict[str, Proceed] = {}
+        self.never_ran: set[str] = set()
+        """The calls that a guard refused, or whose arguments did not validate."""
 
     def forget(self) -> None:
         """Begin a step. Some models number the calls of each response from zero."""
-        for known in (self.written, self.valid, self.verdicts):
+        for known in (self.names, self.written, self.valid, self.verdicts, self.never_ran):
             known.clear()
 
     async def validate(
@@ -44,6 +49,9 @@ class ToolCalls:
         self.verdicts.pop(call_id, None)
         try:
             args = await handler(raw)
+        except ValidationError:
+            self.never_ran.add(call_id)
+            raise
         except Exception as error:
             if is_deferral(error) and call_id in self.valid:  # Valid arguments, on their way to a person or a client.
                 await self._judge(ctx, tool.name, self.valid[call_id].value, is_external=is_external)
@@ -61,21 +69,16 @@ class ToolCalls:
 
     async def judge_if_missed(self, ctx: RunContext[Any], call: ToolCallPart, *, is_external: bool) -> None:
         """Judge a deferred call that `run_stream()` did not validate, as it followed text."""
-        if call.tool_call_id not in self.verdicts and self._applies_to(call.tool_name):
+        if call.tool_call_id not in self.verdicts and self._run.tool(call.tool_name).checks_calls:
             self.written[call.tool_call_id] = call.args or {}
-            args = await self._run.validate(_part_of(call), _parameters(ctx, call.tool_name))
+            args = await self._run.validate(part_of(call), _parameters(ctx, call.tool_name))
             args = call.args_as_dict() if isinstance(args, Invalid) else args
             await self._judge(ctx, call.tool_name, args, is_external=is_external)
 
-    async def real_args(
-        self, ctx: RunContext[Any], name: str, args: dict[str, Any], tool: ToolsetTool[Any]
-    ) -> dict[str, Any]:
-        """What the tool itself gets of judged arguments. Its toolset may know it by another name than the model."""
-        if not self._policy.masks or (verdict := self.verdicts.get(ctx.tool_call_id or '')) is None:
-            return args
-        if verdict.call.name != name:
-            verdict = _proceeding(await self._run.reveal(verdict, name, _parameters(ctx, name, tool)))
-        return verdict.real.typed
+    async def real_args(self, call_id: str, args: dict[str, Any]) -> dict[str, Any]:
+        """What the tool itself gets of judged arguments."""
+        verdict = self.verdicts.get(call_id)
+        return (await self._run.release(verdict)).typed if verdict is not None and verdict.revealed else args
 
     async def validate_with_stand_ins(self, ctx: RunContext[Any], call: ToolCallPart) -> dict[str, Any] | None:
         """Validate for a revealed tool, whose typed parameter may refuse a stand-in and yet take the real value."""
@@ -87,11 +90,8 @@ class ToolCalls:
                 await parameters.check(args)
             return args
 
-        args = await self._run.validate(_part_of(call), Parameters(validate))
+        args = await self._run.validate(part_of(call), Parameters(validate))
         return None if isinstance(args, Invalid) else args
-
-    def _applies_to(self, name: str) -> bool:
-        return self._policy.covers('tool_call', name) or name in self._policy.hidden or name in self._policy.revealed
 
     async def _judge(
         self,
@@ -105,17 +105,21 @@ class ToolCalls:
         """The arguments to go on with, still with any stand-ins."""
         call_id = ctx.tool_call_id or ''
         self.verdicts.pop(call_id, None)
-        if not self._applies_to(name):
+        if not self._run.tool(name).checks_calls:
             return args
         parameters = _parameters(ctx, name, tool)
         call = Part(call_id, 'call', self.written.get(call_id, args), name, call_id)
         if call_id not in self.valid or not self.valid[call_id].matches(args):
             call = call._replace(value=await self._rewritten(call, parameters, args))
-        verdict = self.verdicts[call_id] = _proceeding(
-            await self._run.call(
-                call, parameters, args, approved=ctx.tool_call_approved, can_pause=not is_external, native=ctx
-            )
+        verdict = await self._run.call(
+            call, parameters, args, approved=ctx.tool_call_approved, can_pause=not is_external, native=ctx
         )
+        if isinstance(verdict, Refuse):
+            self.never_ran.add(call_id)
+            refused = Refused(verdict.message)
+            refused.is_retry = verdict.is_retry
+            raise refused
+        self.verdicts[call_id] = verdict
         self.written[call_id], self.valid[call_id] = verdict.raw, Snapshot(verdict.call.args)
         if isinstance(verdict, Ask):
             raise ApprovalRequired({'reason': verdict.reason})
@@ -137,13 +141,7 @@ def is_deferral(error: BaseException) -> bool:
     return isinstance(error, ApprovalRequired | CallDeferred)
 
 
-def _proceeding(verdict: Proceed | Refuse) -> Proceed:
-    if isinstance(verdict, Refuse):
-        raise Refused(verdict.message)
-    return verdict
-
-
-def _part_of(call: ToolCallPart) -> Part:
+def part_of(call: ToolCallPart) -> Part:
     return Part(call.tool_call_id, 'call', call.args, call.tool_name, call.tool_call_id)
 
 

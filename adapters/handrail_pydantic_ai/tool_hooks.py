@@ -2,21 +2,23 @@
 
 import dataclasses
 import functools
-from collections.abc import AsyncIterable
+from collections.abc import AsyncIterable, Iterable
 from typing import Any
 
 from pydantic_ai import AbstractToolset, DeferredToolRequests, ModelRetry, RunContext, ToolDefinition
 from pydantic_ai.capabilities import RawToolArgs, WrapToolExecuteHandler, WrapToolValidateHandler
-from pydantic_ai.messages import AgentStreamEvent, ToolCallPart
+from pydantic_ai.messages import AgentStreamEvent, ModelMessage, ToolCallPart, ToolReturnPart
 from pydantic_ai.models import ModelRequestContext, ModelRequestParameters
 
 from handrail import Policy, ToolCallInfo
 from handrail.adapter import Snapshot
 from handrail_pydantic_ai.deferred_tools import DeferredTools
 from handrail_pydantic_ai.hooks import GuardedRun
+from handrail_pydantic_ai.messages import mark_not_run
 from handrail_pydantic_ai.prompts import OnInputBlock
 from handrail_pydantic_ai.tool_calls import ToolCalls
-from handrail_pydantic_ai.tool_results import GuardedToolset, ToolResults, info_of
+from handrail_pydantic_ai.tool_results import ToolResults, info_of
+from handrail_pydantic_ai.toolset import GuardedToolset, OfferedTools
 
 
 class GuardedToolRun(GuardedRun):
@@ -29,24 +31,27 @@ class GuardedToolRun(GuardedRun):
         self.calls = ToolCalls(self.state)
         self.results = ToolResults(self.state)
         self.deferred = DeferredTools(self.state, self.calls, self.results)
+        self.offered = OfferedTools(self.state, self.prompts)
 
     def begin_step(self, ctx: RunContext[Any], parameters: ModelRequestParameters | None) -> None:
         super().begin_step(ctx, parameters)
         self.calls.forget()
+        self.deferred.forget()
         self.results.judged.clear()
 
     async def before_tool_validate(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: RawToolArgs
     ) -> RawToolArgs:
-        self.calls.written[call.tool_call_id] = args
+        self.calls.names[call.tool_call_id], self.calls.written[call.tool_call_id] = call.tool_name, args
         return args
 
     async def on_tool_validate_error(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Any, error: Exception
     ) -> dict[str, Any]:
-        if call.tool_name in self.policy.revealed and (valid := await self.calls.validate_with_stand_ins(ctx, call)):
+        rules = self.state.run.tool(call.tool_name)
+        if rules.is_revealed and (valid := await self.calls.validate_with_stand_ins(ctx, call)):
             return valid
-        if isinstance(error, ModelRetry) and self.policy.covers('tool_result', call.tool_name):
+        if isinstance(error, ModelRetry) and rules.covers('tool_result'):
             raise await self.results.cleaned(ctx, info_of(call), error) from None  # A span is about to record it.
         raise error
 
@@ -65,7 +70,7 @@ class GuardedToolRun(GuardedRun):
         args: RawToolArgs,
         handler: WrapToolValidateHandler,
     ) -> dict[str, Any]:
-        if self.policy.covers('tool_result', call.tool_name):
+        if self.state.run.tool(call.tool_name).covers('tool_result'):
             handler = functools.partial(self.results.guard_objection, ctx, call, handler)
         return await self.calls.validate(ctx, tool_def, args, handler)
 
@@ -89,7 +94,7 @@ class GuardedToolRun(GuardedRun):
         )
 
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
-        return GuardedToolset(toolset, self.calls, self.results)
+        return GuardedToolset(toolset, self.offered, self.calls, self.results)
 
     async def handle_deferred_tool_calls(self, ctx: RunContext[Any], *, requests: DeferredToolRequests) -> None:
         """Do nothing. Unless this hook is defined, `run_stream()` hands over deferred calls without validating them."""
@@ -105,19 +110,33 @@ class GuardedToolRun(GuardedRun):
 class NamedToolRun(GuardedToolRun):
     """For a policy that names tools: it hides some, and refuses to guard a kind with no hook."""
 
-    async def prepare_tools(self, ctx: RunContext[Any], tool_defs: list[ToolDefinition]) -> list[ToolDefinition]:
-        self.state.run.offer(tool.name for tool in tool_defs)
-        return [tool for tool in tool_defs if tool.name not in self.policy.hidden]
+    _has_offered = False
+
+    def note_results(self, ctx: RunContext[Any], request: ModelMessage, prompt: object) -> None:
+        tools = (ctx.tool_manager and ctx.tool_manager.tools) or {}
+        for part in request.parts:
+            if isinstance(part, ToolReturnPart) and self.state.run.tool(part.tool_name).is_watched:
+                is_unknown = part.outcome == 'retried' and part.tool_name not in tools
+                if is_unknown or part.tool_call_id in self.calls.never_ran:
+                    mark_not_run(part)
+        super().note_results(ctx, request, prompt)
+
+    async def before_tool_validate(
+        self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: RawToolArgs
+    ) -> RawToolArgs:
+        if not self._has_offered:  # A resumed run makes its calls before any request.
+            self._offer(ctx, ())
+        return await super().before_tool_validate(ctx, call=call, tool_def=tool_def, args=args)
 
     async def prepare_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
-        parameters, hidden = request_context.model_request_parameters, self.policy.hidden
+        parameters, run = request_context.model_request_parameters, self.state.run
         unhooked = {tool.name for tool in parameters.output_tools}
         unhooked.update(name for tool in parameters.native_tools for name in (tool.kind, tool.unique_id))
         self.policy.refuse_unguardable(unhooked)
-        self.state.run.offer(names := unhooked.union(tool.name for tool in parameters.function_tools))
-        if not hidden.isdisjoint(names):
+        self._offer(ctx, names := unhooked.union(tool.name for tool in parameters.function_tools))
+        if self.policy.hidden and (hidden := {name for name in names if run.tool(name).is_hidden}):
             request_context.model_request_parameters = dataclasses.replace(
                 parameters,
                 function_tools=[tool for tool in parameters.function_tools if tool.name not in hidden],
@@ -125,3 +144,7 @@ class NamedToolRun(GuardedToolRun):
                 native_tools=[t for t in parameters.native_tools if hidden.isdisjoint((t.kind, t.unique_id))],
             )
         return await super().prepare_model_request(ctx, request_context)
+
+    def _offer(self, ctx: RunContext[Any], others: Iterable[str]) -> None:
+        self.offered.offer(ctx, others)
+        self._has_offered = True

@@ -1,11 +1,10 @@
 """Has the core judge what a tool that runs here returns or raises."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
-from pydantic_ai import ApprovalRequired, CallDeferred, ModelRetry, RunContext, ToolFailed, ToolsetTool, WrapperToolset
+from pydantic_ai import ApprovalRequired, CallDeferred, ModelRetry, RunContext, ToolFailed
 from pydantic_ai.capabilities import RawToolArgs, WrapToolValidateHandler
 from pydantic_ai.exceptions import RunCancelled, SkipToolExecution, SkipToolValidation, ToolFailedError, ToolRetryError
 from pydantic_ai.messages import ToolCallPart
@@ -13,7 +12,7 @@ from pydantic_ai.messages import ToolCallPart
 from handrail import GuardrailError, PolicyError, ToolCallInfo
 from handrail.adapter import Keep, Refuse
 from handrail_pydantic_ai.state import RunState
-from handrail_pydantic_ai.tool_calls import Refused, ToolCalls, is_deferral
+from handrail_pydantic_ai.tool_calls import Refused, is_deferral
 
 Original = TypeVar('Original')
 
@@ -25,7 +24,6 @@ class ToolResults:
 
     def __init__(self, state: RunState) -> None:
         self._run = state.run
-        self._policy = state.policy
         self.judged: set[str] = set()
         """Their call ids."""
 
@@ -35,7 +33,7 @@ class ToolResults:
 
     async def guard(self, ctx: RunContext[Any], call: ToolCallInfo, run: Callable[[], Awaitable[Any]]) -> Any:
         """Await a result, and judge it or its error unless that has been done further in."""
-        if not self._policy.covers('tool_result', call.name):
+        if not self._run.tool(call.name).covers('tool_result'):
             return await run()
         self.judged.discard(call.tool_call_id)
         failure = None
@@ -100,19 +98,3 @@ def as_reply(
 
 def info_of(call: ToolCallPart) -> ToolCallInfo:
     return ToolCallInfo(call.tool_name, call.args_as_dict(), call.tool_call_id)
-
-
-@dataclass
-class GuardedToolset(WrapperToolset[Any]):
-    """Runs a tool with nothing between it and its guards."""
-
-    calls: ToolCalls
-    results: ToolResults
-
-    async def call_tool(
-        self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
-    ) -> Any:
-        args = await self.calls.judge_if_changed(ctx, name, tool_args, tool)
-        real = await self.calls.real_args(ctx, name, args, tool)
-        call = ToolCallInfo(name, args, ctx.tool_call_id or '')
-        return await self.results.guard(ctx, call, lambda: self.wrapped.call_tool(name, real, ctx, tool))

@@ -21,6 +21,8 @@ class ToolResultInfo:
     args: dict[str, Any] = field(default_factory=dict, repr=False)
     tool_call_id: str = ''
     result: Any = field(kw_only=True, repr=False)
+    has_run: bool = field(default=True, kw_only=True, repr=False)
+    """False, in history, for a call that was refused or denied. `result` is then what the model was told."""
 
 
 def payload_of(subject: object) -> Any:

@@ -39,7 +39,8 @@ class ToolBlocked(GuardrailError):
     def __init__(self, tool_name: str, reason: str | None = None, *, decision: Decision | None = None) -> None:
         self.tool_name = tool_name
         self.reason = reason
-        super().__init__(f'Tool {tool_name!r} was blocked' + (f': {reason}' if reason else '.'), decision=decision)
+        message = f'Tool {tool_name!r} was blocked' + (f': {reason}' if reason else '.')
+        super().__init__((decision and decision.decider and decision.decider.message) or message, decision=decision)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.tool_name, self.reason), self.__dict__

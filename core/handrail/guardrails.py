@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from typing import Any, Literal, TypeAlias, get_args
 
 from handrail.errors import PolicyError
@@ -15,6 +16,7 @@ from handrail.guards import (
     takes_context,
 )
 from handrail.stages import Stage
+from handrail.tool_names import Tool, ToolNames
 
 OnError: TypeAlias = Literal['raise', 'block', 'allow']
 
@@ -23,6 +25,10 @@ OnError: TypeAlias = Literal['raise', 'block', 'allow']
 class Guardrail:
     """The options that every guardrail has."""
 
+    name: str | None = None
+    """What decisions, spans and metrics call it."""
+    message: str | None = None
+    """Said in place of Handrail's own English: for a block with no message, an outage or spent retries."""
     timeout: float | None = None
     """Seconds for each guard."""
     on_error: OnError = 'raise'
@@ -37,6 +43,18 @@ class Guardrail:
         if self.on_error not in get_args(OnError):
             raise self._misuse('on_error', "must be 'raise', 'block' or 'allow'")
         self._check_flags('shadow')
+        for option in ('name', 'message'):
+            if (text := getattr(self, option)) is not None and not (isinstance(text, str) and text.strip()):
+                raise self._misuse(option, 'must be a text that is not blank, or None')
+
+    def applies_to(self, tool: Tool) -> bool:
+        """Whether its guards judge this tool's calls and results."""
+        return True
+
+    @property
+    def names_tools(self) -> bool:
+        """Whether it is for certain tools, and not for tools in general."""
+        return False
 
     def _misuse(self, option: str, problem: str) -> PolicyError:
         return PolicyError(f'{type(self).__name__}: `{option}` {problem}.')
@@ -110,8 +128,12 @@ class ToolGuardrail(Guardrail):
     result_guard: ToolResultGuardrailFunc | Sequence[ToolResultGuardrailFunc] | None = None
     _: KW_ONLY
     tools: Collection[str] | None = None
-    """The tools that both guards apply to. `None` means all."""
+    """The names or shell-style patterns of the tools that both guards apply to. `None` means all."""
+    except_tools: Collection[str] = ()
+    """Those that they do not apply to."""
     hidden: Collection[str] = ()
+    allow_placeholders: bool = False
+    """Let these tools be called with a placeholder that a result brought in, such as `[redacted:email]`."""
     max_retries: int = 2
 
     def __post_init__(self) -> None:
@@ -121,21 +143,51 @@ class ToolGuardrail(Guardrail):
             self._freeze_guards('guard', 'tool_call')
         if self.result_guard is not None:
             self._freeze_guards('result_guard', 'tool_result')
+        self._check_flags('allow_placeholders')
         self._freeze_names('hidden')
+        self._freeze_names('except_tools')
         if self.tools is not None:
             self._freeze_names('tools')
             if not self.tools:
                 raise self._misuse('tools', 'is empty, which would guard nothing. Name a tool, or use None for all')
-        if self.shadow and self.hidden:
-            raise self._misuse('hidden', 'changes the run, which `shadow` must not. Give it its own ToolGuardrail')
-        if self.guard is None and self.result_guard is None and not self.hidden:
-            raise self._misuse('guard', 'is missing. Give `guard`, `result_guard` or `hidden`')
+        if all(name in self._excepted for name in self.tools or ['*']):
+            raise self._misuse('except_tools', 'leaves no tool to guard')
+        for option in ('hidden', 'allow_placeholders'):
+            if self.shadow and getattr(self, option):
+                raise self._misuse(option, 'changes the run, which `shadow` must not. Give it its own ToolGuardrail')
+        if self.guard is None and self.result_guard is None and not self.allow_placeholders:
+            if not self.hidden:
+                raise self._misuse('guard', 'is missing. Give `guard`, `result_guard` or `hidden`')
+            if self.except_tools:
+                raise self._misuse('except_tools', 'applies to guards, and not to `hidden`. Narrow the pattern there')
+
+    def applies_to(self, tool: Tool) -> bool:
+        return (self.tools is None or self._listed.restricts(tool)) and not self._excepted.permits(tool)
+
+    def lets_placeholders_reach(self, tool: Tool) -> bool:
+        is_listed = self.tools is None or self._listed.permits(tool)
+        return self.allow_placeholders and is_listed and not self._excepted.restricts(tool)
+
+    @property
+    def names_tools(self) -> bool:
+        return self.tools is not None and '*' not in self.tools
+
+    @cached_property
+    def _listed(self) -> ToolNames:
+        return ToolNames(self.tools or ())
+
+    @cached_property
+    def _excepted(self) -> ToolNames:
+        return ToolNames(self.except_tools)
 
     def _freeze_names(self, option: str) -> None:
-        names = getattr(self, option)
-        if isinstance(names, str) or not isinstance(names, Collection) or not all(isinstance(n, str) for n in names):
+        if not is_list_of_names(names := getattr(self, option)):
             raise self._misuse(option, "must be a list of tool names, such as ['deploy']")
         object.__setattr__(self, option, tuple(names))
+
+
+def is_list_of_names(given: object) -> bool:
+    return isinstance(given, Collection) and not isinstance(given, str) and all(isinstance(n, str) for n in given)
 
 
 def guards_in(option: Any) -> tuple[Any, ...]:

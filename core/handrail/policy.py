@@ -1,8 +1,8 @@
 """The policy: what a developer writes, tests and hands to an adapter."""
 
 import functools
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn, final
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Collection, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, final
 
 from handrail.calls import ToolCallInfo, ToolResultInfo
 from handrail.chain.checker import Checker
@@ -10,13 +10,19 @@ from handrail.chain.plan import AnyGuardrail, Plan
 from handrail.chain.stream_gate import StreamGate
 from handrail.chain.validation import as_text
 from handrail.chain.waiting import BLOCKING, ON_LOOP, finish, refuse_inside_loop
+from handrail.context import GuardContext
 from handrail.decision import Decision
 from handrail.errors import PolicyError
+from handrail.guardrails import is_list_of_names
+from handrail.guards import takes_context
 from handrail.history import HistoryItem
 from handrail.stages import VALID_ACTIONS, Stage
+from handrail.tool_names import Tool, ToolNames
 
 if TYPE_CHECKING:
     from handrail.adapter.run import Run
+
+OnDecision: TypeAlias = Callable[[Decision], object] | Callable[[GuardContext[Any], Decision], object]
 
 _SUBJECT_TYPES: dict[str, type] = {
     'input': str,
@@ -30,19 +36,31 @@ _SUBJECT_TYPES: dict[str, type] = {
 class Policy:
     """Guardrails, in order. Immutable, so tasks and threads can share one.
 
-    `on_decision`, sync or async, gets each decision without its value, for audit logs. If it raises, so does the check.
+    on_decision     Sync or async, it gets each decision without its value, for audit logs. It takes `(decision)` or
+                    `(ctx, decision)`. If it raises, so does the check.
+    optional_tools  The tool names in the policy that an agent may lack, with no warning or refusal.
     """
 
-    __slots__ = ('__weakref__', 'guardrails', 'on_decision', 'plan')
+    __slots__ = ('__weakref__', 'guardrails', 'on_decision', 'optional_tools', 'plan')
 
     guardrails: tuple[AnyGuardrail, ...]
-    on_decision: Callable[[Decision], object] | None
+    on_decision: OnDecision | None
+    optional_tools: tuple[str, ...]
     plan: Plan
 
-    def __init__(self, *guardrails: AnyGuardrail, on_decision: Callable[[Decision], object] | None = None) -> None:
-        if on_decision is not None and not callable(on_decision):
-            raise PolicyError('Policy: `on_decision` must be a callable that takes a Decision.')
-        fields = {'guardrails': guardrails, 'on_decision': on_decision, 'plan': Plan(guardrails, on_decision)}
+    def __init__(
+        self, *guardrails: AnyGuardrail, on_decision: OnDecision | None = None, optional_tools: Collection[str] = ()
+    ) -> None:
+        if on_decision is not None and not _takes_a_decision(on_decision):
+            raise PolicyError('Policy: `on_decision` must be a callable that takes (decision) or (ctx, decision).')
+        if not is_list_of_names(optional_tools):
+            raise PolicyError("Policy: `optional_tools` must be a list of tool names, such as ['deploy'].")
+        fields = {
+            'guardrails': guardrails,
+            'on_decision': on_decision,
+            'optional_tools': tuple(optional_tools),
+            'plan': Plan(guardrails, on_decision, optional_tools),
+        }
         for name, value in fields.items():
             object.__setattr__(self, name, value)
 
@@ -50,7 +68,8 @@ class Policy:
         raise AttributeError('A Policy is immutable. Build another: Policy(*policy.guardrails, ...).')
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return functools.partial(Policy, on_decision=self.on_decision), self.guardrails
+        build = functools.partial(Policy, on_decision=self.on_decision, optional_tools=self.optional_tools)
+        return build, self.guardrails
 
     def __repr__(self) -> str:
         chains = (f'{stage}={[step.name for step in steps]}' for stage, steps in self.plan.steps.items() if steps)
@@ -67,7 +86,7 @@ class Policy:
     ) -> Decision:
         """Judge one value, as a run of its own. The tool stages take a `ToolCallInfo` or a `ToolResultInfo`."""
         _check_subject(stage, value)
-        return await Checker(self.plan, ON_LOOP, deps, conversation_id, history).check(stage, value)
+        return await Checker(self.plan, ON_LOOP, deps, conversation_id, _checked(history)).check(stage, value)
 
     def check_sync(
         self,
@@ -82,7 +101,7 @@ class Policy:
         _check_subject(stage, value)
         if (name := self.plan.first_async[stage]) is not None:
             refuse_inside_loop(name)
-        return finish(Checker(self.plan, BLOCKING, deps, conversation_id, history).check(stage, value))
+        return finish(Checker(self.plan, BLOCKING, deps, conversation_id, _checked(history)).check(stage, value))
 
     async def stream(
         self, chunks: AsyncIterable[str], *, deps: Any = None, conversation_id: str | None = None
@@ -106,6 +125,7 @@ class Policy:
             if hasattr(source, 'aclose'):
                 await source.aclose()
         decision = await checker.judge_answer(''.join(received), as_text, can_retry=False)
+        await checker.restore(decision.value)  # For the record of what was revealed.
         text = gate.rest(decision.value)
         if text := restoring.feed(text) + restoring.finish() if restoring else text:
             yield text
@@ -117,6 +137,7 @@ class Policy:
         *,
         deps: Any = None,
         conversation_id: str | None = None,
+        run_id: str | None = None,
         resume: Mapping[str, Any] | None = None,
         parent: 'Run | None' = None,
         sync: bool = False,
@@ -124,19 +145,27 @@ class Policy:
         """Begin one agent run. See `handrail.adapter.Run` for the options."""
         from handrail.adapter.run import Run  # It brings in pydantic, which `check` does without.
 
-        return Run(self.plan, deps=deps, conversation_id=conversation_id, resume=resume, parent=parent, sync=sync)
+        return Run(
+            self.plan,
+            deps=deps,
+            conversation_id=conversation_id,
+            run_id=run_id,
+            resume=resume,
+            parent=parent,
+            sync=sync,
+        )
 
     def covers(self, stage: Stage, tool: str | None = None) -> bool:
-        """Whether a check at `stage` has any guard to run, for `tool` if one is named."""
-        return bool(self.plan.steps[stage] if tool is None else self.plan.for_tool(stage, tool))
+        """Whether a check at `stage` has any guard to run, for `tool` if one is named. See also `run.tool`."""
+        return bool(self.plan.steps[stage]) if tool is None else self.plan.rules_for(Tool(tool)).covers(stage)
 
     def enforces(self, stage: Stage, tool: str | None = None) -> bool:
         """`covers`, leaving shadow guardrails out."""
-        return self.plan.enforces(stage, tool)
+        return stage in self.plan.enforced_stages if tool is None else self.plan.rules_for(Tool(tool)).enforces(stage)
 
     @property
     def reads_history(self) -> bool:
-        """Whether any guard takes a context, and so may ask for `ctx.history`."""
+        """Whether anything may ask for `ctx.history`: a guard, `on_decision` or the check for placeholders."""
         return self.plan.reads_history
 
     @property
@@ -165,33 +194,52 @@ class Policy:
         return self.plan.masking is not None
 
     @property
-    def hidden(self) -> frozenset[str]:
+    def hidden(self) -> ToolNames:
         """The tools that never reach the model."""
         return self.plan.hidden
 
     @property
-    def revealed(self) -> frozenset[str]:
+    def revealed(self) -> ToolNames:
         """The tools that get real values for stand-ins."""
         return self.plan.revealed
 
     @property
-    def named(self) -> frozenset[str]:
-        """The tools named in `tools=` or `reveal_to`."""
-        return self.plan.named
-
-    @property
-    def mentioned(self) -> frozenset[str]:
-        """Every tool name in the policy: `named`, `hidden` and those that guards watch for."""
+    def mentioned(self) -> ToolNames:
+        """Every tool name and pattern in the policy."""
         return self.plan.mentioned
+
+    def singles_out(self, tool: str) -> bool:
+        """Whether the policy names this tool for guards or for real values, and does not hide it."""
+        return self.plan.singles_out(Tool(tool))
 
     def refuse_unguardable(self, names: Iterable[str]) -> None:
         """Raise if the policy names one of these tools, for which the SDK has no hook."""
         for name in names:
-            if name in self.plan.named and name not in self.plan.hidden:
+            if self.singles_out(name):
                 raise PolicyError(
                     f'The policy guards tool {name!r}, but the SDK has no hook for tools of its kind. '
-                    'Put it in `hidden`, or offer it as a function tool.'
+                    'Put it in `hidden` or `except_tools`, or offer it as a function tool.'
                 )
+
+
+def _takes_a_decision(on_decision: Any) -> bool:
+    try:
+        takes_context(on_decision)
+    except (PolicyError, TypeError):
+        return False
+    return True
+
+
+def _checked(history: object) -> tuple[HistoryItem, ...]:
+    """The items of `history`. A guard would pass over one of a foreign type, and so allow what it should not."""
+    items = tuple(history) if isinstance(history, Iterable) else (history,)
+    for item in items:
+        if not isinstance(item, HistoryItem):
+            raise PolicyError(
+                '`history` takes a list of UserText, ModelText, ToolCallInfo and ToolResultInfo, '
+                f"not {type(item).__name__}. Convert an SDK's messages first."
+            )
+    return items
 
 
 def _check_subject(stage: Stage, value: object) -> None:

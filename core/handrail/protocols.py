@@ -1,18 +1,20 @@
 """What a guard can declare about itself. Each trait is an optional attribute, read once when the policy is built.
 
 `is_redactor`  See `Redactor`.
+`placeholders` The texts that a redactor puts in place of values, which no tool may then be given.
 `stream`       See `IncrementalGuard`.
 `reads_text`   It can judge a plain string even where the answer is a typed object. Implied by the other traits.
-`scans`        It takes any value, judges each string in it alone and is thread-safe. The core hands it a whole history
-               as one list, and runs it in a worker thread when a value is large.
+`scans`        It takes any value, judges each string in it alone, reads no history and is thread-safe. The core hands it
+               a whole history as one list, and runs it in a worker thread when a value is large.
 `stages`       The stages at which it makes sense. Any other is refused at construction.
-`watches`      The names of tools that it looks for in history. They get the same typo warning as `tools=`.
+`watches`      The names of tools that it looks for in history. They are checked as those in `tools=` are.
 `__name__`     Its name in decisions, spans and errors.
 """
 
+import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any, Protocol, TypeVar, runtime_checkable
+from collections.abc import Callable, Collection
+from typing import Any, Protocol, TypeVar, overload, runtime_checkable
 
 GuardT = TypeVar('GuardT', bound=Callable[..., Any])
 
@@ -51,22 +53,33 @@ class Redactor(Protocol):
     def __call__(self, value: Any, /) -> Any: ...
 
 
-def redactor(guard: GuardT) -> GuardT:
-    """Declare that a function is a `Redactor`."""
-    guard.is_redactor = True  # type: ignore[attr-defined]
+@overload
+def redactor(guard: GuardT, *, placeholders: Collection[str] | None = None) -> GuardT: ...
+@overload
+def redactor(*, placeholders: Collection[str]) -> Callable[[GuardT], GuardT]: ...
+def redactor(guard: Any = None, *, placeholders: Collection[str] | None = None) -> Any:
+    """Declare that a function is a `Redactor`, and perhaps the texts that it puts in place of values."""
+    if guard is None:
+        return functools.partial(redactor, placeholders=placeholders)
+    guard.is_redactor = True
+    if placeholders is not None:
+        guard.placeholders = (placeholders,) if isinstance(placeholders, str) else tuple(placeholders)
     return guard
 
 
 class Masks(Protocol):
-    """One run's view of a conversation's stand-ins. A method returns its very argument when nothing changes."""
+    """One run's view of a conversation's stand-ins.
 
-    def mask(self, value: Any, /) -> Any:
+    A method returns its very argument when nothing changes, and adds the kinds of value that it swaps to `kinds`.
+    """
+
+    def mask(self, value: Any, kinds: set[str] | None = None, /) -> Any:
         """Swap real values for stand-ins."""
 
-    def reveal(self, value: Any, /) -> Any:
+    def reveal(self, value: Any, kinds: set[str] | None = None, /) -> Any:
         """Swap stand-ins for real values, or raise `LookupError` if one is not this conversation's."""
 
-    def restore(self, value: Any, /) -> Any:
+    def restore(self, value: Any, kinds: set[str] | None = None, /) -> Any:
         """Swap this conversation's stand-ins for real values, and leave others as they are."""
 
     def restorer(self) -> Callable[[], TextStream]:

@@ -26,6 +26,10 @@ class GuardrailResult:
     message: str | None = field(default=None, repr=False)
     replacement: Any = field(default=None, repr=False)
     info: Any = field(default=None, repr=False)
+    found: tuple[str, ...] = field(default=(), repr=False, compare=False)
+    """The kinds of value that the guard found, for the audit record."""
+    is_stock: bool = field(default=False, repr=False, compare=False)
+    """Whether `message` is Handrail's own, and so gives way to the guardrail's."""
 
     @staticmethod
     def allow(*, info: Any = None) -> GuardrailResult:
@@ -35,7 +39,9 @@ class GuardrailResult:
     @staticmethod
     def block(message: str | None = None, *, info: Any = None) -> GuardrailResult:
         """Refuse the value. The model or the end user sees `message`."""
-        return GuardrailResult('block', _text(message, 'block') or BLOCKED_MESSAGE, info=info)
+        if not _text(message, 'block'):
+            return stock_block(BLOCKED_MESSAGE, info=info)
+        return GuardrailResult('block', message, info=info)
 
     @staticmethod
     def replace(value: Any, *, info: Any = None) -> GuardrailResult:
@@ -53,6 +59,11 @@ class GuardrailResult:
     def approve(reason: str | None = None, *, info: Any = None) -> GuardrailResult:
         """Pause a tool call until a person approves it."""
         return GuardrailResult('approve', _text(reason, 'approve'), info=info)
+
+
+def stock_block(message: str, *, info: Any = None) -> GuardrailResult:
+    """A block in Handrail's own English, which a guardrail's `message` replaces."""
+    return GuardrailResult('block', message, info=info, is_stock=True)
 
 
 def _text(message: object, action: Action) -> str | None:

@@ -1,11 +1,12 @@
 """A policy that allows everything changes nothing: compares a conversation under one with the same under none.
 
-There are three exceptions.
+There are four exceptions.
 
 1. A stream is held until its verdict. So streamed text is compared whole, and a reader who left early reads on. For
    the rest, see `_despite_holding_a_stream`.
 2. Wiring that cannot be guarded is refused. The drivers build none, so here a refusal is a difference like any other.
 3. A value that no guard could judge is kept out. See `_despite_keeping_out_values`.
+4. A paused run notes what the person was shown, in case a guard's answer changes. The replay leaves that note out.
 """
 
 import difflib

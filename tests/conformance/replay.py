@@ -120,4 +120,10 @@ def _error_types(error: BaseException | None) -> Iterator[str]:
 
 
 def _as_text(value: Any) -> str:
-    return IDS_AND_TIMES.sub('*', json.dumps(value, indent=1, ensure_ascii=False))
+    data = json.loads(json.dumps(value), object_hook=_unless_a_note_of_what_was_shown)
+    return IDS_AND_TIMES.sub('*', json.dumps(data, indent=1, ensure_ascii=False))
+
+
+def _unless_a_note_of_what_was_shown(data: dict[str, Any]) -> dict[str, Any] | None:
+    note = data.get('handrail')
+    return None if len(data) == 1 and isinstance(note, dict) and list(note) == ['asked'] else data

@@ -74,12 +74,12 @@ async def test_a_block_on_resume_wins_over_the_approval(driver, provider, tools)
 
 
 async def test_edited_arguments_are_judged_and_used(driver, provider, tools):
-    agent, paused = await pause(driver, tools, ToolGuardrail([Spy(ASK), when('vault', REFUSE), redact_personal_data]))
+    agent, paused = await pause(driver, tools, ToolGuardrail([Spy(ASK), when('vault', REFUSE)]))
     await driver.run(agent, state=paused.state, answers={'call_a': {'env': 'vault'}})
     assert tools.calls == []
     provider.play(['Done.'])
-    await driver.run(agent, state=paused.state, answers={'call_a': {'env': f'test of {MARKER}'}})
-    assert tools.calls == [('deploy', {'env': f'test of {REDACTED}'})]
+    await driver.run(agent, state=paused.state, answers={'call_a': {'env': 'test'}})
+    assert tools.calls == [('deploy', {'env': 'test'})]
 
 
 async def test_an_approval_covers_one_call(driver, provider, tools):

@@ -239,22 +239,3 @@ async def test_a_replacement_that_is_not_finite_blocks(driver, amount):
     await call_once(driver, paying(float, received), {'to': 'shop', 'amount': 1}, ToolGuardrail(guard))
     assert received == []
     assert 'not finite' in driver.provider.last
-
-
-@pytest.mark.parametrize(('later_limit', 'paid'), [(10, [10]), (100, []), (1000, [])])
-@pytest.mark.parametrize('asker', ['guard', 'sdk'])
-async def test_a_limit_that_changes_during_the_pause(driver, provider, asker, later_limit, paid):
-    received, limit = [], 10
-
-    def cap(call):
-        return call.args['amount'] <= limit or GuardrailResult.replace({**call.args, 'amount': limit})
-
-    tool, guards = paying(int, received), [cap, Spy(ASK)] if asker == 'guard' else [cap]
-    provider.play([Call('pay', {'to': 'shop', 'amount': 500}, 'call_a'), 'Done.'])
-    agent = driver.agent(Policy(ToolGuardrail(guards)), tools=[tool if asker == 'guard' else NeedsApproval(tool)])
-    paused = await driver.run(agent, 'Hi')
-    assert [approval.args['amount'] for approval in paused.approvals] == [10]
-    limit = later_limit
-    await driver.run(agent, state=paused.state, answers={'call_a': True})
-    assert received == paid
-    assert ('no longer those that were approved' in driver.provider.last) == (not paid)

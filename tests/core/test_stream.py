@@ -65,7 +65,7 @@ async def test_no_guard_holds_nothing():
 @pytest.mark.parametrize('verdict', [GuardrailResult.block('Why.'), GuardrailResult.retry('Why.')])
 async def test_a_refused_answer_is_never_shown(verdict):
     log = []
-    with pytest.raises(OutputBlocked, match='Why'):
+    with pytest.raises(OutputBlocked, match='Why' if verdict.action == 'block' else r'cannot ask again\.$'):
         await play([OutputGuardrail(says(verdict))], ['a ', 'b'], log)
     assert log == ['a ', 'b', 'closed']
 

@@ -290,7 +290,7 @@ READS = {
 @pytest.mark.parametrize('name', READS)
 async def test_after_reading_knows_a_tool_by_every_name_that_hidden_does(plain, provider, tools, name):
     provider.play([DEPLOY])
-    agent = protect(plain.agent(tools=tools.all), Policy(ToolGuardrail(after_reading([name]), tools=['deploy'])))
+    agent = protect(plain.agent(tools=[tools.deploy]), Policy(ToolGuardrail(after_reading([name]), tools=['deploy'])))
     result = await plain.run(agent, [STORED[0], *READS[name], *STORED[:2], STORED[0]])
     assert (len(result.interruptions), tools.calls) == (1, [])
 

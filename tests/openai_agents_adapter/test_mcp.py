@@ -7,7 +7,7 @@ import pytest
 from agents.mcp import MCPServerStdio
 
 from handrail import GuardrailResult, Policy, ToolBlocked, ToolGuardrail
-from handrail_detectors import for_tool_result_text, redact_personal_data
+from handrail_detectors import after_reading, for_tool_result_text, redact_personal_data
 from handrail_openai_agents import approval_request, protect
 from tests.conformance.support import MARKER, REDACTED, Spy
 from tests.openai_agents_adapter.support import ASK, REFUSE, shows_marker
@@ -88,3 +88,21 @@ async def test_a_result_that_ends_the_run_stays_out_of_its_span(plain, provider,
     with pytest.raises(ToolBlocked) as raised:
         await plain.run(agent_under(plain, server, guardrail))
     assert not shows_marker(raised.value, spans.texts)
+
+
+@pytest.mark.filterwarnings('error::handrail.UnknownToolWarning')
+async def test_a_tool_keeps_its_guards_under_its_servers_prefix(sdk, provider, server, tools):
+    def script(request):
+        [owner] = (name for name in request.tool_names if name.endswith('__owner'))
+        steps = [Call(owner, {'record': 7}), Call(owner, {'record': 8}), Call('deploy', {'env': 'prod'}), 'Done.']
+        return steps[len(request.tool_results)]
+
+    provider.play(script)
+    policy = Policy(
+        ToolGuardrail(Spy(REFUSE, True), redact_personal_data, tools=['owner'], hidden=['erase', 'portrait']),
+        ToolGuardrail(after_reading(['owner'], then='block'), tools=['deploy']),
+    )
+    config = {'include_server_in_tool_names': True}
+    await sdk.run(protect(sdk.agent(tools=[tools.deploy], mcp_servers=[server], mcp_config=config), policy))
+    assert provider.last.tool_results[:2] == ['Not that.', f'Record 8 belongs to {REDACTED}.']
+    assert (len(provider.last.tool_names), tools.calls) == (2, [])

@@ -241,9 +241,9 @@ async def test_an_approved_call_is_judged_before_native_guardrails_and_hooks(sdk
         await asyncio.sleep(0)
         return guard(call)
 
-    guard = Spy(ASK, verdict)
+    guard = Spy(True, verdict) if verdict is REFUSE else Spy(verdict)
     tool = function_tool(tools.deploy, tool_input_guardrails=[native] if sdk.is_streamed else None)
-    agent = protect(sdk.agent(tools=[tool], hooks=Hooks()), Policy(ToolGuardrail(slow)))
+    agent = protect(sdk.agent(tools=[tool], hooks=Hooks()), Policy(ToolGuardrail([slow, Spy(ASK)])))
     provider.play([DEPLOY, 'Done.'])
     await sdk.resume(agent, await sdk.run(agent))
     assert (set(seen), len(guard.seen)) == (set() if verdict is REFUSE else {'{"env": "test"}'}, 2)

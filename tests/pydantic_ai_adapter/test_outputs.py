@@ -135,7 +135,7 @@ async def test_block(mode):
 
 async def test_retry_outlasts_the_agents_own_budget(mode, rig):
     if mode.cannot_retry:
-        with pytest.raises(OutputBlocked, match='cannot ask again: Again'):
+        with pytest.raises(OutputBlocked, match=r'cannot ask again\.$'):
             await mode.run(RETRY, TAINTED)
     else:
         result = await mode.run(RETRY, TAINTED, TAINTED, 'Fine.')

@@ -13,6 +13,8 @@ Item: TypeAlias = dict[str, Any]
 NO_ID: Final = '__fake_id__'
 """The id of an item that was converted from another API's format."""
 RETRIES: Final = 'handrail_retries'
+NOT_RUN: Final = 'handrail_not_run'
+"""In `provider_data` of a model's item, the ids of calls just before it that never ran. Their results do not say."""
 _TEXT_KEYS: Final = {'input_text': 'text', 'output_text': 'text', 'text': 'text', 'refusal': 'refusal'}
 _HOSTED: Final = ('web_search_call', 'file_search_call', 'code_interpreter_call', 'image_generation_call', 'mcp_call')
 _WHOLE: Final = (str, type(None), Mapping)
@@ -46,6 +48,7 @@ def parts_of(items: Sequence[Item], names: Collection[str] = (), *, is_output: b
     for at, item in enumerate(items):
         if 'provider_data' in item:
             parts += [Part((at, f'retry {index}'), 'feedback', text) for index, text in enumerate(retries_in(item))]
+            _mark_not_run(parts, set((item['provider_data'] or {}).get(NOT_RUN, ())))
         parts += _read(at, item, names, is_output)
     return parts
 
@@ -84,6 +87,15 @@ def retries_in(item: Item) -> list[str]:
     return [str(text) for text in (item.get('provider_data') or {}).get(RETRIES, ())]
 
 
+def with_notes(output: list[Any], notes: Item) -> list[Any]:
+    """A response's items, with `notes` in the first one's `provider_data`. Not in reasoning, which may be left out."""
+    for position, item in enumerate(output):
+        if item.type != 'reasoning':
+            data = {**(getattr(item, 'provider_data', None) or {}), **notes}
+            return [*output[:position], item.model_copy(update={'provider_data': data}), *output[position + 1 :]]
+    return output
+
+
 def with_retries(item: Item, instructions: list[str]) -> Item:
     data = {key: value for key, value in item['provider_data'].items() if key != RETRIES}
     data |= {RETRIES: instructions} if instructions else {}
@@ -104,6 +116,16 @@ def with_text(part: Any, text: str) -> Any:
         return text
     echoes: Item = {key: [] for key in ('annotations', 'logprobs') if part.get(key)}
     return {**part, **echoes, _TEXT_KEYS.get(part.get('type'), 'text'): text}
+
+
+def _mark_not_run(parts: list[Part], call_ids: set[str]) -> None:
+    """Mark the latest result of each call. Some models use an id again."""
+    for index in reversed(range(len(parts))):
+        if not call_ids:
+            return
+        if parts[index].kind == 'result' and parts[index].call_id in call_ids:
+            call_ids.remove(parts[index].call_id)
+            parts[index] = parts[index]._replace(has_run=False)
 
 
 def _read(at: int, item: Item, names: Collection[str], is_output: bool) -> Iterable[Part]:

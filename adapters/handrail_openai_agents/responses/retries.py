@@ -4,26 +4,16 @@ They are stored in `provider_data` of the next item that the model writes. So la
 place, which keeps signatures and prompt caches valid.
 """
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable
 
 from handrail.adapter import BLOCKED_ANSWER
-from handrail_openai_agents.responses.items import RETRIES, Item, retries_in, with_retries
+from handrail_openai_agents.responses.items import Item, retries_in, with_retries
 
 
 def exchange(instructions: Iterable[str]) -> list[Item]:
     """What the model reads of each answer that was sent back."""
     withheld = {'role': 'assistant', 'content': BLOCKED_ANSWER}
     return [item for text in instructions for item in (withheld, {'role': 'user', 'content': text})]
-
-
-def attached(output: list[Any], instructions: Sequence[str]) -> list[Any]:
-    """A response's items, with the instructions that led to it. Reasoning cannot hold them: it may be left out."""
-    for position, item in enumerate(output):
-        if item.type != 'reasoning':
-            data = {**(getattr(item, 'provider_data', None) or {}), RETRIES: list(instructions)}
-            return [*output[:position], item.model_copy(update={'provider_data': data}), *output[position + 1 :]]
-    return output
 
 
 def expanded(items: Iterable[Item]) -> list[Item]:

@@ -8,6 +8,7 @@ from handrail.adapter.run import Run
 from handrail.adapter.snapshots import Snapshot
 from handrail.adapter.streams import Delta, ResponseStream
 from handrail.adapter.tools import Ask, Invalid, Keep, Proceed, Refuse
+from handrail.chain.tool_rules import ToolRules
 from handrail.chain.waiting import finish as run_sync
 from handrail.values import PartFormat, TextRuns, register_shape
 from handrail.verdicts import BLOCKED_ANSWER, BLOCKED_MESSAGE, BLOCKED_PROMPT
@@ -40,6 +41,7 @@ __all__ = [
     'Run',
     'Snapshot',
     'TextRuns',
+    'ToolRules',
     'decode',
     'register_shape',
     'run_sync',

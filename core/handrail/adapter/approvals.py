@@ -1,53 +1,94 @@
-"""Tells whether a resumed call still comes out of its guards as a person saw it."""
+"""Holds an approval to the arguments and reasons that the person saw."""
 
 import hashlib
 import json
-from collections.abc import Sequence
-from typing import Any, Final, final
+from collections.abc import Mapping, Sequence
+from typing import Any, TypedDict, final
 
 from handrail.adapter.parts import Part
+from handrail.chain.digests import Digests
+from handrail.decision import Decision, Label
 
-CHANGED_SINCE_APPROVAL: Final = 'Blocked: the arguments are no longer those that were approved. Call the tool again.'
+
+class Question(TypedDict):
+    """What a person was asked about one call. It is saved with a paused run, so it holds digests and no value."""
+
+    arguments: str
+    reasons: list[str]
+    guard: str | None
+    guardrail: str | None
 
 
 @final
 class Approvals:
-    """The replacements that a person was asked about. They are digests, as they are saved with a paused run.
+    """The questions that are out. The chain runs again on resume, and its answer may have changed during the pause."""
 
-    The chain runs again on the model's own arguments, and a guard's limit may have changed during the pause.
-    """
+    def __init__(self, seen: Digests, conversation_id: str | None) -> None:
+        self._seen = seen
+        self._conversation_id = conversation_id
+        self.asked: dict[str, Question] = {}
+        """By call id."""
 
-    def __init__(self) -> None:
-        self.shown: dict[str, list[str]] = {}
-        """By call id, its arguments as written and as replaced."""
+    def ask(self, call_id: str, arguments: Mapping[str, Any], decision: Decision) -> None:
+        """Note that a guard has asked about a call."""
+        reasons = [_digest(call_id, reason) for reason in decision.reasons]
+        self.asked[call_id] = Question(
+            arguments=_digest(call_id, arguments), reasons=reasons, guard=decision.guard, guardrail=decision.guardrail
+        )
 
-    def note(self, call_id: str, written: dict[str, Any], judged: dict[str, Any]) -> None:
-        """Note a call that may now wait for a person, whether a guard or the SDK asks."""
-        self.shown.pop(call_id, None)
-        if judged is not written:
-            self.shown[call_id] = [_digest(call_id, written), _digest(call_id, judged)]
+    def show(self, call_id: str, arguments: Mapping[str, Any], reason: str | None = None) -> None:
+        """Note the arguments that a person has before them, and any reason beside them."""
+        question = self.asked.setdefault(call_id, Question(arguments='', reasons=[], guard=None, guardrail=None))
+        question['arguments'] = _digest(call_id, arguments)
+        if reason and not question['reasons']:
+            question['reasons'] = [_digest(call_id, reason)]
 
-    def has_changed(self, call_id: str, written: dict[str, Any], judged: dict[str, Any]) -> bool:
-        """Whether guards make something else of the same arguments. Those that a person has edited are not the same."""
-        if call_id not in self.shown:
-            return False
-        was_written, was_shown = self.shown[call_id]
-        return was_written == _digest(call_id, written) and was_shown != _digest(call_id, judged)
+    def recall(self, history: Sequence[Part]) -> None:
+        """Find the questions in this process's memory, if a paused history has come back from a client without them."""
+        for call_id in _unanswered(history) - self.asked.keys():
+            if remembered := self._seen.get(['asked', self._conversation_id, call_id]):
+                self.asked[call_id] = json.loads(remembered)
 
-    def pending(self, history: Sequence[Part]) -> dict[str, list[str]]:
-        """`shown`, less the calls that have their result."""
-        latest = {part.call_id: part.kind for part in history}
-        return {call_id: pair for call_id, pair in self.shown.items() if latest.get(call_id, 'call') == 'call'}
+    def covers(self, call_id: str, arguments: Mapping[str, Any], reasons: Sequence[str]) -> bool:
+        """Whether an approval of this call extends to these arguments and reasons.
+
+        With no question on record it does: it is for all calls of the tool, or was asked for by version 0.1.
+        """
+        if (question := self.asked.get(call_id)) is None:
+            return True
+        seen = question['reasons']
+        is_explained = all(_digest(call_id, reason) in seen for reason in reasons)
+        return question['arguments'] == _digest(call_id, arguments) and (
+            is_explained or _digest(call_id, ' '.join(reasons)) in seen
+        )
+
+    def asker(self, call_id: str) -> Label | None:
+        """The guard that asked about a call, if it was one."""
+        question = self.asked.get(call_id)
+        if question is None or question['guard'] is None:
+            return None
+        return Label(question['guard'], guardrail=question['guardrail'])
+
+    def dump(self, history: Sequence[Part]) -> dict[str, Question]:
+        """`asked`, less the calls that have their result."""
+        answered = {part.call_id for part in history} - _unanswered(history)
+        pending = {call_id: each.copy() for call_id, each in self.asked.items() if call_id not in answered}
+        for call_id, question in pending.items() if self._conversation_id else ():
+            self._seen.add(['asked', self._conversation_id, call_id], json.dumps(question))
+        return pending
 
 
-def _digest(call_id: str, arguments: dict[str, Any]) -> str:
-    return hashlib.blake2b(f'{call_id}:{_canonical(arguments)}'.encode(), digest_size=16).hexdigest()
+def _unanswered(history: Sequence[Part]) -> set[str]:
+    return {call_id for call_id, kind in {part.call_id: part.kind for part in history}.items() if kind == 'call'}
 
 
-def _canonical(value: Any) -> str:
-    """The same text in any process. Lists are sorted, since one may have been a set."""
-    if isinstance(value, dict):
-        return '{' + ','.join(sorted(f'{key!r}:{_canonical(item)}' for key, item in value.items())) + '}'
-    if isinstance(value, list):
-        return '[' + ','.join(sorted(map(_canonical, value))) + ']'
-    return json.dumps(value, default=lambda other: type(other).__name__)
+def _digest(call_id: str, value: Any) -> str:
+    written = json.dumps([call_id, _in_order(value)], default=lambda other: type(other).__name__)
+    return hashlib.blake2b(written.encode(), digest_size=16).hexdigest()
+
+
+def _in_order(value: Any) -> Any:
+    """The value with its keys sorted as text. A guard's replacement may have keys of any type."""
+    if isinstance(value, Mapping):
+        return {str(key): _in_order(value[key]) for key in sorted(value, key=str)}
+    return list(map(_in_order, value)) if isinstance(value, list | tuple) else value

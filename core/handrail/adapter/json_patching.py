@@ -37,7 +37,9 @@ def _with_secrets(data: Any, value: Any) -> Any:
     if isinstance(value, Secret | SecretStr | SecretBytes):
         return as_json_value(value.get_secret_value())
     if isinstance(data, list) and isinstance(value, list | tuple | set | frozenset) and len(data) == len(value):
-        return list(map(_with_secrets, data, value))
+        items = list(map(_with_secrets, data, value))
+        # A set's order differs between processes, and an approval is for one order.
+        return items if isinstance(value, list | tuple) else sorted(items, key=repr)
     if isinstance(data, dict) and (isinstance(value, dict | BaseModel) or dataclasses.is_dataclass(value)):
         fields = _fields(value)
         defaults = set()

@@ -1,4 +1,4 @@
-"""Checks values against a JSON schema, for tools that have no Python signature. It needs an adapter's extra."""
+"""Checks values against a JSON schema, for tools that have no Python signature."""
 
 from functools import cached_property
 from typing import Any

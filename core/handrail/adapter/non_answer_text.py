@@ -6,7 +6,7 @@ from typing import Any, final
 from handrail.adapter.answer_formats import TEXT, Answer, AnswerFormat
 from handrail.adapter.parts import DROP, Part
 from handrail.adapter.scrubbing import Scrubber
-from handrail.chain.checker import Checker
+from handrail.chain.checker import CANNOT_RETRY, Checker
 from handrail.chain.steps import Step
 from handrail.decision import Decision
 from handrail.errors import OutputBlocked
@@ -72,6 +72,8 @@ class NonAnswerText:
             not joined.refused and joined.value == ''.join(e.value for e in alone)
         ):
             return texts
+        if joined.action == 'retry':
+            joined.overrule(CANNOT_RETRY)
         await self._checker.report(joined, with_value=False)
         if joined.refused:
             raise OutputBlocked(joined.message, decision=joined.without_value())

@@ -25,7 +25,7 @@ Kind: TypeAlias = Literal[
 user           What the user wrote.
 feedback       What the model reads as the user's, and is not: a retry instruction, or content that a tool attached.
 result         What a tool returned.
-notice         What stands for the result of a call that never ran, such as a person's denial.
+notice         What stands for a result and is only scrubbed, such as a guard's message or a person's denial.
 call           A tool call. Its value is the arguments, as JSON text or a dict.
 hosted_result  What a tool that runs at the provider returned. Guards see it only in `ctx.history`.
 answer         What the SDK takes for the run's output: text, JSON, an image or the arguments of an output tool.
@@ -54,6 +54,8 @@ class Part(NamedTuple):
     """Set if the provider signed this very text, which then cannot be edited."""
     is_new: bool = False
     """Set on user text that this run added, wherever it stands, and on a result that was added during a pause."""
+    has_run: bool = True
+    """Cleared on a result or a notice whose call is known never to have run."""
 
     def __repr__(self) -> str:
         return f'Part({self.ref!r}, {self.kind!r})'

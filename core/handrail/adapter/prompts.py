@@ -94,5 +94,7 @@ class Prompts:
         return guarded
 
     def _refuse(self, decision: Decision) -> InputBlocked:
+        if decision.stage != 'input':  # An earlier result or answer was refused, in words for the model.
+            decision.overrule(InputBlocked.default_message)
         self.refusal = InputBlocked(decision.message, decision=decision.without_value())
         return self.refusal

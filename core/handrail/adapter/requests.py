@@ -10,6 +10,7 @@ from handrail.adapter.tools import Keep, Tools
 from handrail.adapter.transcript import Transcript, call_of
 from handrail.calls import ToolCallInfo
 from handrail.chain.checker import Checker
+from handrail.chain.tool_rules import ToolRules
 from handrail.verdicts import BLOCKED_PROMPT
 
 
@@ -31,6 +32,11 @@ class Requests:
         """Whether the parts are as the caller supplied them, and so may be dressed as anything."""
         self._judged_calls: set[str] = set()
         """The calls of this step whose results have had their verdict."""
+        self._supplied: dict[str, ToolRules] = {}
+        """By call id, the rules under which the caller's results were judged, before the tools had been listed."""
+        self._tool_rules = checker.tools.rules
+        self.not_run: dict[str, str] = {}
+        """By id, the tools of this step's calls that were refused or denied."""
         self.is_resumed = False
         self._dialogue: list[str] = []
         """What user and model have said, by which a conversation with no id is recognised on its next turn."""
@@ -46,7 +52,7 @@ class Requests:
         """Fill in `outcome`, as far as the guards get. Raises `InputBlocked`."""
         turn = start_of_turn(parts, may_prefill=self._is_first)
         if not self._is_first:
-            await self._guard_own(parts, turn, prompts, outcome.edits)
+            await self._guard_own(parts, turn, prompts, outcome)
         elif len(parts) > len(prompts):
             await self._guard_supplied(parts, turn, prompts, outcome)
         fresh = [part for part in prompts if is_stored and not self._prompts.is_copy(part)]
@@ -59,6 +65,8 @@ class Requests:
     ) -> None:
         """Guard all but the prompts of the caller's history. A result at its end is the caller's answer to a call."""
         results = [part for part in parts[turn:] if part.kind == 'result' and not self._was_judged(part)]
+        if self.is_resumed:
+            self._tools.approvals.recall(parts)
         if self._is_anonymous:
             known = self._plan.seen.get(['dialogue', _dialogue_in(parts[:turn])])
             self._scrubber.conversation = known or self._scrubber.conversation
@@ -66,11 +74,15 @@ class Requests:
         self._add(parts[:turn], outcome.edits)
         for part in results:
             await self._judge_result(part, parts, outcome)
-        self._add([part for part in parts[turn:] if part.kind != 'user'], outcome.edits)
+        self._add([self._marked(part) for part in parts[turn:] if part.kind != 'user'], outcome.edits)
 
-    async def _guard_own(self, parts: Sequence[Part], turn: int, prompts: Sequence[Part], edits: Edits) -> None:
+    async def _guard_own(self, parts: Sequence[Part], turn: int, prompts: Sequence[Part], outcome: Outcome) -> None:
         """Scrub what the run has added before it is first sent. The next turn would, and must send the same."""
-        own = [part for part in parts[turn:] if part.kind != 'user']
+        own, edits = [part for part in parts[turn:] if part.kind != 'user'], outcome.edits
+        for part in own:
+            if part.kind == 'result' and part.call_id in self._supplied:
+                await self._judge_result(part, parts, outcome)
+        self._supplied.clear()
         if self._plan.scrubs:
             for part in own:
                 if part.call_id in self._judged_calls:
@@ -83,7 +95,7 @@ class Requests:
 
     def withdrawn(self, prompts: Sequence[Part]) -> Edits:
         """The edits that put a placeholder in place of each prompt. Shadow guardrails change nothing."""
-        is_enforced = self._plan.enforces('input') or self._scrubber.refusal is not None
+        is_enforced = 'input' in self._plan.enforced_stages or self._scrubber.refusal is not None
         return {part.ref: BLOCKED_PROMPT for part in prompts} if is_enforced else {}
 
     def record(self, parts: Sequence[Part]) -> None:
@@ -92,12 +104,14 @@ class Requests:
         for part in parts:
             if part.kind in ('result', 'notice'):
                 if self._plan.reads_history:
-                    self._transcript.add_result(part)
+                    self._transcript.add_result(self._marked(part))
                 continue
             said.append(part)
             if part.kind in FROM_MODEL:
                 self._prompts.end_turn()
                 self._judged_calls.clear()
+                self._supplied.clear()
+                self.not_run.clear()
                 if self._plan.scrubs and not part.tool:  # An output tool's arguments have had no stand-ins put in.
                     self._scrubber.settle(part, part.value)
         if said:
@@ -109,7 +123,7 @@ class Requests:
         """Note a result that has had its verdict."""
         self._judged_calls.add(result.call_id)
         if self._plan.reads_history:
-            self._transcript.add_result(result)
+            self._transcript.add_result(self._marked(result))
 
     def vouch(self, parts: Sequence[Part]) -> None:
         """Remember the feedback and results at the end of a paused history, so that this process trusts them."""
@@ -118,6 +132,9 @@ class Requests:
                 self._plan.seen.add(['feedback', part.value])
             elif part.kind == 'result':
                 self._plan.seen.add(self._memo_of(part))
+
+    def _marked(self, result: Part) -> Part:
+        return result._replace(has_run=False) if result.call_id in self.not_run else result
 
     def _was_judged(self, result: Part) -> bool:
         """Whether a result had its verdict before the run paused. A second one might replace it twice."""
@@ -132,6 +149,10 @@ class Requests:
     async def _judge_result(self, part: Part, parts: Sequence[Part], outcome: Outcome) -> None:
         calls = (each for each in reversed(parts) if each.kind == 'call' and each.call_id == part.call_id)
         call = next(map(call_of, calls), ToolCallInfo(part.tool, {}, part.call_id))
+        rules, earlier = self._tool_rules(call.name), self._supplied.get(part.call_id)
+        if earlier is not None and earlier.steps['tool_result'] == rules.steps['tool_result']:
+            return  # Its tool has no other name that brings other guards.
+        self._supplied[part.call_id] = rules
         verdict = await self._tools.result(call, part.value, None, None)
         value = verdict.value if isinstance(verdict, Keep) else verdict.message
         if value is not part.value:

@@ -1,13 +1,14 @@
 """One agent run under a policy: every question that an adapter may ask."""
 
+import copy
 import functools
 import uuid
 import warnings
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, TypeVar, final
 
 from handrail.adapter.answer_formats import TEXT, Answer, AnswerFormat
-from handrail.adapter.arguments import Parameters
+from handrail.adapter.arguments import Arguments, Parameters
 from handrail.adapter.parts import Edits, Outcome, Part, refuse_malformed
 from handrail.adapter.prompts import Prompts
 from handrail.adapter.requests import Requests
@@ -17,11 +18,12 @@ from handrail.adapter.scrubbing import Scrubber
 from handrail.adapter.signatures import drop_signed
 from handrail.adapter.streams import ResponseStream
 from handrail.adapter.tools import Invalid, Keep, Proceed, Refuse, Tools
-from handrail.adapter.transcript import Transcript
+from handrail.adapter.transcript import Transcript, call_of
 from handrail.calls import ToolCallInfo
 from handrail.chain.checker import Checker
 from handrail.chain.plan import Plan
 from handrail.chain.stream_gate import StreamGate
+from handrail.chain.tool_rules import ToolRules
 from handrail.chain.waiting import BLOCKING, ON_LOOP
 from handrail.decision import Decision
 from handrail.errors import InputBlocked, OutputBlocked, PolicyError, UnknownToolWarning
@@ -34,6 +36,7 @@ T = TypeVar('T')
 class Run:
     """Made by `policy.start()`.
 
+    run_id  The SDK's own, for decisions. A run keeps its first across pauses, and shares its parent's.
     resume  What `dump` returned when the run paused, or `{}` if nothing was saved.
     parent  The run whose tool this one is. They share a conversation: what one has read, the other may act on.
     sync    Wait by blocking. No method then suspends, so `run_sync` can drive it with no event loop.
@@ -48,6 +51,7 @@ class Run:
         *,
         deps: Any,
         conversation_id: str | None,
+        run_id: str | None,
         resume: Mapping[str, Any] | None,
         parent: 'Run | None',
         sync: bool,
@@ -60,7 +64,10 @@ class Run:
         self.failure: Exception | None = None
         self._plan = plan
         self._transcript: Transcript = Transcript(parent._transcript.items() if parent and plan.reads_history else ())
-        self._checker = Checker(plan, BLOCKING if sync else ON_LOOP, deps, self.conversation_id, self._transcript.items)
+        waiter, outer = BLOCKING if sync else ON_LOOP, None if parent is None else parent._checker
+        self._checker: Checker = Checker(plan, waiter, deps, self.conversation_id, self._transcript.items, outer)
+        self._checker.run_id = run_id or self._checker.run_id
+        self._directory = self._checker.tools
         self.settings = self._checker.settings
         self.settings.history_is_complete = parent is None or parent.settings.history_is_complete
         self._scrubber = Scrubber(self._checker)
@@ -71,8 +78,6 @@ class Run:
         self._has_diverged = False
         # The outermost run under a policy warns of typos: a tool that it names may be any of its agents'.
         self._warns = parent is None or parent._plan is not plan
-        self._offered: set[str] = set() if parent is None or self._warns else parent._offered
-        self._has_offered = False
         if resume is not None:
             self.resume(resume)
 
@@ -144,11 +149,6 @@ class Run:
         """Run any parallel guards now, with nothing to overlap."""
         await self._ending_the_run(self._prompts.decide())
 
-    def offer(self, names: Iterable[str]) -> None:
-        """Note the tools of one step, hidden ones included. Keep `policy.hidden` out of the request."""
-        self._offered.update(names)
-        self._has_offered = True
-
     # Responses
 
     async def response(
@@ -201,9 +201,9 @@ class Run:
 
     async def restore(self, value: Any) -> Any:
         """The answer as the caller gets it, with real values for stand-ins. History and spans never get this."""
-        if (unmasker := self._checker.unmasker) is None:
+        if self._checker.unmasker is None:
             return value
-        real = await self._ending_the_run(unmasker.restore(value))
+        real = await self._ending_the_run(self._checker.restore(value))
         if real is not value:  # Met again, it is no new output.
             (self._review or self._open_review(())).outputs.note_passed(real, value)
         return real
@@ -243,6 +243,30 @@ class Run:
 
     # Tools
 
+    def note_renamed(self, former_names: Mapping[str, Collection[str]]) -> bool:
+        """Take each tool of a step, with the names that it had before the SDK prefixed or renamed it.
+
+        Returns whether that changes the rules for any. If so, hand the whole conversation to the next `request`.
+        """
+        if has_changed := self._directory.note_renamed(former_names):
+            self._scrubber.forget_results()
+        return has_changed
+
+    def offer(self, names: Iterable[str], dormant: Iterable[str] = ()) -> None:
+        """Note all the tools of one step, hidden ones included, before any can run.
+
+        Raises `PolicyError` if the policy has a name that none of them has, and one nearly has. `dormant` are the
+        names of tools that exist but are not on offer now, which are therefore no mistakes.
+        """
+        try:
+            self._directory.offer(frozenset(names), dormant)
+        except PolicyError as error:
+            raise self.fail(error) from None
+
+    def tool(self, name: str) -> ToolRules:
+        """What applies to the tool that the model calls `name`."""
+        return self._directory.rules(name)
+
     async def validate(self, call: Part, parameters: Parameters) -> dict[str, Any] | Invalid:
         """Validate a call as `call` would: for a revealed tool, a stand-in passes wherever its real value would."""
         return await self._ending_the_run(self._tools.validate(call, parameters))
@@ -260,19 +284,36 @@ class Run:
         """Judge a call: `Proceed`, its subclass `Ask`, `Refuse` or its subclass `Invalid`.
 
         typed      The arguments, if the SDK has validated them. Otherwise they are validated here, once.
-        approved   A person has approved this call, which satisfies `approve` and no other verdict.
+        approved   A person has approved this call. That satisfies `approve` if they saw these arguments and reasons.
         can_pause  Whether a person can be asked. If not, `approve` blocks.
         """
         if self.is_undecided:
             await self.decide()
         verdict = await self._ending_the_run(self._tools.call(call, parameters, typed, approved, can_pause, native))
+        self._requests.not_run.pop(call.call_id, None)
         if isinstance(verdict, Refuse):
+            self._requests.not_run[call.call_id] = call.tool
             self._requests.note_result(Part(None, 'notice', verdict.message, call.tool, call.call_id))
+            self._tools.approvals.asked.pop(call.call_id, None)
         return verdict
 
-    async def reveal(self, verdict: Proceed, tool: str, parameters: Parameters) -> Proceed | Refuse:
-        """Reveal a judged call to `tool`, where the SDK runs the tool under another name than the one called."""
-        return await self._ending_the_run(self._tools.reveal(verdict, tool, parameters))
+    async def release(self, verdict: Proceed) -> Arguments:
+        """The arguments for a tool that is about to run. Any real values in them are reported as revealed."""
+        return await self._ending_the_run(self._tools.release(verdict))
+
+    def show(self, call_id: str, arguments: Mapping[str, Any], reason: str | None = None) -> None:
+        """Note what a person is shown of a call, where the SDK asks and no `Ask` did. Their approval covers no more."""
+        self._tools.approvals.show(call_id, arguments, reason)
+
+    async def answer(self, call: Part, *, approved: bool, edit: Mapping[str, Any] | None = None) -> None:
+        """Take a person's answer about a call, before it is judged again. `edit` is their own arguments for it."""
+        if not approved:
+            self._requests.not_run[call.call_id] = call.tool
+        await self._ending_the_run(self._tools.answer(call_of(call), approved, edit))
+
+    def not_run(self) -> dict[str, str]:
+        """By id, the tools of this step's calls that never ran, where a guard will want history to show that."""
+        return {call_id: tool for call_id, tool in self._requests.not_run.items() if self.tool(tool).is_watched}
 
     async def result(
         self, call: ToolCallInfo, value: Any, *, schema: dict[str, Any] | None = None, native: Any = None
@@ -280,6 +321,7 @@ class Run:
         """Judge what a tool returned, or its error message for the model. A replacement must fit `schema`."""
         verdict = await self._ending_the_run(self._tools.result(call, value, schema, native))
         kept = verdict.value if isinstance(verdict, Keep) else verdict.message
+        self._tools.approvals.asked.pop(call.tool_call_id, None)
         self._requests.note_result(Part(None, 'result', kept, call.name, call.tool_call_id))
         return verdict
 
@@ -298,8 +340,11 @@ class Run:
         `saved` is the history that the SDK saves itself.
         """
         self._requests.vouch(saved)
-        state: dict[str, Any] = {'retries': dict(self._checker.retries), 'shown': self._tools.approvals.pending(saved)}
-        if self._plan.masking is not None or self._plan.reads_history:
+        state: dict[str, Any] = {'retries': dict(self._checker.retries), 'asked': self._tools.approvals.dump(saved)}
+        state |= self._directory.dump() | {'not_run': self.not_run()}
+        if self._plan.on_decision is not None:
+            state['run'] = self._checker.run_id
+        if self._plan.masking is not None or self._plan.reads_history or self._plan.on_decision is not None:
             state['conversation'] = self.conversation_id
         if self._plan.reads_history:  # A history processor or a handoff filter may have taken results out.
             kept = Transcript()
@@ -313,7 +358,10 @@ class Run:
     def resume(self, state: Mapping[str, Any]) -> None:
         """Go on from what `dump` returned. Call it before the first `request`, unless `start` was given it."""
         self._checker.retries.update(state.get('retries', {}))
-        self._tools.approvals.shown.update(state.get('shown', {}))
+        self._checker.run_id = state.get('run') or self._checker.run_id
+        self._tools.approvals.asked.update(copy.deepcopy(state.get('asked', {})))
+        self._directory.resume(state)
+        self._requests.not_run.update(state.get('not_run', {}))
         self.settings.history_is_complete &= bool(state.get('complete', True))
         self._requests.is_resumed = True
         self._transcript.read_before_pause = set(state.get('read', ()))
@@ -325,7 +373,7 @@ class Run:
 
     def finish(self) -> None:
         """Call when the run has given its answer. Warns of tool names that look like typos."""
-        if self._warns and self._has_offered and (unknown := self._plan.mentioned - self._offered):
+        if self._warns and (unknown := self._directory.unmatched()):
             names = ', '.join(map(repr, sorted(unknown)))
             message = f'The policy names {names}, but this run offered no such tool. Is it a typo?'
             warnings.warn(message, UnknownToolWarning, stacklevel=2)

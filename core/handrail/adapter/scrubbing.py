@@ -4,7 +4,7 @@ import dataclasses
 import json
 import uuid
 from collections.abc import Hashable, Iterator, Sequence
-from typing import Any, Final, final
+from typing import Any, Final, TypeAlias, final
 
 from handrail.adapter.parts import DROP, Edits, Kind, Part
 from handrail.adapter.signatures import signed_after_an_edit
@@ -15,6 +15,8 @@ from handrail.chain.steps import Step
 from handrail.decision import Decision
 from handrail.stages import Stage
 from handrail.verdicts import BLOCKED_ANSWER, BLOCKED_MESSAGE, BLOCKED_PROMPT, EMPTIED
+
+_Key: TypeAlias = tuple[Stage | None, str, str | None, Hashable]
 
 _STAGES: Final[dict[Kind, Stage]] = {
     'user': 'input',
@@ -56,9 +58,9 @@ class Scrubber:
     def __init__(self, checker: Checker) -> None:
         self._checker = checker
         self._plan = checker.plan
-        self._kept: dict[Hashable, Any] = {}
+        self._kept: dict[_Key, Any] = {}
         """Values that may be sent as they are. Holding each keeps its `id` from being used again."""
-        self._changed: dict[Hashable, tuple[Any, Any]] = {}
+        self._changed: dict[_Key, tuple[Any, Any]] = {}
         """Values that may not, each with its edit."""
         self.conversation = checker.conversation_id or (uuid.uuid4().hex if checker.plan.memoizes else '')
         """Which conversation a text was found clean in. A redactor is asked again in any other."""
@@ -75,6 +77,11 @@ class Scrubber:
         if value is not DROP:
             self._kept[_key(part if value is part.value else part._replace(value=value))] = value
 
+    def forget_results(self) -> None:
+        """Read every result again when it is next met, since more redactors may now apply to its tool."""
+        self._kept = {key: value for key, value in self._kept.items() if key[0] != 'tool_result'}
+        self._changed = {key: pair for key, pair in self._changed.items() if key[0] != 'tool_result'}
+
     def note_clean(self, decision: Decision, steps: Sequence[Step], subject: Any) -> None:
         """Remember which of a chain's redactors have passed its final value, so that later turns skip them."""
         if not self._plan.memoizes or decision.refused:
@@ -89,6 +96,13 @@ class Scrubber:
                 self._plan.seen.add(self._memo(by_label[label], subject))
             if outcome == 'replace' and not label.shadow:
                 break  # The guards before it saw another value.
+
+    def note_placeholders(self, decision: Decision, result: ToolResultInfo) -> None:
+        """Learn what a redactor of the user's own puts in place of values."""
+        if (known := self._plan.placeholders) is not None and self._plan.learns_placeholders:
+            changed_by = (label for label, outcome, *_ in decision.marks if outcome == 'replace')
+            if any(label.is_redactor and not label.shadow for label in changed_by) and not decision.refused:
+                known.learn(result.result, decision.value)
 
     async def scrub(self, parts: Sequence[Part], *, redactors_only: bool = False, skip: Sequence[Part] = ()) -> Edits:
         """The edits that make `parts`, other than `skip`, fit to send. A refused one becomes a placeholder."""
@@ -144,8 +158,13 @@ class Scrubber:
         for stage in _PLACEHOLDERS:
             for step in plan.steps[stage]:
                 if step.runs_on_history and step is not plan.mask and (step.is_redactor or not redactors_only):
-                    chosen = [e for e in entries if e.stage == stage and step.applies_to(_tool_of(e))]
+                    chosen = [e for e in entries if e.stage == stage and self._reads(step, e)]
                     yield stage, step, chosen
+
+    def _reads(self, step: Step, entry: _Entry) -> bool:
+        return (
+            entry.stage != 'tool_result' or step in self._checker.tools.rules(entry.subject.name).steps['tool_result']
+        )
 
     async def _run(self, stage: Stage, step: Step, entries: list[_Entry]) -> None:
         if step.is_memoized:
@@ -161,6 +180,8 @@ class Scrubber:
             if decision.refused and len(batch) > 1:
                 batches += ([entry] for entry in batch)  # To find out which.
                 continue
+            if stage == 'tool_result':
+                self.note_placeholders(decision, subject)
             if any(outcome != 'allow' or error for _, outcome, _, error, _ in decision.marks):
                 await self._checker.report(decision, with_value=False)
             self.note_clean(decision, (step,), subject)
@@ -177,7 +198,7 @@ class Scrubber:
         return [self.conversation, id(step), seen]
 
 
-def _key(part: Part) -> Hashable:
+def _key(part: Part) -> _Key:
     value = part.value if type(part.value) is str else id(part.value)
     return _STAGES.get(part.kind), part.call_id, part.signature, value
 
@@ -201,10 +222,6 @@ def _entries(unread: Sequence[Part], conversation: Sequence[Part]) -> list[_Entr
             subject = result_of(part, call_of(calls[part.call_id]) if part.call_id in calls else None)
         entries.append(_Entry(part, stage, subject))
     return entries
-
-
-def _tool_of(entry: _Entry) -> str | None:
-    return entry.subject.name if entry.stage == 'tool_result' else None
 
 
 def _as_one(batch: list[_Entry], stage: Stage) -> Any:

@@ -2,23 +2,26 @@
 
 import dataclasses
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Final, final
 
 from handrail.adapter import tool_errors
-from handrail.adapter.approvals import CHANGED_SINCE_APPROVAL, Approvals
+from handrail.adapter.approvals import Approvals
 from handrail.adapter.arguments import Arguments, Parameters, decode
 from handrail.adapter.json_patching import as_json_value
 from handrail.adapter.json_schema import Schema
 from handrail.adapter.parts import Part
 from handrail.adapter.scrubbing import Scrubber
 from handrail.calls import ToolCallInfo, ToolResultInfo
+from handrail.chain import placeholders, stand_ins
 from handrail.chain.checker import Checker
 from handrail.decision import Decision
 from handrail.errors import GuardrailError, ToolBlocked
 from handrail.verdicts import EMPTIED
 
 _INVALID: Final = "The arguments must be a JSON object with the types in the tool's schema. Call the tool again."
+_CHANGED: Final = 'Blocked: the call is no longer the one that was approved. Call the tool again.'
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,9 +33,11 @@ class Proceed:
     raw: dict[str, Any] = field(repr=False)
     """Its arguments as JSON data, to show to a person."""
     real: Arguments
-    """The arguments with real values for stand-ins. Only the tool gets these."""
+    """The arguments with real values for stand-ins. Only the tool gets these, through `run.release`."""
     is_changed: bool = False
     """Whether `call` differs from the model's own."""
+    revealed: tuple[str, ...] = ()
+    """The kinds of value that `real` has in place of stand-ins."""
 
 
 @final
@@ -49,7 +54,7 @@ class Refuse:
 
     message: str
     is_retry: bool = False
-    """Whether the model is asked to make the call again, so that the message must not end the run."""
+    """Whether the model is told what to do next, so that the message must not end the run as its answer."""
 
 
 @final
@@ -76,16 +81,16 @@ class Tools:
 
     def __init__(self, checker: Checker, scrubber: Scrubber) -> None:
         self._checker = checker
-        self._plan = checker.plan
+        self._rules = checker.tools.rules
         self._scrubber = scrubber
-        self.approvals = Approvals()
+        self.approvals = Approvals(checker.plan.seen, checker.conversation_id)
 
     async def validate(self, call: Part, parameters: Parameters) -> dict[str, Any] | Invalid:
         """The model's arguments as guards get them. For a revealed tool, a stand-in passes where its value would."""
         if (raw := decode(call.value)) is None:
             return Invalid(_INVALID, is_retry=True)
         try:
-            if self._checker.unmasker is not None and call.tool in self._plan.revealed:
+            if self._checker.unmasker is not None and self._rules(call.tool).is_revealed:
                 return await self._checker.unmasker.validate(raw, parameters.read)  # type: ignore[no-any-return]
             return await parameters.read(raw)
         except GuardrailError:  # The store of stand-ins failed.
@@ -107,7 +112,7 @@ class Tools:
             return found
         arguments = written = Arguments(decode(part.value) or {}, found)
         call = ToolCallInfo(part.tool, found, part.call_id)
-        if self._plan.enforces('tool_call', call.name) and (fault := parameters.fault_in(arguments)):
+        if self._rules(call.name).enforces('tool_call') and (fault := parameters.fault_in(arguments)):
             return Refuse(fault, is_retry=True)
 
         async def fit(replacement: dict[str, Any]) -> dict[str, Any]:
@@ -115,29 +120,57 @@ class Tools:
             arguments = await self._changed(call.name, parameters, written, replacement)
             return arguments.typed
 
-        decision = await self._checker.judge_call(call, native, approved)
+        decision = await self._checker.judge_call(call, written.raw, native, approved)
         await self._checker.fit(decision, fit)
+        is_instruction = decision.decider is placeholders.LABEL
         if decision.replaced and not decision.refused and (fault := parameters.fault_in(arguments)):
             decision.overrule(fault)
-        elif approved and not decision.refused and self.approvals.has_changed(part.call_id, written.raw, arguments.raw):
-            decision.overrule(CHANGED_SINCE_APPROVAL)
-        elif decision.action == 'approve' and not can_pause:
-            decision.overrule(
-                f'Blocked: this call needs approval, which it cannot get. {decision.message or ""}'.strip()
-            )
-        if refusal := await self._settle(decision, call):
-            return refusal
-        self.approvals.note(part.call_id, written.raw, arguments.raw)
-        call = ToolCallInfo(call.name, arguments.typed, call.tool_call_id)
-        if decision.action == 'approve':
-            verdict: Proceed = Ask(call, arguments.raw, arguments, decision.replaced, decision.message)
+            is_instruction = True
+        if not approved:
+            self.approvals.asked.pop(part.call_id, None)  # Some models number the calls of each response from zero.
+        elif decision.refused or self.approvals.covers(part.call_id, arguments.raw, decision.reasons):
+            decision.grant()
         else:
-            verdict = Proceed(call, arguments.raw, arguments, decision.replaced)
-        return await self.reveal(verdict, call.name, parameters)  # An unknown stand-in fails before a person is asked.
+            decision.action = 'approve'
+        if decision.action == 'approve' and not can_pause:
+            needs = f'Blocked: this call needs approval, which it cannot get. {decision.message or ""}'.strip()
+            decision.overrule(_CHANGED if approved else needs)
+            is_instruction = True
+        if refusal := await self._settle(decision, call, is_instruction):
+            return refusal
 
-    async def reveal(self, verdict: Proceed, tool: str, parameters: Parameters) -> Proceed | Refuse:
-        """The verdict with real values in its `real`, if `tool` is revealed."""
-        if self._checker.unmasker is None or tool not in self._plan.revealed:
+        call = ToolCallInfo(call.name, arguments.typed, call.tool_call_id)
+        verdict = Proceed(call, arguments.raw, arguments, decision.replaced)
+        if decision.action == 'approve':
+            self.approvals.ask(part.call_id, arguments.raw, decision)
+            verdict = Ask(call, arguments.raw, arguments, decision.replaced, reason=decision.message)
+        return await self._reveal(verdict, parameters)  # An unknown stand-in fails before a person is asked.
+
+    async def answer(self, call: ToolCallInfo, approved: bool, edit: Mapping[str, Any] | None) -> None:
+        """See `Run.answer`."""
+        if edit is not None and call.tool_call_id in self.approvals.asked:
+            self.approvals.show(call.tool_call_id, edit)
+        if approved and self._rules(call.name).checks_calls:
+            return  # The approval is reported with the verdict that follows.
+        decision = self._checker.allowed('tool_call', call)
+        decision.approval = 'approved' if approved else 'denied'
+        if not approved:
+            decision.settle(self.approvals.asker(call.tool_call_id), 'block')
+        self.approvals.asked.pop(call.tool_call_id, None)
+        await self._checker.report(decision)
+
+    async def release(self, verdict: Proceed) -> Arguments:
+        """See `Run.release`."""
+        if verdict.revealed:
+            decision = self._checker.allowed('tool_call', verdict.call)
+            decision.settle(stand_ins.LABEL, 'replace')
+            decision.revealed = verdict.revealed
+            await self._checker.report(decision)
+        return verdict.real
+
+    async def _reveal(self, verdict: Proceed, parameters: Parameters) -> Proceed | Refuse:
+        """The verdict with real values in its `real`, if its tool is revealed."""
+        if self._checker.unmasker is None or not self._rules(verdict.call.name).is_revealed:
             return verdict
         real = verdict.real
 
@@ -146,18 +179,21 @@ class Tools:
             real = await parameters.revealed(verdict.real, raw)
             return real.typed
 
-        decision = self._checker.allowed('tool_call', verdict.call)
-        await self._checker.unmasker.reveal(ToolCallInfo(tool, verdict.real.raw), decision, fit)
-        return await self._settle(decision, verdict.call) or dataclasses.replace(verdict, real=real)
+        decision = self._checker.allowed('tool_call', dataclasses.replace(verdict.call, args=real.raw))
+        await self._checker.unmasker.reveal(decision, fit)
+        if decision.refused and (refusal := await self._settle(decision, verdict.call, is_instruction=True)):
+            return refusal
+        return dataclasses.replace(verdict, real=real, revealed=decision.revealed)
 
     async def result(self, call: ToolCallInfo, value: Any, schema: dict[str, Any] | None, native: Any) -> Keep | Refuse:
         """See `Run.result`."""
-        steps = self._plan.for_tool('tool_result', call.name)
+        steps = self._rules(call.name).steps['tool_result']
         result = ToolResultInfo(call.name, call.args, call.tool_call_id, result=value)
         decision = await self._checker.judge('tool_result', steps, result, native)
         if schema is not None:
             await self._checker.fit(decision, lambda replacement: _within(schema, replacement))
         self._scrubber.note_clean(decision, steps, result)
+        self._scrubber.note_placeholders(decision, result)
         is_emptied = decision.action == 'replace' and isinstance(decision.value, str) and not decision.value.strip()
         return await self._settle(decision, call) or Keep(EMPTIED if is_emptied else decision.value, decision.replaced)
 
@@ -169,7 +205,7 @@ class Tools:
         if verdict.is_changed:
             return tool_errors.rebuilt(error, str(verdict.value))
         if behind := tool_errors.text_behind(error):
-            steps = [step for step in self._plan.for_tool('tool_result', call.name) if not step.shadow]
+            steps = [step for step in self._rules(call.name).steps['tool_result'] if not step.shadow]
             result = ToolResultInfo(call.name, call.args, call.tool_call_id, result=behind)
             decision = await self._checker.judge('tool_result', steps, result, native)
             if decision.action != 'allow':
@@ -178,12 +214,12 @@ class Tools:
         return error
 
     async def _changed(self, tool: str, parameters: Parameters, before: Arguments, after: dict[str, Any]) -> Arguments:
-        if (unmasker := self._checker.unmasker) is not None and tool in self._plan.revealed and parameters.validate:
+        if (unmasker := self._checker.unmasker) is not None and self._rules(tool).is_revealed and parameters.validate:
             read = parameters.read
             parameters = dataclasses.replace(parameters, validate=lambda raw: unmasker.validate(raw, read))
         return await parameters.changed(before, after)
 
-    async def _settle(self, decision: Decision, call: ToolCallInfo) -> Refuse | None:
+    async def _settle(self, decision: Decision, call: ToolCallInfo, is_instruction: bool = False) -> Refuse | None:
         """Report a decision, and return its refusal if it has one. Raises `ToolBlocked` when retries run out."""
         is_exhausted = decision.action == 'retry' and not self._checker.spend_retry(decision)
         await self._checker.report(decision)
@@ -191,7 +227,8 @@ class Tools:
             raise ToolBlocked(call.name, decision.message, decision=decision.without_value())
         if not decision.refused:
             return None
-        return Refuse(await self._scrubber.message('notice', decision.message or '', call), decision.action == 'retry')
+        message = await self._scrubber.message('notice', decision.message or '', call)
+        return Refuse(message, is_instruction or decision.action == 'retry')
 
 
 def _within(schema: dict[str, Any], value: Any) -> Any:

@@ -38,7 +38,7 @@ class Transcript:
         for part in parts:
             self._unread.append(part)
             if part.kind in FROM_MODEL:
-                self._answered.clear()  # Some models number the calls of each response from zero.
+                self._answered.discard(part.call_id)  # Some models number the calls of each response from zero.
             elif part.call_id:
                 self._answered.add(part.call_id)
 
@@ -58,7 +58,7 @@ class Transcript:
 
     def tools_read(self) -> set[str]:
         """The names of the tools whose results are in the conversation."""
-        return _tools_in(self.items()).union(part.tool for part in self._unsent.values())
+        return _tools_in(self.items()).union(part.tool for part in self._unsent.values() if part.has_run)
 
     def _item_for(self, part: Part) -> HistoryItem | None:
         match part.kind:
@@ -75,7 +75,7 @@ class Transcript:
 
 
 def _tools_in(items: Sequence[HistoryItem]) -> set[str]:
-    return {item.name for item in items if isinstance(item, ToolResultInfo)}
+    return {item.name for item in items if isinstance(item, ToolResultInfo) and item.has_run}
 
 
 def call_of(part: Part) -> ToolCallInfo:
@@ -86,4 +86,4 @@ def call_of(part: Part) -> ToolCallInfo:
 def result_of(part: Part, call: ToolCallInfo | None) -> ToolResultInfo:
     """A result part as guards see it, with the name and arguments of its call if that is known."""
     call = call or ToolCallInfo('')
-    return ToolResultInfo(part.tool or call.name, call.args, part.call_id, result=part.value)
+    return ToolResultInfo(part.tool or call.name, call.args, part.call_id, result=part.value, has_run=part.has_run)

@@ -1,15 +1,18 @@
 """Checks single values for one run: runs a chain, counts retries and reports each decision."""
 
 import dataclasses
+import os
 from collections.abc import Callable, Sequence
 from inspect import isawaitable
-from typing import TYPE_CHECKING, Any, final
+from typing import TYPE_CHECKING, Any, Final, final
 
-from handrail.calls import payload_of
+from handrail.calls import ToolCallInfo, payload_of
+from handrail.chain import placeholders
 from handrail.chain.evaluation import run_chain
 from handrail.chain.plan import Plan
 from handrail.chain.stand_ins import Unmasker
 from handrail.chain.steps import Step
+from handrail.chain.tool_directory import ToolDirectory
 from handrail.chain.validation import Validator, misfit_message, validated
 from handrail.chain.waiting import Waiter
 from handrail.context import GuardContext
@@ -17,10 +20,14 @@ from handrail.decision import Decision
 from handrail.errors import OutputBlocked
 from handrail.history import HistoryItem
 from handrail.stages import Stage
-from handrail.verdicts import BLOCKED_MESSAGE
 
 if TYPE_CHECKING:
     from opentelemetry.trace import Tracer
+
+
+# These reach the end user, so they repeat nothing of the instruction that was meant for the model.
+CANNOT_RETRY: Final = 'The answer was rejected, and this run cannot ask again.'
+_NO_RETRIES_LEFT: Final = 'The {} was rejected, with no retries left.'
 
 
 @dataclasses.dataclass(slots=True)
@@ -49,15 +56,19 @@ class Checker:
         deps: Any = None,
         conversation_id: str | None = None,
         history: Sequence[HistoryItem] | Callable[[], Sequence[HistoryItem]] = (),
+        parent: 'Checker | None' = None,
     ) -> None:
         self.plan = plan
         self.waiter = waiter
         self.settings = RunSettings(deps)
         self.conversation_id = conversation_id
+        self.run_id: str = os.urandom(16).hex() if parent is None else parent.run_id
+        self.tools: ToolDirectory = ToolDirectory(plan, None if parent is None else parent.tools)
         self.retries: dict[str, int] = {}
         """How many were spent, by guardrail and tool."""
         self._history = history
         self._state: dict[Any, Any] = {}
+        self._revealed_to_caller: set[str] = set()
         self._recorder = plan.current_recorder()
         self.unmasker: Unmasker | None = None
         if plan.masking is not None:
@@ -65,35 +76,52 @@ class Checker:
 
     def allowed(self, stage: Stage, subject: Any) -> Decision:
         """A decision on `subject` in which no guard has had a say yet."""
+        decision = Decision(stage, subject, self.conversation_id, run_id=self.run_id)
         if stage in ('tool_call', 'tool_result'):
-            return Decision(stage, payload_of(subject), self.conversation_id, subject.name, subject.tool_call_id)
-        return Decision(stage, subject, self.conversation_id)
+            decision.value, decision.tool, decision.tool_call_id = (
+                payload_of(subject),
+                subject.name,
+                subject.tool_call_id,
+            )
+        return decision
 
-    async def judge(
-        self, stage: Stage, steps: Sequence[Step], subject: Any, native: Any = None, approved: bool = False
-    ) -> Decision:
+    async def judge(self, stage: Stage, steps: Sequence[Step], subject: Any, native: Any = None) -> Decision:
         """Run a chain. A crash is reported and raised; any other decision is the caller's to settle and report."""
-        decision, settings = self.allowed(stage, subject), self.settings
-        native = settings.native if native is None else native
-        ctx = GuardContext(
-            settings.deps, stage, self._state, self._history, self.conversation_id, native, settings.history_is_complete
-        )
+        return await self._run(self.allowed(stage, subject), steps, subject, native)
+
+    async def judge_call(self, call: ToolCallInfo, raw: Any, native: Any = None, approved: bool = False) -> Decision:
+        """`judge` for a call whose arguments were written as `raw`. One that carries a placeholder gets no further."""
+        decision, rules = self.allowed('tool_call', call), self.tools.rules(call.name)
+        decision.approval = 'approved' if approved else None
+        known = self.plan.placeholders if rules.refuses_placeholders else None
+        if known is None or (refusal := known.refusal(self._context('tool_call', native), raw)) is None:
+            return await self._run(decision, rules.steps['tool_call'], call, native)
+        decision.marks.append((placeholders.LABEL, 'block', 0.0, None, None))
+        decision.settle(placeholders.LABEL, 'block', refusal.message)
+        return decision
+
+    async def _run(self, decision: Decision, steps: Sequence[Step], subject: Any, native: Any) -> Decision:
         try:
-            await run_chain(steps, subject, decision, ctx, self.waiter, approved)
+            await run_chain(steps, subject, decision, self._context(decision.stage, native), self.waiter)
         except Exception:
-            crashed = (entry.guard for entry in decision.trail if entry.action == 'error' and not entry.shadow)
-            decision.action, decision.message, decision.guard = 'block', None, next(crashed, None)
+            crashed = (label for label, outcome, *_ in decision.marks if outcome == 'error' and not label.shadow)
+            decision.settle(next(crashed, None), 'block')
             await self.report(decision)
             raise
         return decision
 
-    async def judge_call(self, call: Any, native: Any = None, approved: bool = False) -> Decision:
-        """Run a call's chain. A call of a hidden tool is blocked."""
-        if call.name not in self.plan.hidden:
-            return await self.judge('tool_call', self.plan.for_tool('tool_call', call.name), call, native, approved)
-        blocked = self.allowed('tool_call', call)
-        blocked.action, blocked.message, blocked.guard = 'block', BLOCKED_MESSAGE, 'hidden'
-        return blocked
+    def _context(self, stage: Stage, native: Any = None) -> GuardContext[Any]:
+        settings = self.settings
+        return GuardContext(
+            settings.deps,
+            stage,
+            self._state,
+            self._history,
+            self.conversation_id,
+            settings.native if native is None else native,
+            settings.history_is_complete,
+            self.tools,
+        )
 
     async def judge_answer(self, value: Any, validate: Validator | None, can_retry: bool) -> Decision:
         """Run, settle and report the output chain. The action is `allow`, `replace` or `retry`: a block raises."""
@@ -101,7 +129,7 @@ class Checker:
         if decision.action == 'replace' and validate is not None:
             await self.fit(decision, validate)
         elif decision.action == 'retry' and not can_retry:
-            decision.overrule(f'The answer was rejected, and this run cannot ask again: {decision.message}')
+            decision.overrule(CANNOT_RETRY)
         elif decision.action == 'retry':
             self.spend_retry(decision)
         await self.report(decision)
@@ -111,20 +139,37 @@ class Checker:
 
     async def check(self, stage: Stage, value: Any) -> Decision:
         """Judge one value at any stage and return the decision as it is: no retry is spent and no block raises."""
-        plan = self.plan
         if stage == 'tool_call':
-            decision = await self.judge_call(value)
+            decision = await self.judge_call(value, value.args)
         else:
-            steps = plan.for_tool(stage, value.name) if stage == 'tool_result' else plan.steps[stage]
+            steps = self.tools.rules(value.name).steps[stage] if stage == 'tool_result' else self.plan.steps[stage]
             decision = await self.judge(stage, steps, value)
         await self.report(decision)
-        if self.unmasker is not None and decision.action in ('allow', 'replace'):
-            if stage == 'tool_call' and value.name in plan.revealed:
-                await self.unmasker.reveal(dataclasses.replace(value, args=decision.value), decision, None)
-            elif stage == 'output' and (restored := await self.unmasker.restore(decision.value)) is not decision.value:
-                decision.action, decision.value, decision.replaced = 'replace', restored, True
-                decision.guard = decision.guard or (plan.mask and plan.mask.name)
+        if self.unmasker is None or decision.action not in ('allow', 'replace'):
+            return decision
+        real = self.allowed(stage, value)
+        real.value = decision.value
+        if stage == 'output':
+            await self.unmasker.restore(real)
+        elif stage == 'tool_call' and self.tools.rules(value.name).is_revealed:
+            await self.unmasker.reveal(real, None)
+        if (await self.report(real)).action != 'allow':
+            decision.settle(
+                real.decider if real.refused else decision.decider or real.decider, real.action, real.message
+            )
+            decision.value, decision.revealed = real.value, real.revealed
+            decision.replaced |= real.replaced
         return decision
+
+    async def restore(self, answer: Any) -> Any:
+        """An answer with real values for its stand-ins. Each kind that the caller gets is reported once in a run."""
+        if self.unmasker is None:
+            return answer
+        await self.unmasker.restore(decision := self.allowed('output', answer))
+        if not self._revealed_to_caller.issuperset(decision.revealed):
+            self._revealed_to_caller.update(decision.revealed)
+            await self.report(decision)
+        return decision.value
 
     async def fit(self, decision: Decision, validate: Validator) -> None:
         """Validate a replacement. One that does not fit turns the decision into a block."""
@@ -142,15 +187,16 @@ class Checker:
         self.retries[key] = spent = self.retries.get(key, 0) + 1
         if spent <= label.max_retries:
             return True
-        decision.overrule(f'Still rejected with no retries left (max_retries={label.max_retries}): {decision.message}')
+        decision.overrule(_NO_RETRIES_LEFT.format('answer' if decision.stage == 'output' else 'call'))
         return False
 
     async def report(self, decision: Decision, *, with_value: bool = True) -> Decision:
         """Send a settled decision to telemetry and `on_decision`. Omit the value if a later guard may refuse it."""
         settings, on_decision = self.settings, self.plan.on_decision
         self._recorder.record(decision, settings.tracer, settings.trace_content, settings.trace_content and with_value)
-        if on_decision is not None and (decision.marks or decision.refused):
-            returned = on_decision(decision.without_value())
+        if on_decision is not None and (decision.marks or decision.action != 'allow' or decision.approval):
+            context = (self._context(decision.stage),) if self.plan.on_decision_takes_context else ()
+            returned = on_decision(*context, decision.without_value())
             if isawaitable(returned):
                 await self.waiter.wait(returned, 'on_decision')
         return decision

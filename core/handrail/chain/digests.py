@@ -26,6 +26,7 @@ class Digests:
         if (digest := self._digest(value)) is not None:
             with self._lock:
                 self._digests[digest] = note
+                self._digests.move_to_end(digest)
                 if len(self._digests) > CAPACITY:
                     self._digests.popitem(last=False)
 

@@ -19,15 +19,15 @@ from handrail.decision import Decision, Outcome
 from handrail.errors import GuardrailError, PolicyError
 from handrail.guards import as_verdict
 from handrail.stages import VALID_ACTIONS, Stage
-from handrail.verdicts import ALLOW, GuardrailResult
+from handrail.verdicts import ALLOW, GuardrailResult, stock_block
 
 _log = logging.getLogger('handrail')
 
-_ON_ERROR = {'allow': ALLOW, 'block': GuardrailResult.block('Blocked: a guardrail could not reach a verdict.')}
+_ON_ERROR = {'allow': ALLOW, 'block': stock_block('Blocked: a guardrail could not reach a verdict.')}
 
 
 async def run_chain(
-    steps: Sequence[Step], subject: Any, decision: Decision, ctx: GuardContext[Any], waiter: Waiter, approved: bool
+    steps: Sequence[Step], subject: Any, decision: Decision, ctx: GuardContext[Any], waiter: Waiter
 ) -> None:
     """Fill in `decision`. If a guard raises, the trail up to and including it is there to report."""
     marks = decision.marks
@@ -75,11 +75,10 @@ async def run_chain(
                 raise RuntimeError(f'Guard {step.name!r} waited for something that was cancelled.') from crash
             _log_crash(step, crash)
 
-        if approved and verdict is not None and verdict.action == 'approve':
-            verdict = GuardrailResult.allow(info=verdict.info)
         outcome: Outcome = 'error' if verdict is None else verdict.action
         end = perf_counter()
         marks.append((step.label, outcome, end - start, error, verdict and verdict.info))
+        decision.found += verdict.found if verdict else ()
         start = end
 
         if shadow is not None and step.shadow:
@@ -126,11 +125,12 @@ def _fold(decision: Decision, step: Step, verdict: GuardrailResult) -> None:
         if decision.action == 'allow' and verdict.info is not None:
             decision.info = verdict.info
     elif decision.action != 'approve' or verdict.action in ('block', 'retry'):
-        decision.action, decision.message, decision.info = verdict.action, verdict.message, verdict.info
-        decision.guard, decision.decider = step.name, step.label
-    elif verdict.message and verdict.message not in (decision.message or ''):
+        decision.settle(step.label, verdict.action, (step.label.message if verdict.is_stock else '') or verdict.message)
+        decision.info = verdict.info
+    if verdict.action == 'approve' and verdict.message and verdict.message not in decision.reasons:
         # One approval satisfies every guard that asked, so the person must see each reason.
-        decision.message = f'{decision.message} {verdict.message}' if decision.message else verdict.message
+        decision.reasons += (verdict.message,)
+        decision.message = ' '.join(decision.reasons)
 
 
 def _with_payload(subject: Any, payload: Any) -> Any:

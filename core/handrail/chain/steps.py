@@ -1,11 +1,11 @@
 """A guard bound to its options, with its traits read once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, final
 
 from handrail.chain.guard_threads import GuardThreads
 from handrail.decision import Label
-from handrail.guardrails import Guardrail, InputGuardrail, ToolGuardrail
+from handrail.guardrails import Guardrail, InputGuardrail
 from handrail.guards import is_async, name_of, takes_context
 from handrail.protocols import TextStream
 
@@ -29,6 +29,8 @@ class Step:
         self.open_stream: Callable[[], TextStream] | None = stream if callable(stream) else None
         declares_text = getattr(guard, 'reads_text', False) is True
         self.reads_text = declares_text or self.is_redactor or self.scans or self.open_stream is not None
+        self.watches: Collection[str] = getattr(guard, 'watches', ())
+        self.placeholders: Collection[str] | None = getattr(guard, 'placeholders', None)
 
         self.shadow = guardrail.shadow
         self.parallel = isinstance(guardrail, InputGuardrail) and guardrail.parallel
@@ -36,12 +38,16 @@ class Step:
         self.runs_on_history = judges_history or (self.is_redactor and not self.shadow)
         # The pattern detectors read a text as fast as it could be looked up, and a context may change a verdict.
         self.is_memoized = self.is_redactor and not (self.shadow or self.scans or self.takes_context)
-        self.tools = guardrail.tools if isinstance(guardrail, ToolGuardrail) else None
         self.in_thread = not self.is_async and (does_io or self.parallel or guardrail.timeout is not None)
         self.threads = GuardThreads() if self.parallel or guardrail.timeout is not None else None
         self.is_plain = not (self.in_thread or self.scans or guardrail.timeout is not None)
-        retries = getattr(guardrail, 'max_retries', 0)
-        self.label = Label(self.name, self.shadow, self.is_redactor, callable(stream), position, retries)
-
-    def applies_to(self, tool: str | None) -> bool:
-        return self.tools is None or tool in self.tools
+        self.label = Label(
+            self.name,
+            self.shadow,
+            self.is_redactor,
+            is_incremental=callable(stream),
+            budget=position,
+            max_retries=getattr(guardrail, 'max_retries', 0),
+            guardrail=guardrail.name,
+            message=guardrail.message,
+        )

@@ -45,6 +45,8 @@ class Recorder:
                 'guardrail.action': outcome,
                 'guardrail.shadow': label.shadow,
             }
+            if label.guardrail is not None:
+                attributes['guardrail.name'] = label.guardrail
             if error is not None:
                 attributes['error.type'] = error
             self._verdicts.add(1, attributes)

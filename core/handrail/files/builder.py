@@ -8,11 +8,13 @@ from handrail.errors import PolicyError
 from handrail.files.faults import Fault, Place, unknown
 from handrail.files.options import Option, describe, options_of
 from handrail.files.registry import FORMAT_VERSION, SECTIONS, Registry, is_factory, is_guardrail, returned_by
+from handrail.policy import Policy
 
 
 class Builder:
     def __init__(self) -> None:
         self._registry = Registry()
+        self.optional_tools: Any = ()
 
     def guardrails(self, data: object) -> list[Any]:
         if not isinstance(data, Mapping):
@@ -23,6 +25,8 @@ class Builder:
         for key, value in data.items():
             if key in SECTIONS:
                 guardrails += self._section(key, value)
+            elif key == 'optional_tools':
+                self.optional_tools = options_of(Policy)[key].validate(value, (key,))
             elif key not in ('version', '$schema'):
                 guardrails += self._registered_guardrail(str(key), value)
         if not guardrails:
@@ -43,7 +47,7 @@ class Builder:
         place = (name,)
         if name not in self._registry.names:
             others = [each for each in self._registry.names if is_guardrail(self._load(each, place))]
-            raise Fault(place, unknown('section', name, [*SECTIONS, 'version', *others]))
+            raise Fault(place, unknown('section', name, [*SECTIONS, 'version', 'optional_tools', *others]))
         if not is_guardrail(factory := self._load(name, place)):
             raise Fault(place, f"is a guard. List it after '- guard:' in one of: {', '.join(SECTIONS)}.")
         return [] if options is False else [self._call(factory, {} if options is True else options, place)]

@@ -1,19 +1,18 @@
 """Builds a `Policy` from a file or from data."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from handrail.decision import Decision
 from handrail.errors import PolicyError
 from handrail.files.builder import Builder
 from handrail.files.document import Document
 from handrail.files.faults import Fault
-from handrail.policy import Policy
+from handrail.policy import OnDecision, Policy
 
 
-def load_policy(path: str | os.PathLike[str], *, on_decision: Callable[[Decision], Any] | None = None) -> Policy:
+def load_policy(path: str | os.PathLike[str], *, on_decision: OnDecision | None = None) -> Policy:
     """Read a policy from YAML or JSON. A `module:attribute` in it runs that module, so trust it as you do code."""
     document = Document(Path(path))
     try:
@@ -24,7 +23,7 @@ def load_policy(path: str | os.PathLike[str], *, on_decision: Callable[[Decision
         raise PolicyError(f'{where}: {fault}') from fault.__cause__
 
 
-def policy_from_data(data: Mapping[str, Any], *, on_decision: Callable[[Decision], Any] | None = None) -> Policy:
+def policy_from_data(data: Mapping[str, Any], *, on_decision: OnDecision | None = None) -> Policy:
     """Build a policy from the content of a policy file, already parsed: one inlined in an agent spec, for example."""
     try:
         return _policy(data, on_decision)
@@ -32,9 +31,10 @@ def policy_from_data(data: Mapping[str, Any], *, on_decision: Callable[[Decision
         raise PolicyError(f'Policy: {fault}') from fault.__cause__
 
 
-def _policy(data: object, on_decision: Callable[[Decision], Any] | None) -> Policy:
+def _policy(data: object, on_decision: OnDecision | None) -> Policy:
     try:
-        return Policy(*Builder().guardrails(data), on_decision=on_decision)
+        builder = Builder()
+        return Policy(*builder.guardrails(data), on_decision=on_decision, optional_tools=builder.optional_tools)
     except PolicyError as error:
         raise Fault((), str(error)) from None
     except RecursionError:

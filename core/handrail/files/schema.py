@@ -28,6 +28,11 @@ def policy_schema() -> dict[str, Any]:
         'properties': {
             '$schema': {'type': 'string'},
             'version': {'const': FORMAT_VERSION, 'description': 'The version of the file format.'},
+            'optional_tools': {
+                'type': 'array',
+                'items': {'type': 'string'},
+                'description': 'Tools that may be absent.',
+            },
             **{name: _list_of(_options(guardrail)) for name, guardrail in SECTIONS.items()},
             **{name: {'anyOf': [options, {'type': 'boolean'}]} for name, options in guardrails.items()},
         },

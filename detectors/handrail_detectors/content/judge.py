@@ -9,7 +9,7 @@ from handrail.calls import ToolCallInfo, ToolResultInfo, payload_of
 from handrail.errors import PolicyError
 from handrail.stages import VALID_ACTIONS
 from handrail.values import LimitExceeded, as_plain, read_texts
-from handrail.verdicts import GuardrailResult
+from handrail.verdicts import GuardrailResult, stock_block
 from handrail_detectors.options import check_choice
 
 JudgeAction: TypeAlias = Literal['block', 'retry', 'approve']
@@ -84,7 +84,7 @@ class _Judge:
             texts = read_texts(payload_of(subject))
             material = _material(subject, as_plain(texts.rebuild({})))
         except LimitExceeded as limit:
-            return GuardrailResult.block(str(limit))
+            return stock_block(str(limit))
         reply = await self._ask(JudgePrompt(self._instructions, json.dumps(material, ensure_ascii=False)))
         if not isinstance(reply, JudgeAnswer) or not isinstance(reply.answer, bool):
             # Not a `PolicyError`: this is the model's failure, which `on_error` covers.

@@ -31,7 +31,7 @@ class RunMasks:
         self._values: dict[str, str] = {}  # By stand-in.
         self._known = KnownValues(())
 
-    def mask(self, value: Any, /) -> Any:
+    def mask(self, value: Any, kinds: set[str] | None = None, /) -> Any:
         texts = read_texts(value)
         made: dict[str, str] = {}
         # A number found by its label may come back bare, as in a restored answer. Only its stand-in leads to it.
@@ -39,6 +39,10 @@ class RunMasks:
 
         def new_stand_in(kind: str, real: str) -> str:
             stand_in = syntax.stand_in_for(kind, real, self._secret)
+            made[stand_in] = real
+            return stand_in
+
+        def known_stand_in(stand_in: str, real: str) -> str:
             made[stand_in] = real
             return stand_in
 
@@ -52,28 +56,35 @@ class RunMasks:
             if len(known) != len(self._values):
                 known = self._known = KnownValues(list(self._values.items()))
             if known.any_in(strings):
-                changes |= _mask_findings(strings, texts.names, known.find_all, lambda stand_in, real: stand_in)
+                changes |= _mask_findings(strings, texts.names, known.find_all, known_stand_in)
+        self._note(kinds, made)
         return texts.rebuild(changes)
 
-    def reveal(self, value: Any, /) -> Any:
+    def reveal(self, value: Any, kinds: set[str] | None = None, /) -> Any:
         texts = read_texts(value, numbers=False)
         suspects = {index: text for index, text in enumerate(texts.strings) if syntax.REMNANT.search(text)}
         if any(syntax.REMNANT.search(syntax.INTACT.sub(' ', text)) for text in suspects.values()):
             raise LookupError('A stand-in is mangled.')
         self._exchange({}, self._unknown_in(suspects.values()))
+        self._note(kinds, syntax.stand_ins_in('\0'.join(suspects.values())))
         return texts.rebuild(
             {index: syntax.INTACT.sub(self._restore_strictly, text) for index, text in suspects.items()}
         )
 
-    def restore(self, value: Any, /) -> Any:
+    def restore(self, value: Any, kinds: set[str] | None = None, /) -> Any:
         texts = read_texts(value, numbers=False)
         holders = {index: text for index, text in enumerate(texts.strings) if syntax.MARK in text}
         self._exchange({}, self._unknown_in(holders.values()))
+        self._note(kinds, syntax.stand_ins_in('\0'.join(holders.values())))
         return texts.rebuild({index: syntax.restore(text, self._values) for index, text in holders.items()})
 
     def restorer(self) -> Callable[[], TextStream]:
         self._exchange({}, None)
         return functools.partial(syntax.RestoringStream, self._values)
+
+    def _note(self, kinds: set[str] | None, stand_ins: Collection[str]) -> None:
+        if kinds is not None:
+            kinds.update(syntax.kind_of(stand_in) for stand_in in stand_ins if stand_in in self._values)
 
     def _restore_strictly(self, found: re.Match[str]) -> str:
         if found[0] not in self._values:

@@ -34,6 +34,10 @@ def stand_in_for(kind: str, value: str, secret: bytes) -> str:
     return f'standin-{kind}-{digest.translate(_LETTERS).decode()}{_DOMAIN if kind == "email" else ""}'
 
 
+def kind_of(stand_in: str) -> str:
+    return stand_in.split('-')[1]
+
+
 def stand_ins_in(text: str) -> set[str]:
     return {f's{found[1:]}' for found in _RESTORABLE.findall(text)}
 

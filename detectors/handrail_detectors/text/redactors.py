@@ -10,7 +10,7 @@ from handrail.errors import PolicyError
 from handrail.protocols import TextStream
 from handrail.values import MAX_TEXT, LimitExceeded, read_texts
 from handrail.values.limits import TOO_LONG
-from handrail.verdicts import ALLOW, GuardrailResult
+from handrail.verdicts import ALLOW, GuardrailResult, stock_block
 from handrail_detectors.options import strings_in
 from handrail_detectors.text.rules import RULES, Kind, Rule, phones
 from handrail_detectors.text.scanning.batch import find_in_each
@@ -47,20 +47,22 @@ class Detector:
         self._arguments = name, rule_names, extra, placeholder, regions
         rules = tuple(rule for rule in RULES if rule.name in rule_names)
         self._search = Search((*rules, phones.national_rule(regions)) if regions else rules, extra, placeholder)
+        self.placeholders = frozenset(self._search.placeholders)
 
     def __call__(self, value: Any, /) -> GuardrailResult:
         search = self._search
         if type(value) is str and len(value) <= LONG_TEXT:
             found = search.find(value)
-            return GuardrailResult('replace', None, search.replace(value, found)) if found else ALLOW
+            return self._replacing(search.replace(value, found), [found]) if found else ALLOW
         try:
-            texts = read_texts(payload_of(value))
+            texts = read_texts(payload := payload_of(value))
             findings = find_in_each(search, texts.strings, texts.names)
-            return texts.verdict(
-                {at: replace_in_blocks(search, texts.strings[at], found) for at, found in findings.items()}
+            changes = {at: replace_in_blocks(search, texts.strings[at], found) for at, found in findings.items()}
+            return (
+                ALLOW if (rebuilt := texts.rebuild(changes)) is payload else self._replacing(rebuilt, findings.values())
             )
         except LimitExceeded as error:
-            return GuardrailResult.block(str(error))
+            return stock_block(str(error))
 
     def find(self, text: str) -> list[Finding]:
         """The findings in order, with no two overlapping. Raises `LimitExceeded` past 64 MiB."""
@@ -85,6 +87,11 @@ class Detector:
                 on_finding(finding)
 
         return Stream(self._search, report)
+
+    def _replacing(self, value: Any, findings: Iterable[list[Found]]) -> GuardrailResult:
+        names = self._search.names
+        kinds = {names[index] for found in findings for _, _, index in found}
+        return GuardrailResult('replace', None, value, None, tuple(sorted(kinds)))
 
     def _findings(self, found: list[Found], offset: int = 0) -> list[Finding]:
         names = self._search.names

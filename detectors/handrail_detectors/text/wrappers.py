@@ -1,5 +1,6 @@
 """Wrappers that run a guard written for `str` on values of other types."""
 
+import dataclasses
 from collections.abc import Awaitable, Callable, Iterator
 from inspect import isawaitable
 from typing import Any, Literal, TypeAlias, get_args
@@ -8,7 +9,7 @@ from handrail.calls import payload_of
 from handrail.errors import PolicyError
 from handrail.guards import Guard, as_verdict, is_async, name_of
 from handrail.values import LimitExceeded, Texts, is_text, read_texts
-from handrail.verdicts import ALLOW, GuardrailResult
+from handrail.verdicts import ALLOW, GuardrailResult, stock_block
 from handrail_detectors.options import check_choice
 from handrail_detectors.wrapper_guard import Awaiting, Delegating
 
@@ -59,7 +60,7 @@ class _TextGuard(Delegating):
         self._accepts = accepts
         self._on_other = on_other
         # A guard that `scans` is handed whole histories, which only `each_text` accepts.
-        for trait in ('is_redactor', 'stream', 'stages', *(['scans'] if accepts is None else [])):
+        for trait in ('is_redactor', 'placeholders', 'stream', 'stages', *(['scans'] if accepts is None else [])):
             if hasattr(guard, trait):
                 setattr(self, trait, getattr(guard, trait))
 
@@ -76,7 +77,7 @@ class _TextGuard(Delegating):
         try:
             tally = _Tally(read_texts(value, numbers=False), self.__name__, type(value) is str)
         except LimitExceeded as limit:
-            return GuardrailResult.block(str(limit))
+            return stock_block(str(limit))
 
         answers = ((index, self._function(*context, text)) for index, text in enumerate(tally.texts.strings))
         for index, answer in answers:
@@ -101,12 +102,14 @@ class _Tally:
         self._changes: dict[int, str] = {}
         self._approval: GuardrailResult | None = None
         self._info: Any = None
+        self._found: set[str] = set()
 
     def add(self, index: int, answer: object) -> GuardrailResult | None:
         """Record the answer for one string. Return the verdict on the whole value, if this answer settles it."""
         verdict = as_verdict(answer, self._name)
         if self._is_whole or verdict.action in ('block', 'retry'):
             return verdict
+        self._found.update(verdict.found)
         if verdict.action == 'approve':
             self._approval = self._approval or verdict
         elif verdict.action == 'replace':
@@ -132,4 +135,5 @@ class _Tally:
             raise PolicyError(
                 f'Guard {self._name!r} both replaced and asked for approval in one value. Use two guards.'
             )
-        return self._approval or verdict
+        verdict = self._approval or verdict
+        return dataclasses.replace(verdict, found=tuple(sorted(self._found))) if self._found else verdict

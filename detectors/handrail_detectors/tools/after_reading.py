@@ -6,7 +6,8 @@ from typing import Any, Literal, TypeAlias, get_args
 from handrail.calls import ToolCallInfo, ToolResultInfo
 from handrail.context import GuardContext
 from handrail.history import HistoryItem
-from handrail.verdicts import ALLOW, GuardrailResult
+from handrail.tool_names import ToolNames
+from handrail.verdicts import ALLOW, GuardrailResult, stock_block
 from handrail_detectors.options import check_choice, strings_in
 
 Consequence: TypeAlias = Literal['approve', 'block']
@@ -17,16 +18,16 @@ def after_reading(
 ) -> Callable[[GuardContext[Any], ToolCallInfo], GuardrailResult]:
     """Once one of `tools` has put a result into the conversation, ask for approval of a call, or block it."""
     check_choice(then, get_args(Consequence), 'after_reading', 'then')
-    return _AfterReading(frozenset(strings_in(tools, 'after_reading', 'tools')), then)
+    return _AfterReading(ToolNames(strings_in(tools, 'after_reading', 'tools')), then)
 
 
 class _AfterReading:
     __name__ = 'after_reading'
     stages = ('tool_call',)
 
-    def __init__(self, tools: frozenset[str], then: Consequence) -> None:
+    def __init__(self, tools: ToolNames, then: Consequence) -> None:
         self.watches = tools
-        self._verdict = GuardrailResult.approve if then == 'approve' else GuardrailResult.block
+        self._verdict = GuardrailResult.approve if then == 'approve' else stock_block
 
     def __call__(self, ctx: GuardContext[Any], call: ToolCallInfo) -> GuardrailResult:
         source = self._source(ctx)
@@ -45,10 +46,11 @@ class _AfterReading:
         start = min(len(earlier), len(history))
         while start and history[start - 1] is not earlier[start - 1]:  # History may be rewritten as well as extended.
             start -= 1
-        for item in history[start:]:
+        results = (item for item in history[start:] if isinstance(item, ToolResultInfo) and item.has_run)
+        for name in dict.fromkeys(result.name for result in results):
             # A result has no name when its call is no longer in the history.
-            if isinstance(item, ToolResultInfo) and (item.name in self.watches or not item.name):
-                ctx.state[self] = source = item.name or 'an unknown tool'
+            if not name or not self.watches.isdisjoint(ctx.names_of(name)):
+                ctx.state[self] = source = name or 'an unknown tool'
                 return source
         ctx.state[self] = history
         return None

@@ -31,7 +31,7 @@ async def test_retries_are_counted_per_run():
     for run in (policy.start(), policy.start()):
         *retried, last = [await run.response(parts(('answer', 'a'))) for _ in range(3)]
         assert [outcome.retry for outcome in retried] == ['Cite.', 'Cite.']
-        assert isinstance(last.error, OutputBlocked) and 'max_retries=2' in last.error.message
+        assert isinstance(last.error, OutputBlocked) and last.error.message.endswith('no retries left.')
 
 
 async def test_a_replacement_that_does_not_fit_names_only_the_field():

@@ -8,7 +8,7 @@ from handrail.calls import payload_of
 from handrail.errors import OutputBlocked, PolicyError
 from handrail.protocols import IncrementalGuard, TextStream
 from handrail.values import LimitExceeded, read_texts
-from handrail.verdicts import GuardrailResult
+from handrail.verdicts import GuardrailResult, stock_block
 from handrail_detectors.options import strings_in
 from handrail_detectors.text.keywords.matching import SEPARATOR, KeywordSearch, KeywordSet, is_blank
 
@@ -31,7 +31,7 @@ def blocked_keywords(
             raise PolicyError(f'blocked_keywords: `{option}` must be True or False, not {type(value).__name__}.')
     if not isinstance(message, str | None):
         raise PolicyError(f'blocked_keywords: `message` must be a string, not {type(message).__name__}.')
-    return _BlockedKeywords(_listed(keywords), case_sensitive, whole_words, message or DEFAULT_MESSAGE)
+    return _BlockedKeywords(_listed(keywords), case_sensitive, whole_words, message)
 
 
 def _listed(keywords: Iterable[str]) -> tuple[str, ...]:
@@ -49,20 +49,21 @@ def _listed(keywords: Iterable[str]) -> tuple[str, ...]:
 class _BlockedKeywords:
     scans = True
 
-    def __init__(self, keywords: tuple[str, ...], case_sensitive: bool, whole_words: bool, message: str) -> None:
+    def __init__(self, keywords: tuple[str, ...], case_sensitive: bool, whole_words: bool, message: str | None) -> None:
         self.__name__ = 'blocked_keywords'
         self._arguments = (keywords, case_sensitive, whole_words, message)
         self._keywords = KeywordSet(keywords, case_sensitive=case_sensitive, whole_words=whole_words)
-        self._message = message
+        self._message = message or DEFAULT_MESSAGE
+        self._block = GuardrailResult.block(message) if message else stock_block(DEFAULT_MESSAGE)
 
     def __call__(self, value: Any, /) -> GuardrailResult:
         try:
             texts = read_texts(payload_of(value))
             if self._occurs_in(SEPARATOR.join(texts.strings)):
-                return GuardrailResult.block(self._message)
+                return self._block
             return texts.verdict({})
         except LimitExceeded as error:
-            return GuardrailResult.block(str(error))
+            return stock_block(str(error))
 
     def _occurs_in(self, text: str) -> bool:
         if len(text) <= _PIECE:

@@ -8,15 +8,15 @@ from handrail.calls import ToolCallInfo, payload_of
 from handrail.context import GuardContext
 from handrail.errors import PolicyError
 from handrail.values import LimitExceeded, read_texts
-from handrail.verdicts import GuardrailResult
+from handrail.verdicts import GuardrailResult, stock_block
 from handrail_detectors.options import strings_in
 from handrail_detectors.tools.urls.addresses import Address, parse_authority
 from handrail_detectors.tools.urls.readings import addresses_in_arguments, addresses_in_prose, addresses_of_bare_names
 
 # The host itself can carry stolen data, so it goes in `info` and never in the message.
 _NOT_LISTED: Final = 'Blocked: a URL leads to a host that is not allowed.'
-_AMBIGUOUS: Final = GuardrailResult.block('Blocked: a URL has no clear host.')
-_AMBIGUOUS_IN_CALL: Final = GuardrailResult.block('Blocked: a URL has no clear host. Write it as https://host/path.')
+_AMBIGUOUS: Final = stock_block('Blocked: a URL has no clear host.')
+_AMBIGUOUS_IN_CALL: Final = stock_block('Blocked: a URL has no clear host. Write it as https://host/path.')
 _NOT_GIVEN: Final = object()
 
 
@@ -66,13 +66,13 @@ class _AllowedUrls:
         try:
             texts = read_texts(payload_of(subject))
         except LimitExceeded as limit:
-            return GuardrailResult.block(str(limit))
+            return stock_block(str(limit))
         addresses = addresses_in_arguments(texts) if is_call else addresses_in_prose(texts)
         if self._bare_domains:
             addresses = itertools.chain(addresses, addresses_of_bare_names(texts))
         for address in addresses:
             if address.host and not self._lists(address.host, address.port):
-                return GuardrailResult.block(_NOT_LISTED, info={'host': address.host})
+                return stock_block(_NOT_LISTED, info={'host': address.host})
             if not address.is_clear:
                 return _AMBIGUOUS_IN_CALL if is_call else _AMBIGUOUS  # Only the model can act on advice.
         return texts.verdict({})

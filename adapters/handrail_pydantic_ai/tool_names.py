@@ -1,0 +1,47 @@
+"""Traces a tool back through the toolsets that prefixed or renamed it."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pydantic_ai import (
+    AbstractToolset,
+    CombinedToolset,
+    FunctionToolset,
+    PrefixedToolset,
+    RenamedToolset,
+    ToolsetTool,
+    WrapperToolset,
+)
+
+from handrail_pydantic_ai.sdk_internals import defined_name, layers_of
+
+
+def former_names(tools: Mapping[str, ToolsetTool[Any]]) -> dict[str, set[str]]:
+    """Each tool's name, with those that it had further in."""
+    return {name: set(_names_of(tool)) - {name} for name, tool in tools.items()}
+
+
+def _names_of(tool: ToolsetTool[Any]) -> Iterator[str]:
+    for layer in layers_of(tool):
+        name, toolset = layer.tool_def.name, layer.toolset
+        yield from (name, defined_name(layer))
+        while isinstance(toolset, WrapperToolset):
+            if isinstance(toolset, PrefixedToolset):
+                name = name.removeprefix(f'{toolset.prefix}_')
+            elif isinstance(toolset, RenamedToolset):
+                name = toolset.name_map.get(name, name)
+            yield name
+            toolset = toolset.wrapped
+
+
+def function_names(toolset: AbstractToolset[Any]) -> Iterator[str]:
+    """The names of a toolset's function tools, those that a filter or a `prepare` function now leaves out included."""
+    if isinstance(toolset, FunctionToolset):
+        yield from toolset.tools
+    elif not type(toolset).__module__.startswith('pydantic_ai.'):
+        return  # The application's own wrapper may offer them under names that cannot be traced.
+    elif isinstance(toolset, WrapperToolset):
+        yield from function_names(toolset.wrapped)
+    elif isinstance(toolset, CombinedToolset):
+        for each in toolset.toolsets:
+            yield from function_names(each)

@@ -1,0 +1,36 @@
+"""What a policy says about one tool."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import final
+
+from handrail.chain.steps import Step
+from handrail.stages import Stage
+
+
+@final
+@dataclass(frozen=True, slots=True)
+class ToolRules:
+    """What applies to one tool."""
+
+    steps: Mapping[Stage, tuple[Step, ...]]
+    is_hidden: bool
+    """Whether to keep it out of requests. A call that the model makes anyway is blocked."""
+    is_revealed: bool
+    """Whether it gets real values for stand-ins."""
+    is_watched: bool
+    """Whether a guard looks for its results in history, which must therefore show which calls never ran."""
+    refuses_placeholders: bool
+
+    def covers(self, stage: Stage) -> bool:
+        """Whether `stage`, one of the two for tools, has any guard for it."""
+        return bool(self.steps[stage])
+
+    def enforces(self, stage: Stage) -> bool:
+        """`covers`, leaving shadow guardrails out."""
+        return any(not step.shadow for step in self.steps[stage])
+
+    @property
+    def checks_calls(self) -> bool:
+        """Whether its calls must go through `run.call`."""
+        return self.covers('tool_call') or self.is_revealed or self.is_watched or self.refuses_placeholders
