@@ -13,7 +13,7 @@ from handrail import GuardContext, HistoryItem, Policy, ToolCallInfo, ToolGuardr
 from handrail_detectors import (
     Pseudonymize,
     after_reading,
-    allowed_urls,
+    allowed_arguments,
     max_calls,
     paths_within,
     redact_personal_data,
@@ -37,12 +37,10 @@ def _per_call(case: str, seconds: float, note: str = '') -> Row:
 
 
 def _argument_guards(rounds: int) -> Iterator[Row]:
-    urls = allowed_urls(['example.com', '*.example.org'])
     fetch = ToolCallInfo('fetch', {'url': 'https://docs.example.org/guide/start?page=2', 'method': 'GET'})
-    post = ToolCallInfo('post', {'channel': 'support', 'text': f'{_PROSE}Track it at https://example.com/t/12.'})
+    schemas = allowed_arguments({'method': {'enum': ['GET']}, 'url': {'maxLength': 2000}})
     guards = {
-        'allowed_urls, a URL argument': partial(urls, fetch),
-        'allowed_urls, a link in a message': partial(urls, post),
+        'allowed_arguments, two arguments': partial(schemas, fetch),
         'require_approval': partial(require_approval(lambda call: call.args['method'] != 'GET'), fetch),
     }
     for case, seconds in race(guards, rounds=rounds).items():

@@ -37,7 +37,7 @@ def run(options: Options) -> Iterable[Row]:
     rounds, size = (1, 1000) if options.quick else (9, 10_000)
     guard = allowed_urls(HOSTS)
     for case, seconds in race({case: partial(guard, value) for case, value in USUAL.items()}, rounds=rounds).items():
-        yield Row(f'allowed_urls, {case}', duration(seconds), '', duration(seconds), 'under 1 ms', seconds < 1e-3)
+        yield Row(f'allowed_urls, {case}', duration(seconds), '', duration(seconds), 'under 20 µs', seconds < 20e-6)
 
     for case, piece in REPEATED.items():
         text = piece * (size // len(piece))

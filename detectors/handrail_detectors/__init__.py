@@ -9,7 +9,7 @@ _HOMES = {
     'JudgeAnswer': 'content.judge',
     'JudgePrompt': 'content.judge',
     'after_reading': 'tools.after_reading',
-    'allowed_arguments': 'tools.arguments',
+    'allowed_arguments': 'tools.arguments.guard',
     'allowed_commands': 'tools.commands.guard',
     'allowed_urls': 'tools.urls',
     'blocked_keywords': 'text.keywords.guard',
@@ -51,7 +51,7 @@ if TYPE_CHECKING:
     from handrail_detectors.text.wrappers import for_tool_result_text as for_tool_result_text
     from handrail_detectors.tools.after_reading import after_reading as after_reading
     from handrail_detectors.tools.approval import require_approval as require_approval
-    from handrail_detectors.tools.arguments import allowed_arguments as allowed_arguments
+    from handrail_detectors.tools.arguments.guard import allowed_arguments as allowed_arguments
     from handrail_detectors.tools.commands.guard import allowed_commands as allowed_commands
     from handrail_detectors.tools.max_calls import max_calls as max_calls
     from handrail_detectors.tools.paths import paths_within as paths_within

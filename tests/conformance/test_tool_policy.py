@@ -1,13 +1,25 @@
 """The ready-made guards for agents that act."""
 
+import functools
+
 import pytest
 
 from handrail import GuardrailResult, OutputBlocked, OutputGuardrail, Policy, ToolGuardrail
-from handrail_detectors import after_reading, allowed_urls, max_calls, paths_within, require_approval
+from handrail_detectors import (
+    after_reading,
+    allowed_arguments,
+    allowed_commands,
+    allowed_urls,
+    max_calls,
+    paths_within,
+    read_only_sql,
+    require_approval,
+)
 from tests.conformance.drivers import ToolError
 from tests.conformance.support import LOOKUP, assert_raised, when
 from tests.provider import Call
 
+REFUSE = GuardrailResult.block('Not that one.')
 SEND = Call('send', {'to': 'team', 'body': 'Hi'})
 
 
@@ -106,3 +118,72 @@ async def test_after_reading_a_tool_that_is_named_like_an_output_tool(driver, pr
     agent = driver.agent(Policy(ToolGuardrail(after_reading([name], then='block'), tools=['send'])), tools=tools.all)
     await driver.run(agent, 'Go on.', after=await driver.run(agent, 'Hi'))
     assert tools.names_called == ['lookup']
+
+
+@pytest.mark.parametrize('when_sent', ['same turn', 'next turn'])
+@pytest.mark.parametrize('why', ['blocked', 'denied', 'invalid', 'blocked beside a pause'])
+async def test_a_call_that_never_ran_is_not_a_read(driver, provider, tools, why, when_sent):
+    def agent():
+        stops = ToolGuardrail(require_approval() if why == 'denied' else when('7', REFUSE), tools=['lookup'])
+        watches = ToolGuardrail(after_reading(['lookup'], then='block'), tools=['send'])
+        return driver.agent(
+            Policy(stops, watches, ToolGuardrail(require_approval(), tools=['deploy'])), tools=tools.all
+        )
+
+    first = {
+        'invalid': Call('lookup', {'order': 'x'}),
+        'blocked beside a pause': [LOOKUP, Call('deploy', {'env': 'a'})],
+    }
+    provider.play([first.get(why, LOOKUP), *(['Not read.'] if when_sent == 'next turn' else []), SEND, 'Done.'])
+    outcome = await driver.run(agent(), 'Hi')
+    if outcome.approvals:
+        outcome = await driver.run(agent(), state=outcome.state, answers={outcome.approvals[0].call_id: False})
+    if when_sent == 'next turn':
+        await driver.run(agent(), 'Send it.', after=outcome)
+    assert tools.names_called == ['send']
+
+
+async def test_a_read_counts_though_a_refused_call_had_its_id(driver, provider, tools):
+    provider.play([Call('lookup', {'order': 1}, 'call_a'), 'Read.', Call('lookup', {'order': 7}, 'call_a'), 'No.'])
+    guardrails = (
+        ToolGuardrail(when('7', REFUSE)),
+        ToolGuardrail(after_reading(['lookup'], then='block'), tools=['send']),
+    )
+    agent = driver.agent(Policy(*guardrails), tools=tools.all)
+    outcome = await driver.run(agent, 'Again.', after=await driver.run(agent, 'Hi'))
+    provider.play([SEND, 'Done.'])
+    await driver.run(agent, 'Send it.', after=outcome)
+    assert tools.names_called == ['lookup']
+
+
+async def test_max_calls_counts_all_the_tools_that_it_guards(driver, provider, tools):
+    deploy = Call('deploy', {'env': 'prod'})
+    provider.play([LOOKUP, LOOKUP, SEND, deploy, SEND, LOOKUP, 'Done.'])
+    policy = Policy(ToolGuardrail(max_calls(2, count='all'), except_tools=['lookup']))
+    await driver.run(driver.agent(policy, tools=tools.all), 'Hi')
+    assert tools.names_called == ['lookup', 'lookup', 'send', 'deploy', 'lookup']
+
+
+async def test_max_calls_counts_repeats(driver, provider, tools):
+    provider.play(
+        [SEND, LOOKUP, Call('send', dict(reversed(SEND.args.items()))), Call('lookup', {'order': 8}), 'Done.']
+    )
+    await driver.run(driver.agent(Policy(ToolGuardrail(max_calls(1, count='repeats'))), tools=tools.all), 'Hi')
+    assert tools.names_called == ['send', 'lookup', 'lookup']
+
+
+@pytest.mark.parametrize('otherwise', ['block', 'retry', 'approve'])
+@pytest.mark.parametrize(
+    ('make', 'good', 'bad'),
+    [
+        (functools.partial(allowed_commands, ['ls'], arg='env'), 'ls -l', 'ls; touch a'),
+        (functools.partial(read_only_sql, arg='env'), 'SELECT 1', 'DELETE FROM orders'),
+        (functools.partial(allowed_arguments, {'env': {'enum': ['test']}}), 'test', 'prod'),
+    ],
+    ids=['commands', 'sql', 'arguments'],
+)
+async def test_an_allow_list_lets_only_its_own_calls_run(driver, provider, tools, make, good, bad, otherwise):
+    provider.play([Call('deploy', {'env': good}), Call('deploy', {'env': bad}), 'Done.'])
+    outcome = await driver.run(driver.agent(Policy(ToolGuardrail(make(otherwise=otherwise))), tools=tools.all), 'Hi')
+    assert tools.calls == [('deploy', {'env': good})]
+    assert [approval.args['env'] for approval in outcome.approvals] == [bad] * (otherwise == 'approve')

@@ -1,0 +1,1 @@
+"""Holding a tool's arguments to JSON Schemas."""
