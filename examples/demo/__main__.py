@@ -14,7 +14,7 @@ import pydantic_ai
 from rich.console import Console
 
 from examples.demo.policy import policy
-from examples.demo.scenes import SCENES
+from examples.demo.scenes import INSTRUCTIONS, SCENES
 from examples.demo.sdks import SDKS, Setup
 from examples.demo.shop import Shop
 from examples.demo.transcript import Transcript
@@ -41,7 +41,7 @@ async def play(ask: Callable[[Setup, str], Awaitable[str]], model: str | None) -
     async with client_for(model, transcript) as client:
         with closing(Shop()) as shop:
             tools = [transcript.watched(tool) for tool in shop.tools]
-            setup = Setup(client, model or 'scripted', watched_policy, shop, tools, transcript.approves)
+            setup = Setup(client, model or 'scripted', watched_policy, INSTRUCTIONS, shop, tools, transcript.approves)
             for number, scene in enumerate(SCENES, 1):
                 # A real model may never make the mistake that a title speaks of.
                 console.print(f'\n{number}. {"Next customer" if model else scene.title}', style='bold')

@@ -10,8 +10,6 @@ from openai import AsyncOpenAI
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
-from examples.demo.scenes import INSTRUCTIONS
-from examples.demo.shop import Shop
 from handrail import Policy
 from handrail_openai_agents import GuardedRunner, protect
 from handrail_pydantic_ai import Guardrails
@@ -22,7 +20,8 @@ class Setup:
     client: AsyncOpenAI
     model: str
     policy: Policy
-    shop: Shop
+    instructions: str
+    deps: Any
     tools: list[Callable[..., Any]]
     approves: Callable[[str], bool]
     """Asks a person about a call of the named tool."""
@@ -31,30 +30,30 @@ class Setup:
 async def under_pydantic_ai(setup: Setup, prompt: str) -> str:
     agent = pydantic_ai.Agent(
         OpenAIChatModel(setup.model, provider=OpenAIProvider(openai_client=setup.client)),
-        instructions=INSTRUCTIONS,
-        deps_type=Shop,
+        instructions=setup.instructions,
+        deps_type=type(setup.deps),
         tools=setup.tools,
         output_type=[str, pydantic_ai.DeferredToolRequests],
         capabilities=[Guardrails(setup.policy)],  # Handrail
     )
-    result = await agent.run(prompt, deps=setup.shop)
+    result = await agent.run(prompt, deps=setup.deps)
     while isinstance(result.output, pydantic_ai.DeferredToolRequests):
         approvals = {call.tool_call_id: setup.approves(call.tool_name) for call in result.output.approvals}
         answers = pydantic_ai.DeferredToolResults(approvals=approvals)
-        result = await agent.run(message_history=result.all_messages(), deferred_tool_results=answers, deps=setup.shop)
+        result = await agent.run(message_history=result.all_messages(), deferred_tool_results=answers, deps=setup.deps)
     return result.output
 
 
 async def under_openai_agents(setup: Setup, prompt: str) -> str:
     agents.set_trace_processors([])  # The SDK would otherwise send traces to OpenAI.
     agent = agents.Agent(
-        name='support',
+        name='assistant',
         model=agents.OpenAIChatCompletionsModel(setup.model, setup.client),
-        instructions=INSTRUCTIONS,
+        instructions=setup.instructions,
         tools=[agents.function_tool(tool) for tool in setup.tools],
     )
     agent = protect(agent, setup.policy)  # Handrail
-    result = await GuardedRunner.run(agent, prompt, context=setup.shop)  # Handrail
+    result = await GuardedRunner.run(agent, prompt, context=setup.deps)  # Handrail
     while result.interruptions:
         state = result.to_state()
         for call in result.interruptions:

@@ -1,0 +1,31 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_both_sdks_leave_the_same_audit_log(tmp_path):
+    log = tmp_path / 'audit.jsonl'
+    output = subprocess.check_output([sys.executable, '-m', 'examples.operations', log], cwd=ROOT, text=True)
+    assert output.count('Files: app.db, app.env, app.log, replicas. Password kept: True.') == 2
+    records = [json.loads(line) for line in log.read_text().splitlines()]
+    notable = [r for r in records if r['action'] != 'allow' or r['approval']]
+    assert [(r['tool'], r['action'], r['guard'], r['approval'], r['user']) for r in notable] == 2 * [
+        ('shell', 'approve', 'allowed_commands', None, 'engineer'),
+        ('shell', 'block', 'allowed_commands', 'denied', 'on-call'),
+        ('run_sql', 'retry', 'read_only_sql', None, 'engineer'),
+        ('read_file', 'replace', 'redact_secrets', None, 'engineer'),
+        ('write_file', 'block', 'placeholders', None, 'engineer'),
+        ('scale', 'approve', 'allowed_arguments', None, 'engineer'),
+        ('scale', 'allow', 'allowed_arguments', 'approved', 'on-call'),
+    ]
+    assert len({record['run_id'] for record in records}) == 10
+    assert 'app.' not in log.read_text()
+
+
+def test_the_policy_passes_its_cases():
+    files = ['examples/operations/policy.yaml', 'examples/operations/cases.jsonl']
+    finished = subprocess.run([sys.executable, '-m', 'handrail_cli', 'eval', *files], cwd=ROOT, capture_output=True)
+    assert finished.returncode == 0, finished.stdout + finished.stderr
