@@ -232,6 +232,8 @@ def _takes_a_decision(on_decision: Any) -> bool:
 
 def _checked(history: object) -> tuple[HistoryItem, ...]:
     """The items of `history`. A guard would pass over one of a foreign type, and so allow what it should not."""
+    if history == ():
+        return ()
     items = tuple(history) if isinstance(history, Iterable) else (history,)
     for item in items:
         if not isinstance(item, HistoryItem):

@@ -18,7 +18,7 @@ from handrail_detectors import allowed_commands
 SHELLS = [path for path in map(shutil.which, ('bash', 'dash')) if path]
 pytestmark = pytest.mark.skipif(not SHELLS, reason='needs bash or dash')
 
-GUARD = allowed_commands(['ok', 'vcs show', '['])
+GUARD = allowed_commands(['ok', 'vcs show', '[', 'test', 'printf', 'read'])
 # A listed marker prints what would run a command if a shell evaluated it.
 MARKER = """#!/bin/sh
 printf '%s\\0' "${0##*/} $1" >> "$MARKER_LOG"
@@ -96,7 +96,9 @@ class Scripts:
                 'until [ x ]; do @; done',
             )
             return self.pick(*forms).replace('@', self.script(depth - 1)) + self.pick('', '', ' 2>&1')
-        words = self.pick(['ok'], ['ok'], ['vcs', 'show'], ['"vcs"', "sh'ow'"], ['\\ok'], ['[', 'x'])
+        words = self.pick(
+            ['ok'], ['ok'], ['vcs', 'show'], ['"vcs"', "sh'ow'"], ['\\ok'], ['[', 'x'], ['test'], ['printf']
+        )
         words += [self.word(depth) for _ in range(self.pick(0, 1, 1, 2))] + [']'] * (words[0] == '[')
         if self.random.random() < 0.25:
             redirection = self.pick('2>&1', '>/dev/null', '&>/dev/null', '<in', '>&2', '2>&-', '<<<$v', '< <(ok)')
@@ -113,7 +115,9 @@ class Scripts:
         if depth and self.random.random() < 0.3:
             forms = ('$(@)', '"$(@)"', '"a $(@) b"', '`@`', '"`@`"', '<(@)', 'a$(@)b')
             return self.pick(*forms).replace('@', self.script(depth - 1))
-        plain = self.pick('bad', '-', '*', '{a,b}', '$v', '"$v"', '${u:-a b}', '${v%x}', '${v:1}', '$((1+2))', '\\;')
+        plain = self.pick(
+            'bad', '-', '-v', '*', '{a,b}', '$v', '"$v"', '${u:-a b}', '${v%x}', '${v:1}', '$((1+2))', '\\;'
+        )
         return self.pick(plain, plain, f"'{self.prose()}'", f'"{self.prose()}"', f"$'{self.prose()}'")
 
 
@@ -196,6 +200,14 @@ def test_allowed_scripts_run_only_listed_commands(shell, tmp_path):
         '[ x > out ]',
         'vcs {push,show}',
         'vcs $v show',
+        '[ -v "$v" ]',
+        'test "$(printf -- -v)" "$v"',
+        'test $(printf -- "%s %s" -v "$v")',
+        'printf -v "$v" x',
+        'printf "$(printf %s -v)" "$v" x',
+        'printf %n PATH; vcs show',
+        'read "$v" <in',
+        'read PATH <in; vcs show',
     ],
 )
 @pytest.mark.skipif(not shutil.which('bash'), reason='needs bash')
@@ -211,3 +223,18 @@ def test_refuses_what_has_an_effect_under_bash(script, tmp_path):
 def test_refuses_what_has_an_effect_under_dash(script, tmp_path):
     assert Sandbox(tmp_path).effects(shutil.which('dash'), script)
     assert GUARD(ToolCallInfo('shell', {'command': script})).action == 'block'
+
+
+@pytest.mark.parametrize(
+    'script',
+    [
+        '[ -f "$v" ]',
+        'test -d ~/a -o -f "$v"/a',
+        '[ "$v" = "$(ok)" ] || [ $? -ne 0 ]',
+        "printf '%s\\n' $v",
+        'while read -r line; do ok; done <in',
+    ],
+)
+def test_everyday_uses_of_builtins_pass(script, tmp_path):
+    assert GUARD(ToolCallInfo('shell', {'command': script})).action == 'allow'
+    assert Sandbox(tmp_path).effects(SHELLS[0], script) == []

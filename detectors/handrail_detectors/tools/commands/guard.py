@@ -8,6 +8,7 @@ from handrail.errors import PolicyError
 from handrail.verdicts import ALLOW, GuardrailResult
 from handrail_detectors.options import needs_extra, strings_in
 from handrail_detectors.tools.commands import refusals
+from handrail_detectors.tools.commands.builtins import check_builtin
 from handrail_detectors.tools.commands.entries import Entries
 from handrail_detectors.tools.commands.refusals import Refusal
 from handrail_detectors.tools.commands.words import Word
@@ -54,6 +55,7 @@ class _AllowedCommands:
                 raise Refusal(refusals.NO_COMMAND)
             for command in commands:
                 self._entries.check(command)
+                check_builtin(command)
         except Refusal as refusal:
             return self._objection(refusal.problem, {'word': refusal.word} if refusal.word else None)
         return ALLOW

@@ -33,6 +33,9 @@ HERE_DOCUMENT: Final = (
 WRITES: Final = 'the command redirects output to a file (only >/dev/null, 2>&1 and >&2 are permitted)'
 READS: Final = 'the command redirects input from what may not be a file (write the path out, with no expansion)'
 REDIRECTION: Final = 'the command has a redirection that cannot be checked (use < file, >/dev/null, 2>&1 or >&2)'
+TEST: Final = 'a test could be made to evaluate a variable (put each expansion in double quotes, beside its operator)'
+PRINTF: Final = 'printf could be made to set a variable (write its format out, with no expansion, -v or %n)'
+READ: Final = 'read may take only -r, and names of lower-case letters and digits'
 EXPANDED_NAME: Final = "a command's first words hold an expansion or a wildcard (write them out)"
 
 

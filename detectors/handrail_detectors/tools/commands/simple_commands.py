@@ -1,6 +1,5 @@
 """Finding every simple command, a program's name with its arguments, that a script could run."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import Final
@@ -9,13 +8,11 @@ from handrail_detectors.tools.commands import refusals
 from handrail_detectors.tools.commands.redirections import REDIRECTIONS, check_redirection
 from handrail_detectors.tools.commands.refusals import Refusal
 from handrail_detectors.tools.commands.tokens import tokenize
-from handrail_detectors.tools.commands.words import Operator, Token, Word
+from handrail_detectors.tools.commands.words import OWN_VARIABLE, Operator, Token, Word
 
 # Any other reserved word is taken for a program's name, which no entry may have.
 _BEFORE_COMMAND: Final = frozenset({'!', '{', '(', 'if', 'then', 'elif', 'else', 'while', 'until', 'do'})
 _AFTER_BLOCK: Final = frozenset({'}', ')', 'fi', 'done'})
-# The variables that steer a shell or a program have capitals or underscores, as PATH and http_proxy do.
-_LOOP_VARIABLE: Final = re.compile(r'[a-z][a-z0-9]*')
 
 
 def simple_commands(text: str) -> Iterator[list[Word]]:
@@ -75,7 +72,7 @@ def _is_block_syntax(token: Token) -> bool:
 def _check_loop(header: Sequence[Token]) -> None:
     if len(header) < 3 or header[2].text != 'in' or not all(isinstance(token, Word) for token in header):
         raise Refusal(refusals.LOOP)
-    if not _LOOP_VARIABLE.fullmatch(header[1].text):
+    if not OWN_VARIABLE.fullmatch(header[1].text):
         raise Refusal(refusals.LOOP, header[1].text)
 
 

@@ -1,6 +1,10 @@
 """The tokens of a shell script."""
 
-from typing import NamedTuple, TypeAlias
+import re
+from typing import Final, NamedTuple, TypeAlias
+
+OWN_VARIABLE: Final = re.compile(r'[a-z][a-z0-9]*')
+"""A name that a script may set. Those that steer a shell or a program have capitals or underscores, as PATH does."""
 
 
 class Word(NamedTuple):
