@@ -2,6 +2,7 @@
 
 import logging
 import pickle
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import sqlglot
 
-from handrail import Policy, PolicyError, ToolCallInfo, ToolGuardrail
+from handrail import Policy, PolicyError, ToolCallInfo, ToolGuardrail, load_policy
 from handrail_detectors import read_only_sql
 from handrail_detectors.tools.sql import parsing, syntax
 from handrail_detectors.tools.sql.query_check import MAX_LENGTH
@@ -283,7 +284,7 @@ def test_names_match_as_the_engine_matches_them(query, passes_in):
 @pytest.mark.parametrize(
     ('query', 'advice'),
     [
-        ('SELECT zebra(1)', 'built-in'),
+        ('SELECT zebra(1)', 'list of permitted functions'),
         ('SELECT * FROM zebra', 'only these, written just so: orders'),
         ('zebra 1', 'one SELECT'),
     ],
@@ -293,6 +294,113 @@ def test_the_word_at_fault_is_in_info_and_not_in_the_message(query, advice):
     assert found.info == {'word': 'zebra'}
     assert advice in found.message
     assert 'zebra' not in found.message
+
+
+@pytest.mark.parametrize(
+    ('query', 'which', 'advice'),
+    [
+        ('SELECT zebra(1)', (1, 5), 'not on the list'),
+        ('SELECT lower(a), CAST(b AS DECIMAL(9, 2)) WHERE a IN (1) AND (pg_sleep(abs(1)))', (3, 8), 'not on the list'),
+        ('WITH c(a) AS (SELECT count(*) OVER ()) SELECT * FROM c, zebra(1)', (2, 5), 'not on the list'),
+        ('SELECT abs(1), zebra.lower(a)', (2, 5), 'by its name alone'),
+        ("SELECT abs(pg_table_size('zebra'))", (2, 13), 'a table that is not permitted'),
+    ],
+)
+def test_a_refused_call_is_found_by_its_position(query, which, advice):
+    message = verdict(query, 'postgres', tables=['orders']).message
+    assert 'call {} from the left, whose name has length {},'.format(*which) in message
+    assert advice in message
+    assert 'zebra' not in message
+
+
+@pytest.mark.parametrize('dialect', DIALECTS)
+@pytest.mark.parametrize('query', ['SHOW TABLES', '/* a */ describe zebra', 'DESC zebra', 'PRAGMA table_info(zebra)'])
+def test_inspection_statements_get_advice_that_passes(query, dialect):
+    sources = re.findall(r"\w+_\w+(?:\.\w+)?(?:\([\w']*\))?", verdict(query, dialect).message)
+    advised = [f'SELECT * FROM {source}' for source in sources]
+    assert len(advised) >= 3
+    assert allowed(advised, dialect) == advised
+
+    message = verdict(query, dialect, tables=['orders']).message
+    assert 'SELECT * FROM it with LIMIT 1; use only these, written just so: orders' in message
+    assert not any(source in message for source in sources)
+
+
+@pytest.mark.parametrize('dialect', DIALECTS)
+@pytest.mark.parametrize('tables', [None, ['orders']])
+def test_trusted_functions_pass_by_their_whole_name(dialect, tables):
+    options = {'tables': tables, 'functions': ['score', 'reports.total', '합계', '`Net Total`']}
+    quote = '`' if dialect == 'mysql' else '"'
+    trusted = lines(f"""
+        SELECT score(a), SCORE(a), reports.total(1), 합계(a) OVER (), {quote}Net Total{quote}(1) FROM orders
+        SELECT * FROM score(1), reports.total(1) t, {quote}Net Total{quote}(1)
+        SELECT t.a FROM orders, LATERAL reports.total(1) AS t(a)
+    """)
+    others = lines("""
+        SELECT total_of(1)
+        SELECT other.score(1)
+        SELECT reports.score(1)
+        SELECT other.reports.total(1)
+        SELECT score(sleep(1))
+        SELECT * FROM other.score(1)
+        SELECT * FROM total(1)
+        SELECT * FROM orders, LATERAL other.total(1) t
+    """)
+    assert allowed(trusted + others, dialect, **options) == trusted
+
+
+def test_a_trusted_function_opens_no_other_way():
+    queries = lines("""
+        SELECT t.lo_create FROM reports.total(1) t
+        SELECT total.lo_create FROM reports.total(1)
+        SELECT t.lo_create FROM orders, LATERAL reports.total(1) t
+        SELECT t.lo_create FROM db.reports.total(1) t
+        SELECT "Net".lo_create FROM "Net"(1)
+        SELECT net(1)
+        SELECT reports.total((SELECT a FROM secret))
+        SELECT * FROM reports.total((SELECT a FROM secret))
+        SELECT * FROM reports.total
+    """)
+    functions = ['reports.total', 'db.reports.total', '"Net"']
+    assert allowed(queries, 'postgres', tables=['orders'], functions=functions) == []
+
+
+@pytest.mark.parametrize(
+    ('dialect', 'query', 'opened_by'),
+    [
+        ('postgres', "SELECT pg_catalog.current_setting('work_mem')", {'functions': ['current_setting']}),
+        ('postgres', "SELECT ('work_mem').current_setting", {'functions': ['current_setting']}),
+        ('postgres', 'SELECT u.to_regclass FROM user u', {'functions': ['to_regclass']}),
+        ('postgres', 'SELECT col_description(16384, 1)', {'functions': ['col_description']}),
+        ('postgres', "SELECT * FROM pg_partition_tree('secret')", {'functions': ['pg_partition_tree']}),
+        ('postgres', 'SELECT 16384::regclass', {'tables': ['regclass']}),
+        ('postgres', "SELECT 'new'::status", {'tables': ['status']}),
+        ('postgres', "SELECT 'new'::sales.status", {'tables': ['sales.status']}),
+        (None, "SELECT pg_table_size('secret')", {'functions': ['pg_table_size']}),
+        ('sqlite', 'SELECT * FROM pragma_page_count()', {'tables': ['pragma_page_count']}),
+        ('sqlite', "SELECT * FROM pragma_table_info('secret')", {'functions': ['pragma_table_info']}),
+        ('duckdb', 'SELECT * FROM duckdb_columns()', {'tables': ['duckdb_columns']}),
+        ('duckdb', "SELECT current_setting('threads')", {'functions': ['current_setting']}),
+    ],
+)
+def test_a_list_of_tables_closes_the_catalog(dialect, query, opened_by):
+    listed = {'tables': ['orders', 'user']}
+    assert allowed([query], dialect)
+    assert not allowed([query], dialect, **listed)
+    assert allowed([query], dialect, **listed | opened_by)
+
+
+def test_a_policy_file_takes_functions_and_the_advised_quotes(tmp_path):
+    def load(table):
+        file = tmp_path / 'policy.yaml'
+        file.write_text(f'tools:\n- guard:\n  - read_only_sql: {{tables: [{table}], functions: [reports.total]}}')
+        return load_policy(file)
+
+    with pytest.raises(PolicyError) as refused:
+        load('"Order Details"')
+    advised = re.search(r"YAML: ('.*')", str(refused.value))[1]
+    call = ToolCallInfo('sql', {'query': 'SELECT reports.total(a) FROM "Order Details"'})
+    assert load(advised).check_sync('tool_call', call).action == 'allow'
 
 
 @pytest.mark.parametrize('otherwise', ['block', 'retry', 'approve'])
@@ -351,6 +459,11 @@ def test_pickles_and_runs_in_threads():
         ({'tables': 'orders'}, 'list of strings'),
         ({'tables': []}, 'empty'),
         ({'tables': ['sales.*']}, 'not the name of a table'),
+        ({'tables': ['a, b']}, 'one name in each entry'),
+        ({'tables': ['a b']}, 'one name in each entry'),
+        ({'functions': 'total'}, 'list of strings'),
+        ({'functions': ['total()']}, 'not the name of a function'),
+        ({'functions': ['reports.*']}, 'not the name of a function'),
         ({'arg': ''}, '`arg`'),
         ({'otherwise': 'allow'}, '`otherwise`'),
     ],
@@ -364,4 +477,4 @@ def test_a_missing_extra_is_named():
     program = "import sys; sys.modules['sqlglot'] = None\nfrom handrail_detectors import read_only_sql\nread_only_sql()"
     last_line = subprocess.run([sys.executable, '-c', program], capture_output=True, text=True).stderr.splitlines()[-1]
     assert 'PolicyError' in last_line
-    assert 'handrail[sql]' in last_line
+    assert '`sql` extra' in last_line

@@ -3,7 +3,7 @@
 import random
 import re
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 
 import psycopg
@@ -12,8 +12,9 @@ import pytest
 from handrail import ToolCallInfo
 from handrail_detectors import read_only_sql
 from handrail_detectors.tools.sql.calls import EFFECT_PREFIXES
-from handrail_detectors.tools.sql.functions import FUNCTIONS
+from handrail_detectors.tools.sql.functions import FUNCTIONS, SQLITE_PRAGMAS
 from handrail_detectors.tools.sql.syntax import KEYWORDS, TYPES
+from handrail_detectors.tools.sql.tables import POSTGRES_TYPES
 from tests.postgres_server import running_postgres
 
 LISTED = ['orders', 'items']
@@ -189,11 +190,95 @@ def test_what_reads_another_table_is_refused(name, query, request):
     assert not allows(query, None, LISTED)
 
 
-def test_listed_functions_are_not_volatile(postgres):
+# PostgreSQL calls these volatile because their answers change, so each is run to show that it changes nothing.
+VOLATILE_READS = """
+    random() gen_random_uuid() clock_timestamp() pg_blocking_pids(1) pg_safe_snapshot_blocking_pids(1)
+    pg_database_size('postgres') pg_tablespace_size('pg_default') pg_relation_size('orders') pg_table_size('orders')
+    pg_indexes_size('orders') pg_total_relation_size('orders') pg_partition_tree('orders')
+    pg_partition_ancestors('orders') pg_notification_queue_usage() pg_is_in_recovery() pg_last_xact_replay_timestamp()
+    pg_last_wal_receive_lsn() pg_last_wal_replay_lsn() pg_current_wal_lsn() pg_current_wal_flush_lsn()
+    pg_current_wal_insert_lsn() pg_xact_status('3')
+""".split()  # noqa: SIM905
+
+
+def test_listed_functions_are_not_volatile_or_are_seen_to_change_nothing(postgres):
     names = sorted(FUNCTIONS[None] | KEYWORDS | TYPES)
     rows = postgres.db.execute("SELECT proname FROM pg_proc WHERE provolatile = 'v' AND proname = ANY(%s)", [names])
-    # The first three only give a new value each time. The others are TABLESAMPLE methods, which no query can call.
-    assert {name for (name,) in rows} == {'random', 'gen_random_uuid', 'clock_timestamp', 'bernoulli', 'system'}
+    # Two are TABLESAMPLE methods, which no query can call. The others report on a standby, and run only there.
+    not_run = {'bernoulli', 'system', 'pg_is_wal_replay_paused', 'pg_get_wal_replay_pause_state'}
+    assert {name for (name,) in rows} == {call.partition('(')[0] for call in VOLATILE_READS} | not_run
+    for call in VOLATILE_READS:
+        outcome = postgres.run(f'SELECT {call}')
+        assert (outcome.ran, outcome.changed) == (True, False), call
+
+
+@pytest.mark.parametrize(
+    ('value', 'passes_with_tables'),
+    [
+        ('pg_size_pretty(pg_database_size(current_database()))', True),
+        ('pg_blocking_pids(pg_backend_pid())', True),
+        ('now() - pg_postmaster_start_time(), pg_is_in_recovery(), pg_last_xact_replay_timestamp()', True),
+        ("pg_wal_lsn_diff(pg_current_wal_lsn(), '0/0'::pg_lsn)", True),
+        ("1::double precision, '{}'::character varying(3)[], now()::timestamp with time zone, DATE '2020-1-1'", True),
+        ("INTERVAL '1' DAY, '1 day'::interval, 1::pg_catalog.int4, NULL::orders, ~ 1", True),
+        ("pg_total_relation_size('secret'), pg_indexes_size('secret')", False),
+        ("current_setting('work_mem')", False),
+        ('pg_get_constraintdef(1), pg_get_indexdef(1)', False),
+        ("to_regclass('secret'), has_table_privilege('secret', 'SELECT')", False),
+        ("'public'::regnamespace, 10::regrole", False),
+        ("regclass 'secret'", False),
+    ],
+)
+def test_inspection_passes_and_changes_nothing(value, passes_with_tables, postgres):
+    query = f'SELECT {value}'
+    outcome = postgres.run(query)
+    assert (outcome.ran, outcome.changed) == (True, False)
+    for dialect in ('postgres', None):
+        assert allows(query, dialect)
+        assert allows(query, dialect, LISTED) == passes_with_tables
+
+
+@pytest.mark.parametrize('pragma', sorted(SQLITE_PRAGMAS))
+def test_listed_pragmas_change_nothing_even_when_given_a_value(pragma):
+    with closing(sqlite3.connect(':memory:', isolation_level=None)) as db:
+        db.executescript(SCHEMA)
+        query = f'SELECT * FROM {pragma}()'
+        db.execute(query).fetchall()  # The first use adds it to `pragma_module_list`.
+        before = db.serialize(), db.execute(query).fetchall()
+        for rest in ['(1)', "('off')", "(7, 'main')", ' WHERE arg = 1']:
+            with suppress(sqlite3.OperationalError):
+                db.execute(f'SELECT * FROM {pragma}{rest}').fetchall()
+        assert (db.serialize(), db.execute(query).fetchall()) == before
+    assert allows(query, 'sqlite')
+    assert not allows(query, 'sqlite', LISTED)
+
+
+@pytest.mark.parametrize(
+    'table', ['salaries', 'public.salaries', 'map', 'vector', 'datetime', 'double', 'regexp', '"integer"']
+)
+@pytest.mark.parametrize(
+    'shape',
+    [
+        'SELECT (NULL::{}).*',
+        "SELECT to_json(CAST('(1)' AS {}))",
+        "SELECT to_json({} '(1)')",
+        'SELECT * FROM unnest(ARRAY[NULL]::{}[])',
+        """SELECT to_json(r) FROM json_to_record('{{"a": {{}}}}') AS r(a {})""",
+    ],
+)
+def test_the_row_type_of_another_table_is_refused(table, shape, postgres):
+    query = shape.format(table)
+    with postgres.db.transaction(force_rollback=True):
+        postgres.db.execute(f'CREATE TABLE {table} (bonus int)')
+        result = postgres.db.execute(query)
+        assert 'bonus' in f'{result.description[0].name} {result.fetchall()}'
+    assert not allows(query, 'postgres', LISTED)
+    assert not allows(query, None, LISTED)
+
+
+def test_plain_types_are_built_in(postgres):
+    query = "SELECT typnamespace = 'pg_catalog'::regnamespace AND typrelid = 0 FROM pg_type WHERE oid = to_regtype(%s)"
+    assert [name for name in POSTGRES_TYPES if postgres.db.execute(query, [name]).fetchone() != (True,)] == []
 
 
 def volatile_functions_of(postgres, types):

@@ -1,16 +1,17 @@
 """Finding every call in a statement, however it is written, and refusing functions that are not listed."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Final
 
 from sqlglot import exp
-from sqlglot.tokenizer_core import Token, TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from handrail_detectors.tools.sql.dialects import Dialect, ascii_lower, postgres_name, words
-from handrail_detectors.tools.sql.functions import FUNCTIONS
+from handrail_detectors.tools.sql.functions import CATALOG_FUNCTIONS, FUNCTIONS
+from handrail_detectors.tools.sql.names import Part, parts_of_entry, parts_of_nodes
 from handrail_detectors.tools.sql.parsing import Statement
-from handrail_detectors.tools.sql.refusal import UNKNOWN_FUNCTION, Refusal
+from handrail_detectors.tools.sql.refusal import Refusal
 from handrail_detectors.tools.sql.syntax import KEYWORDS, TYPES
 
 _MAY_PRECEDE_BRACKETS: Final = KEYWORDS | TYPES
@@ -26,58 +27,94 @@ _MAY_BE_A_CALL: Final = (
     'a name after a dot in the query could call a function; list the columns of a table function in its alias, '
     'as in `AS t(a, b)`, and select those'
 )
+_NOT_LISTED: Final = 'is not on the list of permitted functions; do without it'
+_WRONG_SCHEMA: Final = 'is not permitted with a schema or another name before it; call it by its name alone'
+_READS_CATALOG: Final = 'could tell of a setting, or of a table that is not permitted; do without it'
 
 
-def check_calls(statement: Statement, dialect: Dialect) -> None:
-    _check_bracketed_calls(statement, dialect)
-    if dialect.name != 'sqlite':
-        _check_dotted_calls(statement, dialect)
+class CallCheck:
+    """Raises `Refusal` unless each call is of a listed built-in function, or of one that the user trusts."""
 
+    def __init__(self, dialect: Dialect, functions: Sequence[str], *, may_read_catalog: bool) -> None:
+        self._dialect = dialect
+        self._trusted = frozenset(self._key(parts_of_entry(entry, 'function')) for entry in functions)
+        self._built_in = frozenset(
+            name
+            for name in FUNCTIONS[dialect.name]
+            if may_read_catalog or name not in CATALOG_FUNCTIONS or self.is_trusted([Part(name, False)])
+        )
+        self._harmless_attributes = _RESULT_COLUMNS | (self._built_in & FUNCTIONS['postgres'])
 
-def _check_bracketed_calls(statement: Statement, dialect: Dialect) -> None:
-    """Judge each word before a bracket as it was written, whatever sqlglot made of it."""
-    calls = {node.meta.get('start') for node in statement.nodes if isinstance(node, exp.Anonymous)}
-    aliases = {
-        node.this.meta.get('start') for node in statement.nodes if isinstance(node, exp.TableAlias) and node.this
-    }
-    tokens = statement.tokens
-    for index, token in enumerate(tokens[:-1]):
-        if tokens[index + 1].token_type is not TokenType.L_PAREN or token.start in aliases:
-            continue
-        spelling = ascii_lower(statement.spelling(token))
-        is_syntax = _is_sign(spelling) or _MAY_PRECEDE_BRACKETS.issuperset(spelling.split())
-        is_known = spelling in FUNCTIONS[dialect.name] or (is_syntax and token.start not in calls)
-        if not is_known or _has_unknown_schema(tokens, index, dialect):
-            raise Refusal(UNKNOWN_FUNCTION, token.text)
+    def __call__(self, statement: Statement) -> None:
+        self._check_bracketed_calls(statement)
+        if self._dialect.name != 'sqlite':
+            self._check_dotted_calls(statement)
+
+    def is_trusted(self, parts: Sequence[Part]) -> bool:
+        return self._key(parts) in self._trusted
+
+    def _key(self, parts: Sequence[Part]) -> tuple[tuple[str, ...], ...]:
+        *schema, (name, quoted) = parts
+        # Every engine ignores the case of a function's name, though not always that of its schema.
+        function = Part(name if quoted else ascii_lower(name), quoted)
+        return tuple(self._dialect.fold(*part) for part in [*schema, function])
+
+    def _check_bracketed_calls(self, statement: Statement) -> None:
+        """Judge each word before a bracket as it was written, whatever sqlglot made of it."""
+        calls = {node.meta.get('start') for node in statement.nodes if isinstance(node, exp.Anonymous)}
+        aliases = {
+            node.this.meta.get('start') for node in statement.nodes if isinstance(node, exp.TableAlias) and node.this
+        }
+        tokens = statement.tokens
+        position = 0
+        for index, token in enumerate(tokens[:-1]):
+            if tokens[index + 1].token_type is not TokenType.L_PAREN or token.start in aliases:
+                continue
+            spelling = ascii_lower(statement.spelling(token))
+            is_syntax = token.start not in calls and (
+                _is_sign(spelling) or _MAY_PRECEDE_BRACKETS.issuperset(spelling.split())
+            )
+            if not is_syntax:
+                position += 1
+            parts = statement.dotted_name(index)
+            if is_syntax or spelling in self._built_in:
+                if self._is_built_in_schema(parts[:-1]):
+                    continue
+                problem = _WRONG_SCHEMA
+            else:
+                problem = _READS_CATALOG if spelling in FUNCTIONS[self._dialect.name] else _NOT_LISTED
+            if not self.is_trusted(parts):
+                # The length settles it where the model counts calls in another way.
+                which = f'function call {position + is_syntax} from the left, whose name has length {len(token.text)},'
+                raise Refusal(f'{which} {problem}', '.'.join(part.name for part in parts))
+
+    def _is_built_in_schema(self, schema: Sequence[Part]) -> bool:
+        names = [postgres_name(*part) for part in schema]
+        return not names or (self._dialect.name == 'postgres' and names == ['pg_catalog'])
+
+    def _check_dotted_calls(self, statement: Statement) -> None:
+        """Refuse calls without brackets: `sequence.nextval`, and PostgreSQL's `value.f`, which means `f(value)`."""
+        dotted = [(owner, _postgres_name(attribute)) for owner, attribute in _dotted_names(statement)]
+        for _, name in dotted:
+            if ascii_lower(name) == 'nextval':
+                raise Refusal('the query takes the next value of a sequence, which is a write', name)
+        if not dotted or not self._dialect.may_be('postgres'):
+            return
+        scalar_sources = _scalar_sources(statement)
+        keyword_sources = _keyword_sources(statement)
+        for owner, name in dotted:
+            if name in self._harmless_attributes:
+                continue
+            if owner is None or (owner in scalar_sources and name not in scalar_sources[owner]):
+                raise Refusal(_MAY_BE_A_CALL, name)
+            if owner in keyword_sources and (name.startswith(EFFECT_PREFIXES) or name in CATALOG_FUNCTIONS):
+                raise Refusal(
+                    'a name after a dot in the query could call a function; leave out the table before it', name
+                )
 
 
 def _is_sign(spelling: str) -> bool:
     return spelling.isascii() and not spelling[0].isalpha() and spelling[0] not in '_"`'
-
-
-def _has_unknown_schema(tokens: list[Token], index: int, dialect: Dialect) -> bool:
-    if index < 2 or tokens[index - 1].token_type is not TokenType.DOT:
-        return False
-    schema = tokens[index - 2]
-    name = postgres_name(schema.text, schema.token_type is TokenType.IDENTIFIER)
-    return dialect.name != 'postgres' or name != 'pg_catalog'
-
-
-def _check_dotted_calls(statement: Statement, dialect: Dialect) -> None:
-    """Refuse calls without brackets: `sequence.nextval`, and PostgreSQL's `value.f`, which means `f(value)`."""
-    has_attribute_calls = dialect.may_be('postgres')
-    scalar_sources = _scalar_sources(statement) if has_attribute_calls else {}
-    keyword_sources = _keyword_sources(statement) if has_attribute_calls else set()
-    for owner, attribute in _dotted_names(statement):
-        name = _postgres_name(attribute)
-        if ascii_lower(name) == 'nextval':
-            raise Refusal(UNKNOWN_FUNCTION, name)
-        if not has_attribute_calls or name in _RESULT_COLUMNS or name in FUNCTIONS['postgres']:
-            continue
-        if owner is None or (owner in scalar_sources and name not in scalar_sources[owner]):
-            raise Refusal(_MAY_BE_A_CALL, name)
-        if name.startswith(EFFECT_PREFIXES) and owner in keyword_sources:
-            raise Refusal(UNKNOWN_FUNCTION, name)
 
 
 def _dotted_names(statement: Statement) -> Iterator[tuple[str | None, exp.Identifier]]:
@@ -86,7 +123,9 @@ def _dotted_names(statement: Statement) -> Iterator[tuple[str | None, exp.Identi
         if isinstance(node, exp.Column) and isinstance(node.this, exp.Identifier) and node.args.get('table'):
             yield _postgres_name(node.args['table']), node.this
         elif isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier):
-            yield None, node.expression
+            is_schema_of_type = isinstance(node.parent, exp.DataType)  # As in `a::sales.status`.
+            if not is_schema_of_type:
+                yield None, node.expression
 
 
 def _scalar_sources(statement: Statement) -> dict[str, set[str]]:
@@ -99,8 +138,14 @@ def _scalar_sources(statement: Statement) -> dict[str, set[str]]:
     for node in statement.nodes:
         if isinstance(node, exp.Unnest):
             function = 'unnest'
-        elif isinstance(node, (exp.Table, exp.Lateral)) and isinstance(node.this, (exp.Anonymous, exp.Unnest)):
-            function = 'unnest' if isinstance(node.this, exp.Unnest) else ascii_lower(node.this.name)
+        elif isinstance(node, (exp.Table, exp.Lateral)):
+            call = node.this.expression if isinstance(node.this, exp.Dot) else node.this
+            if isinstance(call, exp.Anonymous):
+                function = postgres_name(*parts_of_nodes([call])[0])
+            elif isinstance(call, exp.Unnest):
+                function = 'unnest'
+            else:
+                continue
         else:
             continue
         alias = node.args.get('alias') or exp.TableAlias()

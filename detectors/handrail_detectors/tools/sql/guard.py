@@ -19,20 +19,23 @@ def read_only_sql(
     arg: str = 'query',
     dialect: DialectName | None = None,
     tables: Sequence[str] | None = None,
+    functions: Sequence[str] = (),
     otherwise: Otherwise = 'block',
 ) -> Callable[[ToolCallInfo], GuardrailResult]:
     """Allow a tool call only if `arg` is one SQL statement that only reads, and reads only `tables` if they are given.
 
-    With no `dialect`, the query must be safe on any of the engines. Write each of `tables` as a query would.
+    With no `dialect`, the query must be safe on any of the engines. `functions` may be called besides the
+    built-in ones that are free of effects. Write each of `tables` and `functions` as a query would.
     """
     if not isinstance(arg, str) or not arg:
         raise PolicyError('read_only_sql: `arg` must be the name of an argument.')
     objection = Objection(otherwise, 'read_only_sql')
     rules = dialect_named(dialect)
     listed = None if tables is None else strings_in(tables, 'read_only_sql', 'tables')
+    trusted = strings_in(functions, 'read_only_sql', 'functions', may_be_empty=True)
     with needs_extra('sql', 'read_only_sql'):
         from handrail_detectors.tools.sql.query_check import QueryCheck
-    return _ReadOnlySql(arg, QueryCheck(rules, listed), objection)
+    return _ReadOnlySql(arg, QueryCheck(rules, listed, trusted), objection)
 
 
 class _ReadOnlySql:

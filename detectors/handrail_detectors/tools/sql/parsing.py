@@ -20,9 +20,12 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from handrail.errors import PolicyError
 from handrail_detectors.tools.sql.dialects import Dialect, words
+from handrail_detectors.tools.sql.names import Part
 from handrail_detectors.tools.sql.refusal import NOT_A_READ, UNPARSED, Refusal
 
 MAX_DEPTH: Final = 24
+TYPE_TOKEN: Final = 'type_token'
+"""The key, in the `meta` of a type that PostgreSQL may read, of the index of its first token."""
 
 _TOO_COMPLEX: Final = 'the query is nested too deeply, or has too many joins with no ON; simplify it'
 _REREADS_PER_TOKEN: Final = 6
@@ -68,6 +71,18 @@ class Statement:
     def spelling(self, token: Token) -> str:
         return self.text[token.start : token.end + 1]
 
+    def dotted_name(self, index: int) -> list[Part]:
+        """Give the token at `index` with all that dots join to it, as it was written."""
+        first = last = index
+        while first >= 2 and self.tokens[first - 1].token_type is TokenType.DOT:
+            first -= 2
+        while last + 2 < len(self.tokens) and self.tokens[last + 1].token_type is TokenType.DOT:
+            last += 2
+        return [
+            Part(token.text, True) if token.token_type is TokenType.IDENTIFIER else Part(self.spelling(token), False)
+            for token in self.tokens[first : last + 1 : 2]
+        ]
+
 
 class _Bounded(Parser):
     """Gives up once it has gone back over too many tokens, as sqlglot's guesses can take exponential time."""
@@ -86,11 +101,27 @@ def _special_forms(parser: type[Parser]) -> dict[str, Callable[..., Any]]:
     return {name: parse for name, parse in parser.FUNCTION_PARSERS.items() if name in _SPECIAL_FORMS}
 
 
+def _parse_bitwise_not(parser: Parser) -> exp.Expr:
+    # sqlglot gives REGEXP the token of `~`. To PostgreSQL, `regexp '(1)'` is a value of the type `regexp`.
+    if parser._prev.text != '~':
+        raise Refusal(UNPARSED)
+    return parser.expression(exp.BitwiseNot(this=parser._parse_unary()))
+
+
 # With no table of functions, a call keeps the name that was written. sqlglot would map several names to one class.
 class _Postgres(_Bounded, PostgresParser):
     FUNCTIONS = {}  # noqa: RUF012
     FUNCTION_PARSERS = _special_forms(PostgresParser)
     LAMBDAS = {TokenType.FARROW: Parser.LAMBDAS[TokenType.FARROW]}  # noqa: RUF012
+    UNARY_PARSERS = PostgresParser.UNARY_PARSERS | {TokenType.RLIKE: _parse_bitwise_not}
+
+    def _parse_types(self, *args: Any, **kwargs: Any) -> exp.Expr | None:
+        # The tree does not keep the name of a type that sqlglot knows from any engine, such as `map`.
+        index = self._index
+        parsed = super()._parse_types(*args, **kwargs)
+        if parsed is not None:
+            parsed.meta[TYPE_TOKEN] = index
+        return parsed
 
 
 class _AnyEngine(_Postgres):

@@ -1,13 +1,13 @@
 """How each step of the check says no."""
 
+from collections.abc import Sequence
 from typing import Final
 
 UNPARSED: Final = 'the query does not parse; check its syntax, and quote names that are keywords'
 NOT_A_READ: Final = 'the query must only read; send one SELECT, with no write, INTO or lock in it'
 UNKNOWN_SYNTAX: Final = 'the query uses syntax or a type that is not known to only read; write it in plainer SQL'
-UNKNOWN_FUNCTION: Final = (
-    'the query calls a function that is not known to be free of effects; use common built-in ones, with no schema'
-)
+
+_MOST_TABLES_NAMED: Final = 20
 
 
 class Refusal(Exception):
@@ -17,3 +17,8 @@ class Refusal(Exception):
         super().__init__(problem)
         self.problem = problem
         self.word = word
+
+
+def naming_tables(tables: Sequence[str]) -> str:
+    """Give the clause that tells the model a short list of tables, or nothing for a long one."""
+    return f'; use only these, written just so: {", ".join(tables)}' if len(tables) <= _MOST_TABLES_NAMED else ''

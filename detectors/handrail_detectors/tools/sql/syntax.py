@@ -51,7 +51,8 @@ TYPES: Final = words("""
     ubigint signed unsigned decimal dec numeric number real float float4 float8 double precision money
     char character nchar varchar nvarchar bpchar varying text string name binary varbinary blob bytea
     date time timetz timestamp timestamptz datetime datetime2 year interval with without zone
-    json jsonb jsonpath xml uuid inet cidr tsvector tsquery point oid regclass regtype regconfig vector struct map
+    json jsonb jsonpath xml uuid inet cidr tsvector tsquery point oid vector struct map
+    regclass regtype regconfig regnamespace regrole regproc regprocedure
     int4range int8range numrange daterange tsrange tstzrange
 """)
 _UNITS: Final = words("""

@@ -1,24 +1,20 @@
 """Finding what a statement reads from, and refusing tables that are not listed."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Final, TypeAlias
 
 from sqlglot import exp
 
-from handrail.errors import PolicyError
-from handrail_detectors.tools.sql.dialects import Dialect, ascii_lower, words
-from handrail_detectors.tools.sql.functions import SQLITE_CATALOG_FUNCTIONS, TABLE_FUNCTIONS
-from handrail_detectors.tools.sql.parsing import Statement
-from handrail_detectors.tools.sql.refusal import UNKNOWN_FUNCTION, UNKNOWN_SYNTAX, Refusal
-from handrail_detectors.tools.sql.spelling import STRING_CONTENT, unquote
+from handrail_detectors.tools.sql.dialects import Dialect, ascii_lower, postgres_name, words
+from handrail_detectors.tools.sql.functions import CATALOG_TABLES, SQLITE_PRAGMAS, TABLE_FUNCTIONS
+from handrail_detectors.tools.sql.names import Part, parts_of_entry, parts_of_nodes
+from handrail_detectors.tools.sql.parsing import TYPE_TOKEN, Statement
+from handrail_detectors.tools.sql.refusal import UNKNOWN_SYNTAX, Refusal, naming_tables
+from handrail_detectors.tools.sql.spelling import STRING_CONTENT
 
 _Key: TypeAlias = tuple[tuple[str, ...], ...]
 
-_PART: Final = r'\w+|"(?:[^"]|"")+"|`(?:[^`]|``)+`'
-_ENTRY: Final = re.compile(rf'(?:{_PART})(?:\.(?:{_PART})){{0,2}}')
-_MOST_TABLES_NAMED: Final = 20
 _MAY_READ: Final = (exp.Table, exp.Lateral, exp.From, exp.Join, exp.In)
 _LEAVES: Final = (exp.Identifier, exp.Literal)
 
@@ -28,6 +24,20 @@ _FILE_ENDINGS: Final = words(
     'csv tsv parquet json jsonl ndjson geojson gz zst xlsx avro arrow arrows db ddb duckdb sqlite shp gpkg fgb'
 )
 _NOT_A_TABLE: Final = 'the query reads from a string, a file or an expression; name a table'
+_NOT_A_TABLE_FUNCTION: Final = 'the query has a function in FROM that is not known to give rows; call it after SELECT'
+_MAY_BE_A_ROW_TYPE: Final = (
+    'the query names a type that could tell of a table that is not permitted; use only the plain types of '
+    'PostgreSQL, such as text, integer, numeric or timestamp'
+)
+
+# To PostgreSQL any other type may be the row of a table, or look up names in the catalog, as `regclass` does.
+POSTGRES_TYPES: Final = words("""
+    bool boolean bit varbit smallint int integer bigint int2 int4 int8 decimal dec numeric real float float4 float8
+    money char character nchar varchar bpchar text name bytea date time timetz timestamp timestamptz interval
+    json jsonb jsonpath xml uuid inet cidr macaddr macaddr8 tsvector tsquery regconfig oid xid xid8 tid pg_lsn
+    point line lseg box path polygon circle int4range int8range numrange daterange tsrange tstzrange
+    int4multirange int8multirange nummultirange datemultirange tsmultirange tstzmultirange
+""") | {'double precision', 'character varying', 'char varying'}
 
 
 @dataclass(frozen=True)
@@ -42,14 +52,25 @@ class _Scope:
 class TableCheck:
     """Raises `Refusal` unless all that a statement reads from is a listed table, a CTE or a known table function."""
 
-    def __init__(self, dialect: Dialect, tables: Sequence[str] | None) -> None:
+    def __init__(
+        self, dialect: Dialect, tables: Sequence[str] | None, is_trusted_function: Callable[[Sequence[Part]], bool]
+    ) -> None:
         self._dialect = dialect
-        self._listed = None if tables is None else frozenset(self._key(_parts_of_entry(entry)) for entry in tables)
+        self._is_trusted_function = is_trusted_function
+        self._listed = None
         self._problem = 'the query reads a table that is not permitted'
-        if tables is not None and len(tables) <= _MOST_TABLES_NAMED:
-            self._problem += f'; use only these, written just so: {", ".join(tables)}'
+        if tables is not None:
+            self._listed = frozenset(self._key(parts_of_entry(entry, 'table')) for entry in tables)
+            self._problem += naming_tables(tables)
 
     def __call__(self, statement: Statement) -> None:
+        self._check_sources(statement)
+        if self._listed is not None and self._dialect.may_be('postgres'):
+            for parts in _types(statement):
+                if not _is_postgres_type(parts) and self._key(parts) not in self._listed:
+                    raise Refusal(_MAY_BE_A_ROW_TYPE, '.'.join(part.name for part in parts))
+
+    def _check_sources(self, statement: Statement) -> None:
         pending: list[tuple[exp.Expr, _Scope | None]] = [(statement.nodes[0], None)]
         while pending:
             node, scope = pending.pop()
@@ -86,7 +107,7 @@ class TableCheck:
                 self._check_source(node, scope)
         elif isinstance(node, exp.Lateral):
             if not isinstance(node.this, exp.Subquery | exp.Unnest):
-                self._check_function(node.this, scope)
+                self._check_function(list(node.this.flatten()) if isinstance(node.this, exp.Dot) else [node.this])
         elif isinstance(node, exp.From | exp.Join):
             if not isinstance(node.this, exp.Table | exp.Subquery | exp.Lateral | exp.Unnest | exp.Values):
                 raise Refusal(_NOT_A_TABLE)
@@ -99,22 +120,25 @@ class TableCheck:
 
     def _check_source(self, source: exp.Table | exp.Column | exp.Anonymous, scope: _Scope | None) -> None:
         if isinstance(source, exp.Anonymous):
-            self._check_function(source, scope)
+            self._check_function([source])
         elif isinstance(source.this, exp.Identifier):
             self._check_name(source.parts, scope)
         else:
-            self._check_function(source.this, scope)
+            self._check_function(source.parts if source.this else [])
 
-    def _check_function(self, call: exp.Expr | None, scope: _Scope | None) -> None:
+    def _check_function(self, parts: Sequence[exp.Expr]) -> None:
+        call = parts[-1] if parts else None
         if isinstance(call, exp.JSONTable):
             return
         if not isinstance(call, exp.Anonymous):
             raise Refusal(_NOT_A_TABLE)
+        if self._is_trusted_function(parts_of_nodes(parts)):
+            return
         name = ascii_lower(call.name)
-        if name in SQLITE_CATALOG_FUNCTIONS:
+        if name in CATALOG_TABLES:
             self._check_name([exp.Identifier(this=name)], None)
         elif name not in TABLE_FUNCTIONS[self._dialect.name]:  # To SQLite `FROM log('x')` searches a table.
-            raise Refusal(UNKNOWN_FUNCTION, call.name)
+            raise Refusal(_NOT_A_TABLE_FUNCTION, call.name)
 
     def _check_name(self, parts: Sequence[exp.Expr], scope: _Scope | None) -> None:
         if not all(isinstance(part, exp.Identifier) and part.name != STRING_CONTENT for part in parts):
@@ -122,12 +146,12 @@ class TableCheck:
         name = ascii_lower(parts[-1].name)
         written = '.'.join(part.name for part in parts)
         # SQLite runs a pragma that is named as a table, and `pragma_optimize` writes.
-        if self._dialect.may_be('sqlite') and name.startswith('pragma_') and name not in SQLITE_CATALOG_FUNCTIONS:
-            raise Refusal(UNKNOWN_FUNCTION, written)
+        if self._dialect.may_be('sqlite') and name.startswith('pragma_') and name not in SQLITE_PRAGMAS:
+            raise Refusal('the query reads a pragma that is not on the permitted list; do without it', written)
         if len(parts) == 1 and (self._is_cte(parts[0], scope) or self._is_dual(parts[0])):
             return
         if self._listed is not None:
-            if self._key(parts) not in self._listed:
+            if self._key(parts_of_nodes(parts)) not in self._listed:
                 raise Refusal(self._problem, written)
         elif self._dialect.may_be('duckdb') and _may_be_a_file(parts):
             raise Refusal(_NOT_A_TABLE, written)
@@ -147,22 +171,23 @@ class TableCheck:
         if not isinstance(name, exp.Identifier):
             raise Refusal(UNKNOWN_SYNTAX)
         # Oracle folds to upper case, so there "orders" does not hide orders.
-        return self._key([name]), self._dialect.name is None and name.quoted
+        return self._dialect.fold(name.name, name.quoted), self._dialect.name is None and name.quoted
 
-    def _key(self, parts: Sequence[exp.Expr]) -> _Key:
-        return tuple(self._dialect.fold(part.name, bool(part.args.get('quoted'))) for part in parts)
+    def _key(self, parts: Sequence[Part]) -> _Key:
+        return tuple(self._dialect.fold(*part) for part in parts)
 
 
-def _parts_of_entry(entry: str) -> list[exp.Identifier]:
-    if not _ENTRY.fullmatch(entry):
-        raise PolicyError(
-            f'read_only_sql: {entry!r} in `tables` is not the name of a table. '
-            'Write it as a query would: orders, sales.orders or "Order Details".'
-        )
-    return [
-        exp.Identifier(this=unquote(part), quoted=True) if part[0] in '"`' else exp.Identifier(this=part, quoted=False)
-        for part in re.findall(_PART, entry)
-    ]
+def _types(statement: Statement) -> Iterator[list[Part]]:
+    """Yield the name of each type as it was written."""
+    for node in statement.nodes:
+        if isinstance(node, exp.DataType) and TYPE_TOKEN in node.meta:
+            yield statement.dotted_name(node.meta[TYPE_TOKEN])
+
+
+def _is_postgres_type(parts: Sequence[Part]) -> bool:
+    *schema, name = (postgres_name(*part) for part in parts)
+    # In quotes, a keyword such as "integer" is a name like any other.
+    return schema in ([], ['pg_catalog']) and not parts[-1].quoted and ' '.join(name.split()) in POSTGRES_TYPES
 
 
 def _is_bare_union(query: exp.Expr) -> bool:
