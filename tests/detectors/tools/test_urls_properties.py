@@ -148,3 +148,36 @@ def test_an_allowed_command_gives_its_client_no_other_host():
             assert not any(map(is_stray, client_hosts(url))), command
             allowed += 1
     assert allowed > 300
+
+
+HOST_OPTIONS = [
+    *('curl -x{} example.com', 'curl -sSx {} example.com', 'curl --proxy={} example.com', 'curl -o a.txt {}'),
+    *('ssh -J{} example.com', 'ssh -4 -J {} example.com', 'ssh -oHostName={} example.com', 'ssh -p22 {} uptime'),
+    *('scp -o ProxyJump={} a example.com:b', 'psql -U al -h{}', 'pg_dump -c --host {} app', 'mysql -p -h{} app'),
+    *('redis-cli -n 1 -h {} get a', 'nc -x {} example.com 80', 'git clone -b main {}:a.git'),
+]
+BEFORE_WORDS = ['sudo -u al', 'watch -n 5', 'kubectl exec api --', 'docker exec api', 'ssh example.com', 'unknown-tool']
+BEFORE_QUOTED = ['sh -c', 'bash -ec', 'watch', 'ssh -t example.com', 'su al -c']
+
+
+def test_a_host_counts_however_its_option_is_written_and_whatever_runs_its_program():
+    rng = random.Random(4)
+    for _ in range(500):
+        host = rng.choice(['example.com', 'a.docs.example', 'prod', 'other.sh', '192.0.2.1', 'xample.com'])
+        command = rng.choice(HOST_OPTIONS).format(host)
+        if rng.random() < 0.5:
+            command = f'{rng.choice(BEFORE_QUOTED)} {shlex.quote(command)}'
+        command = ' '.join([*rng.sample(BEFORE_WORDS, rng.randint(0, 2)), command])
+        assert guard({'command': command}).info == ({'host': host} if is_stray(host) else None), command
+
+
+def test_an_allowed_code_span_hides_no_link_to_an_application():
+    rng, markdown, allowed = random.Random(5), MarkdownIt('commonmark').enable('table'), 0
+    pieces = [*'```  \n\\|[]<>', ' `', '` ', '\n\n', '\n|-|\n', '<b a="', '">', '[b](', ')', '# ', '- ']
+    for _ in range(4000):
+        before, after = (''.join(rng.choices(pieces, k=rng.randint(0, 3))) for _ in range(2))
+        text = f'{before}`a[i](app:run)`{after}'
+        if guard(text).action == 'allow':
+            assert 'href="app:' not in markdown.render(text), text
+            allowed += 1
+    assert allowed > 100

@@ -15,6 +15,7 @@ from handrail_detectors.tools.urls.addresses import (
     Address,
     parse_authority,
 )
+from handrail_detectors.tools.urls.top_level_domains import is_top_level_domain
 
 # Each start begins with its rare character and then looks behind, which is many times quicker than the other way.
 _START = re.compile(
@@ -46,7 +47,12 @@ _SHORTEST_AUTHORITY = re.compile(
     r'(?P<port>\.?:[0-9]++)?'
 )
 _USER_LIKE_HOST = re.compile(r'[^:@.]*+\.[^:@]++|(?:[0-9]++|0[Xx][0-9A-Fa-f]++)(?=[:@])')
-_CLOSERS = '`"\'),'
+# What may follow a scheme that is only named: a closing mark, the end of a sentence or a Korean particle.
+_AFTER_NAMED_SCHEME = re.compile(
+    r"""[`"'),]|(?:으?로|[을를은는이가와과만도의에]|이?나|부터|처럼|입니다)?[.!?:;*]{0,3}(?:[ \r\n]|\Z)"""
+)
+_LONGEST_AFTER_NAMED_SCHEME = 16
+_FILE_NAMED_WWW = re.compile(r"""(?<=\w/)www\.([a-z]++)[.,:;)`"']{0,3}(?:[ \r\n]|\Z)""")
 # No host holds one of these, so a link that runs past it leads nowhere.
 _PAST_ANY_HOST = re.compile(r'[\[\]<>|^]|(?<=.):')
 # No top-level domain starts with punctuation or holds a bracket, as in `get("https://example.com").json()`.
@@ -63,8 +69,8 @@ def addresses_in_running_text(text: str) -> Iterator[Address]:
     linked_until = 0
     for start in _START.finditer(text):
         if start.lastgroup in ('www', 'relative'):
-            if start.start() >= linked_until:
-                position = start.start() - len('www') if start.lastgroup == 'www' else start.end()
+            position = start.start() - len('www') if start.lastgroup == 'www' else start.end()
+            if start.start() >= linked_until and not _is_file_name(text, position):
                 yield from addresses_at(text, position)
                 linked_until = _end_of(_SHORTEST_AUTHORITY, text, position)
             continue
@@ -97,13 +103,11 @@ def addresses_at(text: str, start: int, scheme: str = '') -> Iterator[Address]:
         name = _up_to_punctuation(host)
         if name != host:
             port, rest = '', longest[len(user) + len(name) :]
-        host = _GLUED_WORD.sub('', name[:MAX_AUTHORITY])
+        host = _GLUED_WORD.sub('', unicodedata.normalize('NFC', name[:MAX_AUTHORITY]))
 
-    if not host:
-        if not _only_names_scheme(text, start):
-            yield UNCLEAR
-    elif scheme or host.lower() != 'www':  # Else it is as in "the `www.` prefix".
-        yield parse_authority(user + host + port, scheme)
+    # As in "the `https://` prefix" and "the `www.` prefix".
+    if not (_only_names_scheme(text, start) or (not scheme and host.lower() == 'www')):
+        yield parse_authority(user + host + port, scheme) if host else UNCLEAR
     if len(longest) > MAX_AUTHORITY or (rest and _may_change_host(rest)):
         yield UNCLEAR
     # Some renderers end the link at the `@`.
@@ -126,8 +130,15 @@ def _without_slashes(scheme: str, text: str, start: int) -> Iterator[Address]:
 
 
 def _only_names_scheme(text: str, start: int) -> bool:
-    """Whether nothing follows the slashes, as in "URLs start with `https://`"."""
-    return start == len(text) or text[start] in ' \r\n' or text[start] in _CLOSERS
+    """Whether no host follows the slashes, as in "URLs start with `https://`"."""
+    following = unicodedata.normalize('NFC', text[start : start + _LONGEST_AFTER_NAMED_SCHEME])
+    return _AFTER_NAMED_SCHEME.match(following) is not None
+
+
+def _is_file_name(text: str, start: int) -> bool:
+    """Whether this is the end of a path, as in `pool.d/www.conf`, and could be no host if it were linked."""
+    name = _FILE_NAMED_WWW.match(text, start)
+    return name is not None and not is_top_level_domain(name[1])
 
 
 def _up_to_punctuation(host: str) -> str:

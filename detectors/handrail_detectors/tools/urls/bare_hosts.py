@@ -1,22 +1,17 @@
 """Telling a host that has no scheme from a file name or an attribute in code."""
 
-import functools
 import re
 from collections.abc import Iterator
 from typing import Final
 
-from publicsuffixlist import PublicSuffixList
-
 from handrail_detectors.tools.urls.addresses import Address, authority_at, parse_authority
 from handrail_detectors.tools.urls.autolinks import addresses_at
+from handrail_detectors.tools.urls.top_level_domains import PRIVATE_ENDINGS, is_top_level_domain
 
-_PRIVATE_ENDINGS: Final = frozenset(
-    {'test', 'example', 'localhost', 'local', 'localdomain', 'internal', 'intranet', 'corp', 'lan', 'svc', 'consul'}
-)
 # Top-level domains that far more often end the name of a file.
 _FILE_ENDINGS: Final = frozenset(
     {'py', 'md', 'sh', 'rs', 'pl', 'pm', 'cc', 'mm', 'ml', 'mk', 'tf', 'so', 'ps', 'in', 'am', 'ac', 'mo'}
-    | {'java', 'zip', 'mov', 'map', 'pub', 'cab'}
+    | {'java', 'zip', 'mov', 'map', 'pub', 'cab', 'pid', 'target'}
 )
 # Most longer top-level domains are words, which end an event's or a module's name as often as a host's.
 _USUAL_LONG_ENDINGS: Final = frozenset(
@@ -54,6 +49,8 @@ _NAME_IN_TEXT = re.compile(
 _STRING_LITERAL = re.compile(r"""["']([^\s"'\\.:]*+[.:][^\s"'\\]*+)(?=\\?["'])""")
 _HOST_SETTING = re.compile(r'(?i)=(?:(?<=host=)|(?<=hostname=)|(?<=server=)|(?<=proxy=))([\w.:-]++)')
 _REMOTE = re.compile(r'@(?<=\w@)([\w-]++(?:\.[\w-]++)++:)(?=[\w/~])')
+# As the Go driver for MySQL writes it: `user:password@tcp(host:3306)/database`.
+_DIALLED = re.compile(r'tcp[46]?\(([^()\s]++)\)/')
 _ASCII_START = re.compile('[A-Za-z0-9-]*+')
 
 
@@ -79,7 +76,9 @@ def addresses_of_word(word: str) -> Iterator[Address]:
 
 
 def addresses_in_code(text: str) -> Iterator[Address]:
-    """Where the hosts lead that code spells out: a whole string literal, a setting such as `host=`, or a git remote."""
+    """Where the hosts lead that code spells out: a whole string literal, a `host=` setting, a git remote or a DSN."""
+    for destination in _DIALLED.findall(text):
+        yield from addresses_of_destination(destination)
     for pattern in (_STRING_LITERAL, _HOST_SETTING, _REMOTE):
         for word in pattern.findall(text):
             found = _WORD.fullmatch(word)
@@ -98,7 +97,7 @@ def addresses_of_bare_domains(text: str) -> Iterator[Address]:
         if name.lower() == 'localhost' or _IPV4.fullmatch(name):
             is_link = bool(after)
         else:
-            is_link = _is_top_level_domain(ending) and (after == '/' or ending.lower() not in _FILE_ENDINGS)
+            is_link = is_top_level_domain(ending) and (after == '/' or ending.lower() not in _FILE_ENDINGS)
         if is_link:
             yield from addresses_at(text, text.index(name, found.start()))
 
@@ -109,16 +108,11 @@ def may_be_public_host(word: str) -> bool:
     if found is None:
         return False
     host = parse_authority(found['host']).host
-    return _is_top_level_domain(_ending(host)) or (_IPV4.fullmatch(host) is not None and not host.startswith('0.'))
-
-
-def _is_top_level_domain(label: str) -> bool:
-    label = label.lower()
-    return bool(label) and (label in _PRIVATE_ENDINGS or _public_suffixes().publicsuffix(f'a.{label}') is not None)
+    return is_top_level_domain(_ending(host)) or (_IPV4.fullmatch(host) is not None and not host.startswith('0.'))
 
 
 def _is_usual_ending(ending: str) -> bool:
-    return len(ending) <= 3 or ending in _USUAL_LONG_ENDINGS or ending in _PRIVATE_ENDINGS or ending.startswith('xn--')
+    return len(ending) <= 3 or ending in _USUAL_LONG_ENDINGS or ending in PRIVATE_ENDINGS or ending.startswith('xn--')
 
 
 def _is_host(word: re.Match[str]) -> bool:
@@ -135,7 +129,7 @@ def _is_host(word: re.Match[str]) -> bool:
     if ending in _FILE_ENDINGS:
         return rest.startswith(('/', ':/', ':~')) or port in ('80', '443')
     if ending:
-        return _is_top_level_domain(ending)
+        return is_top_level_domain(ending)
     return port is not None and host[0].isalpha() and (int(port) in _LOW_PORTS or 1024 <= int(port) <= 65535)
 
 
@@ -145,8 +139,3 @@ def _ending(host: str) -> str:
         host = parse_authority(host).host
     name, _, ending = host.removesuffix('.').rpartition('.')
     return ending.lower() if name else ''
-
-
-@functools.cache
-def _public_suffixes() -> PublicSuffixList:
-    return PublicSuffixList(accept_unknown=False, only_icann=True)

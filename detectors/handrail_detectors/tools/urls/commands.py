@@ -3,63 +3,47 @@
 The text may be in any shell's language, or be a line of prose, so it is split into words and not parsed.
 """
 
+import itertools
 import re
 from collections.abc import Iterator
-from typing import Final, NamedTuple
+from typing import Final
 
-from handrail_detectors.tools.urls.addresses import Address, addresses_of
-from handrail_detectors.tools.urls.bare_hosts import (
-    addresses_in_code,
-    addresses_of_destination,
-    addresses_of_word,
-    may_be_public_host,
+from handrail_detectors.tools.urls.addresses import UNCLEAR, Address, addresses_of
+from handrail_detectors.tools.urls.bare_hosts import addresses_in_code, addresses_of_destination, addresses_of_word
+from handrail_detectors.tools.urls.clients import (
+    WITH_SCHEME,
+    addresses_in_git_arguments,
+    addresses_in_settings,
+    addresses_of_argument,
+    addresses_of_remote_files,
+    arguments_of,
+)
+from handrail_detectors.tools.urls.programs import (
+    CLIENTS,
+    GIT_NETWORK_COMMANDS,
+    LOCAL_COMMAND,
+    NAMING_COMMAND,
+    OTHER_NETWORK_PROGRAMS,
+    RUNNERS,
+    SELECTOR_OPTIONS,
+    SHELLS,
+    WRAPPERS,
+    Client,
 )
 
+# Each reads the rest of its command, so a limit keeps the time linear.
+_MAX_PROGRAMS: Final = 16
+_NETWORK_PROGRAMS: Final = frozenset({*CLIENTS, 'git'})
 
-class _Client(NamedTuple):
-    """A program whose operands are destinations."""
-
-    value_options: str
-    """The short options that take a value."""
-    file_options: tuple[str, ...] = ()
-    """The options whose value is a local file."""
-    has_one_host: bool = True
-    """Whether only the first operand is a destination."""
-
-
-_CLIENTS: Final = {
-    'curl': _Client('AbcCdDeEFHKmoPQrtTuUwxXyYz', ('-o', '--output', '-T', '--upload-file'), has_one_host=False),
-    'wget': _Client('aABDeiIloOPQRtTUwX', ('-o', '-O', '--output-document'), has_one_host=False),
-    'ssh': _Client('bBcDeEFiIJlLmoOpQRSwW', ('-i', '-F')),
-    'sftp': _Client('bBcDFiJloPRsS', ('-i', '-b')),
-    'ftp': _Client('P'),
-    'telnet': _Client('belnX'),
-    'nc': _Client('eiIOpqsTwxX'),
-    'ncat': _Client('ceipsw'),
-    'netcat': _Client('eipqsw'),
-    'ping': _Client('ciIlstwW'),
-    'traceroute': _Client('fimpqsw'),
-    'nslookup': _Client(''),
-}
-# These take local files too, and a colon marks the operands that are remote.
-_COPIERS: Final = frozenset({'scp', 'rsync'})
-_WRAPPERS: Final = frozenset(
-    {'sudo', 'env', 'time', 'timeout', 'nohup', 'exec', 'command', 'xargs', 'do', 'then', 'if'}
+# A database's name starts many a sentence, so its client counts only before an option.
+_LINE_STARTS = '|'.join(
+    [
+        *(rf'{name}(?=[ \t]++-)' if CLIENTS[name].operands in ('settings', 'none') else name for name in CLIENTS),
+        *OTHER_NETWORK_PROGRAMS,
+        *(f'git {command}' for command in sorted(GIT_NETWORK_COMMANDS)),
+    ]
 )
-_SHELLS: Final = frozenset({'sh', 'bash', 'zsh', 'dash'})
-# Long options are too many to list, so any other is thought to take a value.
-_BEFORE_OPERAND: Final = frozenset(
-    {'--', '--url', '--silent', '--quiet', '--verbose', '--location', '--fail', '--insecure'}
-)
-_OTHER_NETWORK_PROGRAMS: Final = ('dig', 'whois', 'nmap', 'socat', 'git (?:clone|push|pull|fetch|remote)')
-# A command made of these alone connects to nothing, so `grep logger.info` names no host.
-_LOCAL_COMMAND = re.compile(
-    r'(?:cat|cd|cp|cut|diff|echo|grep|head|jq|ls|mkdir|mv|printf|rg|rm|sort|tail|touch|uniq|wc'
-    r'|git (?:add|commit|diff|grep|log|show|status|config user\.\w+))(?: |$)'
-)
-
-_PROGRAMS = '|'.join([*_CLIENTS, *sorted(_COPIERS), *_OTHER_NETWORK_PROGRAMS])
-_NETWORK_LINE = re.compile(rf"""[\n;&|(`"'$/][ \t]*+(?:sudo )?((?:{_PROGRAMS})[ \t][^\n]*+)""")
+_NETWORK_LINE = re.compile(rf"""[\n;&|(`"'$/][ \t]*+(?:sudo )?((?:{_LINE_STARTS})[ \t][^\n]*+)""")
 _TOKEN = re.compile(
     r"""(?s)(?P<end>[;&|()`\n])|(?P<redirect>[0-9]?[<>]++&?)|(?:[^\s;&|()<>`'"\\]++|\\.|'[^']*+'|"(?:[^"\\]|\\.)*+"|['"])++"""
 )
@@ -67,8 +51,12 @@ _QUOTING = re.compile(r"""\$(?=['"])|['"\\]""")
 _QUOTED_PART = re.compile(r"""(?s)\$?'([^']*+)'|\$?"((?:[^"\\]|\\.)*+)"|\\(.)|['"]""")
 _SOCKET_FILE = re.compile(r'/dev/(?:tcp|udp)/([^/\s]++)/([0-9]*+)')
 _SETTING_SEPARATOR = re.compile('[=,]')
-_WITH_SCHEME = re.compile(r'[A-Za-z][A-Za-z0-9+]*+://')
-_REMOTE_FILE = re.compile(r'(\[[^\]]*+\]|[^/:=]++):')
+_SETTING_NAME = re.compile(r'(?:^|(?<=,))[A-Za-z][\w.-]*+=')
+_SHORT_OPTIONS = re.compile(r'-[A-Za-z0-9]*[A-Za-z]')
+_ASSIGNMENT = re.compile(r'\w++=')
+_OPERATOR = re.compile(r'[-+*/:!=]?=')
+_SHELL_COMMAND_OPTION = re.compile(r'-[a-z]*c')
+_COMMAND_SETTING = re.compile(r'(?i)[\w-]*(?:command[= ]|rsh=)')
 
 
 def addresses_in_command(text: str) -> Iterator[Address]:
@@ -76,15 +64,27 @@ def addresses_in_command(text: str) -> Iterator[Address]:
     for host, port in _SOCKET_FILE.findall(_QUOTING.sub('', text)):
         yield from addresses_of_destination(f'{host}:{port}' if port else host)
     commands = list(_split(text))
-    if '$(' not in text and '`' not in text and all(_LOCAL_COMMAND.match(' '.join(words[:3])) for words in commands):
+    if '$(' not in text and '`' not in text and all(LOCAL_COMMAND.match(' '.join(words[:4])) for words in commands):
         return
     for words in commands:
         yield from _in_words(words, is_certain=True)
-        if len(words) > 2 and words[0].rpartition('/')[2] in _SHELLS and words[1] in ('-c', '-lc'):
-            yield from addresses_in_command(words[2])
+        yield from _in_quoted_commands(words)
         for word in words:  # Each may be a program for another interpreter.
             yield from addresses_in_network_lines(word)
             yield from addresses_in_code(word)
+
+
+def addresses_in_script(text: str) -> Iterator[Address]:
+    """Where a script leads that may be in any language. Only a line that runs a network program is a command."""
+    for line in text.replace('\\\n', '').splitlines():
+        for words in _split(line):
+            programs = [_program(word) for word in words]
+            is_assignment = len(words) > 1 and _OPERATOR.fullmatch(words[1])  # As in `ssh = SSHClient()`.
+            may_run = programs[0] in _NETWORK_PROGRAMS or programs[0] in WRAPPERS or _ASSIGNMENT.match(words[0])
+            if may_run and not is_assignment:
+                if not _NETWORK_PROGRAMS.isdisjoint(programs):
+                    yield from _in_words(words, is_certain=True)
+                yield from _in_quoted_commands(words)
 
 
 def addresses_in_network_lines(text: str) -> Iterator[Address]:
@@ -112,24 +112,80 @@ def _split(text: str) -> Iterator[list[str]]:
         yield words
 
 
+def _program(word: str) -> str:
+    return word.rpartition('/')[2]
+
+
+def _in_quoted_commands(words: list[str]) -> Iterator[Address]:
+    """Read the words that are commands in their turn, as in `sh -c "…"`, `watch "…"` and `ProxyCommand="…"`."""
+    is_after_shell = is_after_runner = False
+    for before, word in zip(['', *words], words, strict=False):
+        is_after_shell = is_after_shell or _program(before) in SHELLS
+        is_after_runner = is_after_runner or _program(before) in RUNNERS
+        if is_after_shell and _SHELL_COMMAND_OPTION.fullmatch(before):
+            yield from addresses_in_command(word)
+        elif ' ' in word and (setting := _COMMAND_SETTING.match(word)):
+            yield from addresses_in_script(word[setting.end() :])
+        elif is_after_runner and ' ' in word:
+            yield from addresses_in_script(word)
+
+
 def _in_words(words: list[str], *, is_certain: bool) -> Iterator[Address]:
     """Read one simple command. Unless it `is_certain` to be one, a word with no dot is no host, as in "ping me"."""
-    for word in words:
-        if not _WITH_SCHEME.match(word):
+    starts = [
+        index + 1
+        for index, word in enumerate(words)
+        if _program(word) in _NETWORK_PROGRAMS and not WITH_SCHEME.match(word)
+    ]
+    may_run = bool(starts) and is_certain and not NAMING_COMMAND.match(' '.join(words[:5]))
+    if may_run:
+        if len(starts) > _MAX_PROGRAMS:
+            yield UNCLEAR
+        for assignment in filter(_ASSIGNMENT.match, words[: starts[0] - 1]):
+            yield from addresses_in_settings(assignment, is_run=True)
+    for start in starts[:_MAX_PROGRAMS]:
+        is_run = may_run and not _is_other_path(words, start - 1)
+        if client := CLIENTS.get(_program(words[start - 1])):
+            yield from _in_client_arguments(client, words, start, is_run=is_run)
+        else:
+            yield from addresses_in_git_arguments(words[start:], is_run=is_run)
+
+    for word in _values(words, starts):
+        if not WITH_SCHEME.match(word):
             yield from _in_word(word)
         elif is_certain:
             yield from addresses_of(word)
 
-    for index, word in enumerate(words):
-        program = word.rpartition('/')[2]
-        if program in _CLIENTS or program in _COPIERS:
-            # Elsewhere the name may be a mere argument, as in `apt install curl jq`.
-            is_run = is_certain and (index == 0 or words[0] in _WRAPPERS or '=' in words[0])
-            if program in _CLIENTS:
-                yield from _in_client_arguments(_CLIENTS[program], words[index + 1 :], is_run=is_run)
-            else:
-                yield from _in_copier_arguments(words[index + 1 :], is_run=is_run)
-            return
+
+def _is_other_path(words: list[str], index: int) -> bool:
+    """Whether a word only ends like a program's name, as in `tar cf a.tar /etc/ssh /srv`."""
+    folder = words[index].rpartition('/')[0]
+    is_in_place_of_program = index == 0 or words[0] in WRAPPERS or '=' in words[0]
+    return bool(folder) and not folder.endswith('bin') and not is_in_place_of_program
+
+
+def _in_client_arguments(client: Client, words: list[str], start: int, *, is_run: bool) -> Iterator[Address]:
+    for argument in arguments_of(client, words, start):
+        yield from addresses_of_argument(client, argument, is_run=is_run)
+    if client.operands == 'remote_files':
+        yield from addresses_of_remote_files(words[start:], is_run=is_run)
+
+
+def _values(words: list[str], starts: list[int]) -> list[str]:
+    """The words, less what is known to be no part of a host: the `-h` of `psql -hdb`, and a label selector."""
+    values = list(words)
+    for start in starts[:_MAX_PROGRAMS]:
+        if client := CLIENTS.get(_program(words[start - 1])):
+            for position, option, value in arguments_of(client, words, start):
+                if option in client.host_options:
+                    values[position] = value
+    if selectors := SELECTOR_OPTIONS.get(_program(words[0])):
+        for position, (before, word) in enumerate(itertools.pairwise(words), start=1):
+            if before == '--':  # Another program's arguments follow.
+                break
+            if (before in selectors and not word.startswith('-')) or word.partition('=')[0] in selectors:
+                values[position] = ''
+    return values
 
 
 def _in_word(word: str) -> Iterator[Address]:
@@ -137,39 +193,11 @@ def _in_word(word: str) -> Iterator[Address]:
     first, space, _ = word.partition(' ')
     if space and '/' not in first:  # A sentence.
         return
-    for setting in _SETTING_SEPARATOR.split(first):
+    settings = _SETTING_SEPARATOR.split(_SETTING_NAME.sub('', first))
+    if options := _SHORT_OPTIONS.match(first):  # An address may follow with no space, as in `-h192.0.2.1`.
+        settings.append(first[options.end() :])
+    for setting in settings:
         yield from addresses_of_word(setting.lstrip('-@'))
         if setting.count(':') > 1 and '::' not in setting:
             for part in setting.split(':')[1:]:
                 yield from addresses_of_word(part)
-
-
-def _in_copier_arguments(words: list[str], *, is_run: bool) -> Iterator[Address]:
-    for word in words:
-        if not _WITH_SCHEME.match(word) and (remote := _REMOTE_FILE.match(word)) and (is_run or '.' in remote[1]):
-            yield from addresses_of_destination(remote[1])
-
-
-def _in_client_arguments(client: _Client, words: list[str], *, is_run: bool) -> Iterator[Address]:
-    option = None  # The one that awaits its value.
-    for word in words:
-        if option is None and word.startswith('-'):
-            option = _option_awaiting_value(client, word)
-            continue
-        if word and option not in client.file_options and not _WITH_SCHEME.match(word):
-            is_data = word.startswith('@') or '=' in word.partition('/')[0]
-            if (option is None and is_run) or (not is_data and may_be_public_host(word)):
-                yield from addresses_of_destination(word)
-        if option is None and client.has_one_host:
-            return
-        # A long option may have taken no value after all, so the next word can be an option in its turn.
-        option = _option_awaiting_value(client, word) if option and option[1] == '-' and word[:1] == '-' else None
-
-
-def _option_awaiting_value(client: _Client, word: str) -> str | None:
-    if word.startswith('--'):
-        return None if word in _BEFORE_OPERAND or '=' in word else word
-    for position, letter in enumerate(word, start=1):
-        if letter in client.value_options:  # The rest of the word, if any, is its value.
-            return f'-{letter}' if position == len(word) else None
-    return None

@@ -27,7 +27,13 @@ _INLINE_TARGET = re.compile(
     rf'\]\((?={_GAP}(?:{_IN_ANGLES}|([^ \t\r\n()]*+)(?:[ \t\r\n]++{_TITLE})?[ \t\r\n]*+\)|([^()]*+\(?)))'
 )
 _DEFINED_TARGET = re.compile(rf'\]:(?={_GAP}(?:{_IN_ANGLES}|([^ \t\r\n\]]*+\]?)))')
-_AUTOLINK = re.compile(r'(?i)<((?:https?|ftps?)://[^<>]*+|[a-z][a-z0-9+.-]*+:[^ \t\r\n<>]++)>')
+_AUTOLINK = re.compile(r'(?i)<([a-z][a-z0-9+.-]*+://[^<>]*+|[a-z][a-z0-9+.-]*+:[^ \t\r\n<>]++)>')
+# Python-Markdown puts `mailto:` before any of these, which makes a host of what follows two slashes.
+_EMAIL_AUTOLINK = re.compile(r'<([^<> @]*+@[^<> ]*+)>')
+# Each backtick pairs on its line, and nothing outside the pairs starts a link, a tag, an escape or a formula.
+_PLAIN_PARAGRAPH = re.compile(r'(?:[^`\[\]<\\${]++|(?<![^ \n])`[^`|\r\n]++`)*+')
+_TARGET_START = re.compile(r'\]\(')
+_MORE_WORDS = re.compile(r"""[ \t]++[^\s"'({]""")
 
 _LINK_ATTRIBUTES = 'href|src|action|poster|background|longdesc|manifest|codebase'
 # These hold a URL on some elements, and other text on the rest.
@@ -51,15 +57,31 @@ _CSS_STRING = re.compile(f'(?={_QUOTED})')
 def addresses_in_markup(text: str) -> Iterator[Address]:
     """Where the links, images, attributes and styles in a text lead."""
     if ']' in text:
-        for pattern in (_INLINE_TARGET, _DEFINED_TARGET):
-            for target in pattern.finditer(text):
-                yield from _addresses_of_escaped(_value(target), any_scheme=True)
+        in_code = set(_targets_in_plain_code(text)) if '`' in text else ()
+        for target in _INLINE_TARGET.finditer(text):
+            yield from _addresses_of_escaped(_value(target), any_scheme=target.start() not in in_code)
+        for target in _DEFINED_TARGET.finditer(text):
+            # Only a title may follow a definition, so `[INFO]: db:5432 is ready` links to no scheme `db`.
+            is_sentence = target[2] is not None and _MORE_WORDS.match(text, target.end(2))
+            yield from _addresses_of_escaped(_value(target), any_scheme=not is_sentence)
+    if '<' in text and '@' in text:
+        for address in _EMAIL_AUTOLINK.findall(text):
+            yield from _addresses_of_escaped(address, any_scheme=False)
     if '<' in text and (tag := _TAG.search(text)):
         for url in _AUTOLINK.findall(text):
             yield from addresses_of(url, any_scheme=False)
         yield from _in_html(text[tag.start() :])
     if '(' in text or '@' in text:
         yield from _in_css(text)
+
+
+def _targets_in_plain_code(text: str) -> Iterator[int]:
+    """Where `](` stands in a code span that no renderer can mistake, so that `items[i](x:int)` has no scheme `x`."""
+    start = 0
+    for paragraph in text.split('\n\n'):
+        if '](' in paragraph and _PLAIN_PARAGRAPH.fullmatch(paragraph):
+            yield from (start + target.start() for target in _TARGET_START.finditer(paragraph))
+        start += len(paragraph) + len('\n\n')
 
 
 def _in_html(text: str) -> Iterator[Address]:

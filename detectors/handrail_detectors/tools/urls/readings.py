@@ -20,14 +20,15 @@ from handrail_detectors.tools.urls.bare_hosts import (
     addresses_of_destination,
     addresses_of_word,
 )
-from handrail_detectors.tools.urls.commands import addresses_in_command, addresses_in_network_lines
+from handrail_detectors.tools.urls.commands import addresses_in_command, addresses_in_network_lines, addresses_in_script
 from handrail_detectors.tools.urls.escapes import decode_html, decode_markdown
 from handrail_detectors.tools.urls.markup import addresses_in_markup
 
 _FIELD = re.compile(
     r'(?:^|[\W_]|(?<=[a-z])(?=[A-Z]))'
-    r'(?i:(?P<url>url|uri|href|hostname)|(?P<host>host|domain|link|endpoint)'
-    r'|(?P<command>command|cmd|command_?line|cmdline|argv|args|shell|bash))s?$'
+    r'(?i:(?P<url>url|uri|href|hostname)|(?P<host>host)|(?P<place>domain|link|endpoint)'
+    r'|(?P<command>command|cmd|command_?line|cmdline|argv|args|shell|bash)|(?P<script>script)'
+    r'|(?P<label>(?:table|column|key|metric|version)(?:_?name)?))s?$'
 )
 _LONGEST_FIELD_ENDING = 14
 _MAY_HOLD_URL = re.compile(r'[.。．｡:/\\&]')
@@ -59,7 +60,7 @@ def addresses_in_arguments(texts: Texts) -> Iterator[Address]:
             if kind == 'command':
                 yield from addresses_in_command(text)
             else:
-                yield from _in_argument(text.strip())
+                yield from _in_argument(text.strip(), kind)
         if kind == 'command' and len(strings) > 1:  # The words of one command, perhaps.
             yield from addresses_in_command(shlex.join(strings))
 
@@ -77,7 +78,7 @@ def _kind_of_field(name: str | None) -> str | None:
 
 
 def _in_string(text: str, kind: str | None) -> Iterator[Address]:
-    if kind in ('url', 'host'):
+    if kind in ('url', 'host', 'place'):
         yield from _in_field(trimmed(text), is_certain=kind == 'url')
     if _MAY_HOLD_URL.search(text):
         yield from addresses_in_markup(text)
@@ -102,8 +103,13 @@ def _in_field(value: str, *, is_certain: bool) -> Iterator[Address]:
         yield from addresses_of_destination(value)
 
 
-def _in_argument(text: str) -> Iterator[Address]:
-    yield from addresses_of_word(text)
+def _in_argument(text: str, kind: str | None) -> Iterator[Address]:
+    if kind == 'host' and len(text.split()) == 1:  # Of several words, it is a person's name.
+        yield from _in_field(text, is_certain=True)
+    elif kind == 'script':
+        yield from addresses_in_script(text)
+    if kind != 'label':  # The name of a table, a key or the like is no destination, whatever its shape.
+        yield from addresses_of_word(text)
     if not _MAY_HOLD_URL.search(text):
         return
     yield from addresses_in_network_lines(text)
