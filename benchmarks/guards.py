@@ -1,6 +1,7 @@
 """Tool guards and stand-ins."""
 
 import itertools
+import json
 import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
@@ -29,6 +30,7 @@ def run(options: Options) -> Iterable[Row]:
     rounds = 1 if options.quick else 9
     yield from _argument_guards(rounds)
     yield from _history_guards(rounds)
+    yield from _placeholders(rounds)
     yield from _stand_ins(rounds, 100 if options.quick else 10_000)
 
 
@@ -69,6 +71,33 @@ def _history_guards(rounds: int) -> Iterator[Row]:
         timed = race(contenders, rounds=rounds)
         note = f'10 messages {duration(timed["short"])}; first call of a run {duration(timed["first"])}'
         yield _per_call(f'{name}, 1,000 messages', timed['long'], note)
+
+
+def audited_tool_policy() -> Policy:
+    """A typical policy for an agent with a tool `lookup(order)`: patterns, limits, a redactor and an audit log."""
+    return Policy(
+        ToolGuardrail(allowed_arguments({'order': {'maximum': 100}}), tools=['look*'], name='orders'),
+        ToolGuardrail(require_approval(), except_tools=['lookup'], name='others'),
+        ToolGuardrail(max_calls(20, count='all'), redact_secrets),
+        on_decision=lambda decision: json.dumps(decision.to_dict()),
+    )
+
+
+def _placeholders(rounds: int) -> Iterator[Row]:
+    """The history is read only for a call that carries one. The worst case is one that no result brought in."""
+    policy = Policy(ToolGuardrail(result_guard=redact_secrets))
+    history = [ToolResultInfo('read', result=_PROSE * 10) for _ in range(1000)]
+    cases = {
+        'a call of 200 B': (_PROSE * 2, ()),
+        'a call of 100 KB': (_PROSE * 1150, ()),
+        'one that is in none of 1,000 results': ('[redacted:jwt]', history),
+    }
+    contenders = {
+        case: partial(policy.check_sync, 'tool_call', ToolCallInfo('write', {'text': text}), history=earlier)
+        for case, (text, earlier) in cases.items()
+    }
+    for case, seconds in race(contenders, rounds=rounds).items():
+        yield Row(f'Placeholders, {case}', duration(seconds))
 
 
 def _history(length: int) -> tuple[HistoryItem, ...]:

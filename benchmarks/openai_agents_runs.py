@@ -13,6 +13,7 @@ import agents
 from agents import Agent, Model, ModelResponse, RunConfig, Runner, Usage, function_tool
 from openai.types import responses as wire
 
+from benchmarks.guards import audited_tool_policy
 from benchmarks.measure import Options, Row, duration, times
 from handrail import InputGuardrail, OutputGuardrail, Policy, ToolGuardrail
 from handrail_detectors import after_reading, max_calls, redact_personal_data, redact_secrets
@@ -162,6 +163,9 @@ def run(options: Options) -> Iterable[Row]:
     model = _InstantModel()
     agent = Agent[Any]('bare', model=model, tools=[_lookup('Shipped.')])
     yield _beside_bare('OpenAI Agents: a policy with no guard', agent, Policy(), 'Hi', False, budget)
+    yield _beside_bare(
+        'OpenAI Agents: a tool policy with an audit log', agent, audited_tool_policy(), 'Hi', False, budget
+    )
 
     detecting = Policy(InputGuardrail(_DETECTORS), ToolGuardrail(None, _DETECTORS), OutputGuardrail(_DETECTORS))
     rows = [

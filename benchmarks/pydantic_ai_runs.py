@@ -10,6 +10,7 @@ from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.models.function import AgentInfo, DeltaToolCall, FunctionModel
 from pydantic_ai_harness import guardrails as harness
 
+from benchmarks.guards import audited_tool_policy
 from benchmarks.measure import Options, Row, duration, race_async, times
 from handrail import InputGuardrail, OutputGuardrail, Policy, ToolGuardrail, redactor
 from handrail_detectors import redact_personal_data, redact_secrets
@@ -41,6 +42,7 @@ def run(options: Options) -> Iterable[Row]:
     yield _compare('The same run, one input guard', ours, [harness.InputGuardrail(guard=allow)], rounds)
 
     yield _floor(rounds)
+    yield _beside_bare('The same run, a tool policy with an audit log', audited_tool_policy(), rounds)
 
     rounds = 2 if options.quick else 7
     ours = [Guardrails(Policy(OutputGuardrail(DETECTORS)))]
@@ -90,6 +92,12 @@ def _costly_redactor(turns: int) -> Row:
     asyncio.run(converse())
     case, each = f'Your own redactor, {2 * turns} texts over {turns} turns', len(read) / (2 * turns)
     return Row(case, f'{len(read):,} calls', '', f'{each:.3g} for each text', 'once', each == 1)
+
+
+def _beside_bare(case: str, policy: Policy, rounds: int) -> Row:
+    seconds = race_async({'bare': _runner(()), 'ours': _runner([Guardrails(policy)])}, rounds=rounds)
+    bare, added = seconds['bare'], seconds['ours'] - seconds['bare']
+    return Row(case, f'adds {duration(added)} to {duration(bare)}', '', f'{added / bare:+.0%} on the bare run')
 
 
 def _floor(rounds: int) -> Row:
