@@ -6,7 +6,7 @@ except ImportError as error:
     if error.name != 'agents':
         raise
     raise ImportError(
-        "handrail_openai_agents needs the OpenAI Agents SDK. Install it with: pip install 'handrail[openai-agents]'"
+        "handrail_openai_agents needs the extra handrail[openai-agents]. In a clone: pip install '.[openai-agents]'"
     ) from error
 
 from handrail_openai_agents.agent import protect

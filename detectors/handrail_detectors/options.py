@@ -12,7 +12,7 @@ def strings_in(given: Iterable[str], owner: str, option: str, *, may_be_empty: b
     if items is None or not all(isinstance(item, str) and item for item in items):
         raise PolicyError(f'{owner}: `{option}` must be a list of strings, none of them empty.')
     if not items and not may_be_empty:
-        raise PolicyError(f'{owner}: `{option}` is empty, which would guard nothing.')
+        raise PolicyError(f'{owner}: `{option}` is empty. List at least one.')
     return items
 
 
@@ -27,4 +27,6 @@ def needs_extra(extra: str, owner: str) -> Iterator[None]:
     try:
         yield
     except ImportError as missing:
-        raise PolicyError(f"{owner} needs the `{extra}` extra: pip install 'handrail[{extra}]'") from missing
+        raise PolicyError(
+            f"{owner} needs the `{extra}` extra, handrail[{extra}]. In a clone: pip install '.[{extra}]'"
+        ) from missing

@@ -152,3 +152,17 @@ def test_anchors_and_merges(load):
 def test_importing_the_core_loads_no_reader_and_no_detector():
     code = 'import sys, handrail; print({"ruamel.yaml", "handrail_detectors"} & {*sys.modules})'
     assert subprocess.check_output([sys.executable, '-c', code], text=True) == 'set()\n'
+
+
+def test_the_options_of_a_tool_policy():
+    tools = [
+        {'guard': {'max_calls': {'limit': 0}}, 'except_tools': ['read_*'], 'name': 'limits', 'message': '안 됩니다'},
+        {'result_guard': 'redact_secrets'},
+        {'tools': ['read_note'], 'allow_placeholders': True},
+    ]
+    policy = policy_from_data({'tools': tools, 'optional_tools': ['read_note']})
+    history, args = [ToolResultInfo('read_file', result='[redacted:jwt]')], {'text': '[redacted:jwt]'}
+    calls = ToolCallInfo('write'), ToolCallInfo('read_file', args), ToolCallInfo('read_note', args)
+    limited, refused, allowed = (policy.check_sync('tool_call', call, history=history) for call in calls)
+    assert (limited.guardrail, limited.message) == ('limits', '안 됩니다')
+    assert (refused.guard, allowed.action, policy.optional_tools) == ('placeholders', 'allow', ('read_note',))

@@ -45,19 +45,25 @@ def sources(tmp_path_factory):
     return {'wheel': next(folder.glob('*.whl')).as_uri(), 'git': f'git+file://localhost{ROOT}'}
 
 
+def installed(requirement, folder):
+    """Install into a new environment, and return a function that runs one of its programs."""
+
+    def run(program, *arguments, **options):
+        command = [folder / 'env' / 'bin' / program, *arguments]
+        # The root holds the scripted provider, and none of the product's packages.
+        environment = {'PYTHONPATH': str(ROOT)}
+        return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, **options)
+
+    subprocess.run([sys.executable, '-m', 'venv', '--without-pip', folder / 'env'], check=True)
+    pip = [sys.executable, '-m', 'pip', '--python', folder / 'env', 'install', '-q', '--no-compile']
+    subprocess.run([*pip, requirement], check=True)
+    return run
+
+
 @pytest.mark.parametrize('extras', [(), ('pydantic-ai',), ('openai-agents',), tuple(JOBS)], ids='+'.join)
 @pytest.mark.parametrize('source', ['wheel', 'git'])
 def test_the_main_job_runs_from_a_fresh_install(source, extras, sources, tmp_path):
-    def run(program, *arguments, **options):
-        command = [tmp_path / 'env' / 'bin' / program, *arguments]
-        # The root holds the scripted provider, and none of the product's packages.
-        environment = {'PYTHONPATH': str(ROOT)}
-        return subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, **options)
-
-    subprocess.run([sys.executable, '-m', 'venv', '--without-pip', tmp_path / 'env'], check=True)
-    pip = [sys.executable, '-m', 'pip', '--python', tmp_path / 'env', 'install', '-q', '--no-compile']
-    subprocess.run([*pip, f'handrail[{",".join(extras)}] @ {sources[source]}'], check=True)
-
+    run = installed(f'handrail[{",".join(extras)}] @ {sources[source]}', tmp_path)
     assert run('handrail', 'redact', input='I am kim@example.com').stdout == 'I am [redacted:email]'
     (tmp_path / 'policy.yaml').write_text('input:\n  - guard: [redact_personal_data]\n')
     checked = run('handrail', 'check', 'policy.yaml', '--stage', 'input', input='I am kim@example.com')
@@ -68,3 +74,17 @@ def test_the_main_job_runs_from_a_fresh_install(source, extras, sources, tmp_pat
             assert finished.stdout.endswith('I am [redacted:email]\n'), finished.stderr
         else:
             assert 'Error' in finished.stderr and f'[{extra}]' in finished.stderr.splitlines()[-1]
+
+
+@pytest.mark.parametrize(('extra', 'other'), [('commands', 'sql'), ('sql', 'commands')])
+def test_a_parsing_guard_needs_its_own_extra_and_no_other(extra, other, sources, tmp_path):
+    run = installed(f'handrail[{extra}] @ {sources["wheel"]}', tmp_path)
+    guards = {'commands': 'allowed_commands: {commands: [ls], arg: a}', 'sql': 'read_only_sql: {arg: a}'}
+
+    def check(name):
+        (tmp_path / 'policy.yaml').write_text(f'tools: [{{guard: [{guards[name]}, allowed_urls: {{hosts: []}}]}}]')
+        text = {'commands': 'ls', 'sql': 'SELECT 1'}[name]
+        return run('handrail', 'check', 'policy.yaml', '--stage', 'tool_call', input=f'{{"a": "{text}"}}')
+
+    assert check(extra).stdout.startswith('decision: allow')
+    assert f'handrail[{other}]' in check(other).stderr

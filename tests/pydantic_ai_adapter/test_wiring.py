@@ -142,7 +142,7 @@ async def test_the_judge_is_not_traced_when_every_agent_is(rig):
 def test_importing_without_the_sdk_names_the_extra():
     code = "import sys; sys.modules['pydantic_ai'] = None; import handrail_pydantic_ai"
     finished = subprocess.run([sys.executable, '-c', code], capture_output=True, text=True)
-    assert "'handrail[pydantic-ai]'" in finished.stderr
+    assert 'handrail[pydantic-ai]' in finished.stderr
 
 
 async def test_runs_that_take_turns_in_one_task_under_one_id_stay_apart(rig):

@@ -190,7 +190,9 @@ class Document:
         is_plain = not getattr(node, 'style', None)
         if is_plain and not node.value:
             raise Fault(
-                place, 'is left empty. Fill it in or remove it, and put text that holds one of , # & { in quotes.'
+                place,
+                'is left empty. Fill it in or remove it, put a space after each colon, '
+                'and put text that holds one of , # & { in quotes.',
             )
         if is_plain and place and isinstance(place[-1], int) and node.start_mark.line != node.end_mark.line:
             raise Fault(place, 'runs over several lines as one item. Check the dashes and commas, or put it in quotes.')

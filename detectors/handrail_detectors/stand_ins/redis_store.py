@@ -34,7 +34,9 @@ class RedisStore(Store):
             from redis.backoff import NoBackoff
             from redis.retry import Retry
         except ImportError as missing:
-            raise ImportError("RedisStore needs an extra: pip install 'handrail[redis]'") from missing
+            raise ImportError(
+                "RedisStore needs the extra handrail[redis]. In a clone: pip install '.[redis]'"
+            ) from missing
 
         check_positive(ttl, 'RedisStore', 'ttl')
         check_positive(timeout, 'RedisStore', 'timeout')

@@ -1,13 +1,23 @@
 """Matches paths against gitignore patterns, for the `deny` option of `paths_within`."""
 
 import os
+import re
 import unicodedata
 from collections.abc import Sequence
 from itertools import accumulate
+from typing import Final
 
 from pathspec import GitIgnoreSpec
 
 from handrail.errors import PolicyError
+
+# Gitignore takes each of these for part of a name. A backslash before the sign says that it is.
+_SLIPS: Final = {
+    r'(?<!\\)[,{]': 'holds a comma or a brace. Give each pattern an item of its own',
+    r'(?<!\\)#': 'holds a comment. In YAML, put a space before the #',
+    r'\\\w|//': 'must separate folders with one /',
+    r'^ ': 'starts with a space',
+}
 
 
 class DeniedPaths:
@@ -40,13 +50,19 @@ def _folded(text: str) -> str:
 def _problem_with(pattern: str, root: str) -> str | None:
     """Why a pattern would not deny what its writer meant, if it would not."""
     path = pattern.removeprefix('!')
-    is_absolute = path.startswith('~/') or (root != os.sep and path.startswith(os.path.join(root, '')))
-    if is_absolute or {'.', '..'} & set(path.split('/')):
+    if _starts_above(path, root) or {'.', '..'} & set(path.split('/')):
         return "must be relative to `root`, as in '.env' or '/config/*.key'"
-    if path != path.lstrip() or '\n' in path:
-        return 'starts with a space or holds a line break'
+    if slip := next((problem for sign, problem in _SLIPS.items() if re.search(sign, path)), None):
+        return slip
     try:
-        matches_nothing = all(each.include is None for each in _spec_of([pattern]).patterns)
+        matches_nothing = not path.isprintable() or all(each.include is None for each in _spec_of([pattern]).patterns)
     except ValueError:
         matches_nothing = True
-    return 'matches nothing in gitignore syntax' if matches_nothing else None
+    return 'matches nothing in gitignore syntax, or holds an invisible character' if matches_nothing else None
+
+
+def _starts_above(path: str, root: str) -> bool:
+    """Whether a path starts from the home folder, or repeats the root's path or its name."""
+    name = os.path.basename(os.path.normpath(root))
+    repeats_name = path.lstrip('/').startswith(f'{name}/') and not os.path.isdir(os.path.join(root, name))
+    return repeats_name or path.startswith('~/') or (bool(name) and path.startswith(os.path.join(root, '')))

@@ -100,7 +100,7 @@ def test_a_value_that_another_one_hid_is_found():
         ({'only': ['emial']}, "Did you mean 'email'"),
         ({'only': ['jwt']}, 'belongs to secret_data'),
         ({'only': 'email'}, 'list of strings'),
-        ({'only': []}, 'guard nothing'),
+        ({'only': []}, 'is empty'),
         ({'extra': {'mine': '('}}, "'mine' is not a regular expression"),
         ({'extra': {'mine': b'x'}}, "'mine' must be"),
         ({'extra': ['x']}, 'must map a name'),

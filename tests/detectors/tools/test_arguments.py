@@ -51,6 +51,7 @@ NOT_PROD = {'not': {'pattern': 'prod'}}
         (NOT_PROD, ['test'], ['prod', ['prod'], None]),
         ({'enum': ['test', 0.1]}, ['test', Env.TEST, Decimal('0.1')], ['Test', ['test'], SecretStr('test')]),
         ({'pattern': '^[a-z$]+$'}, ['abc', 'a$'], ['abc\n', 'ABC', 5]),
+        ({'pattern': r'^\d+$'}, ['12'], ['１２']),
         ({'multipleOf': 0.01}, [19.99, Decimal('0.07'), 3], [0.001]),
         ({'format': 'date'}, [date(2027, 1, 2), '2027-01-02'], ['soon', 20270102]),
         ({'$defs': {'small': AT_MOST_100}, 'items': {'$ref': '#/$defs/small'}}, [[1]], [[101], ['1']]),
@@ -80,7 +81,7 @@ def test_the_reason_gives_every_broken_rule_and_no_value():
         ({'x': {'items': {'max': 100}}}, "unknown keyword 'max'"),
         ({'x': {'maximum': '100'}}, 'not valid at .*maximum'),
         ({'x': {'pattern': '('}}, 'not valid'),
-        ({'x': {'format': 'phone'}}, 'format that cannot be checked'),
+        ({'x': {'format': 'email'}}, 'format that cannot be checked'),
         ({'x': {'$ref': 'https://example.com/schema'}}, 'leads nowhere'),
     ],
 )

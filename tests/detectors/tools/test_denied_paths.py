@@ -6,7 +6,7 @@ import pytest
 from handrail import PolicyError, ToolCallInfo
 from handrail_detectors import paths_within
 
-DENY = ['.env*', '!.env.example', 'secrets/', '!secrets/readme', '/config/*.key', '급여/']
+DENY = ['.env*', '!.env.example', 'secrets/', '!secrets/readme', '/config/*.key', '급여/', r'a\,b']
 
 
 @pytest.fixture
@@ -25,7 +25,18 @@ def action(tmp_path):
 @pytest.mark.parametrize(
     'path',
     [
-        *('.env', 'app/.env.prod', './.env', 'docs/../.env', '.env/', ' .env', '.ENV', '.env.local', 'config/a.key'),
+        *(
+            '.env',
+            'app/.env.prod',
+            './.env',
+            'docs/../.env',
+            '.env/',
+            ' .env',
+            '.ENV',
+            '.env.local',
+            'config/a.key',
+            'a,b',
+        ),
         *('secrets', 'secrets/a', 'secrets/readme', 'new/secrets', 'innocent', 'innocent/a', ['docs', '.env']),
         *('급여/1월.csv', unicodedata.normalize('NFD', '급여/1월.csv')),
     ],
@@ -44,7 +55,26 @@ def test_an_absolute_path_is_matched_from_the_root(action, tmp_path):
     assert list(map(action, paths)) == ['block', 'block', 'allow'] * 2
 
 
-@pytest.mark.parametrize('pattern', ['./.env', '../a', '~/.ssh', '/srv/app/.env', '# note', ' .env', '!', 'a\\'])
+@pytest.mark.parametrize(
+    'pattern',
+    [
+        './.env',
+        '../a',
+        '~/.ssh',
+        '/srv/app/.env',
+        '# note',
+        ' .env',
+        '!',
+        'a\\',
+        'a/, b/',
+        '*.{pem,key}',
+        'a\\b',
+        'a//b',
+        'a/# keys',
+        'app/a',
+        'a\u200b',
+    ],
+)
 def test_a_pattern_that_would_match_nothing_is_refused(pattern):
     with pytest.raises(PolicyError, match='deny'):
         paths_within('/srv/app', deny=[pattern])

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from fractions import Fraction
 from typing import Any, Final
 
-from jsonschema import Draft202012Validator, SchemaError, ValidationError, validators
+from jsonschema import Draft202012Validator, FormatChecker, SchemaError, ValidationError, validators
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
@@ -27,7 +27,8 @@ _KEYWORDS_BY_TYPE: Final = {
 _TYPE_OF: Final = {keyword: kind for kind, keywords in _KEYWORDS_BY_TYPE.items() for keyword in keywords.split()}
 _CHECKING: Final = frozenset(Draft202012Validator.VALIDATORS) - {'$dynamicRef'}
 _KNOWN: Final = _CHECKING | {'then', 'else', 'minContains', 'maxContains', '$defs', '$comment', 'title', 'description'}
-_FORMATS: Final = Draft202012Validator.FORMAT_CHECKER
+# The library checks the others loosely, or only if some further package is installed.
+_FORMATS: Final = FormatChecker(['date', 'ipv4', 'ipv6', 'uuid'])
 _DOLLAR_OR_LITERAL: Final = re.compile(r'\$|\\.|\[\^?\]?(?:\\.|[^\]\\])*\]', re.DOTALL)
 _LONGEST_RULE: Final = 200
 
@@ -101,8 +102,8 @@ def _pattern(validator: Any, pattern: str, instance: Any, schema: Any) -> Iterat
 
 @functools.lru_cache(maxsize=1024)
 def _compiled(pattern: str) -> re.Pattern[str]:
-    """The pattern with JSON Schema's `$`. Python's also matches before a last line break."""
-    return re.compile(_DOLLAR_OR_LITERAL.sub(lambda found: r'\Z' if found[0] == '$' else found[0], pattern))
+    """The pattern with JSON Schema's meaning. Python's `$` allows a last line break, and `\\d` any script."""
+    return re.compile(_DOLLAR_OR_LITERAL.sub(lambda found: r'\Z' if found[0] == '$' else found[0], pattern), re.ASCII)
 
 
 def _multiple_of(validator: Any, step: float, instance: Any, schema: Any) -> Iterator[ValidationError]:

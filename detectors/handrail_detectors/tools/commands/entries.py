@@ -52,6 +52,8 @@ def _words_in(entry: str) -> tuple[str, ...]:
             f"allowed_commands: {entry!r} must be the first words of one command, such as 'git status', "
             'with no wildcard, expansion or operator. Any arguments may follow an entry.'
         )
+    if words[0].endswith(','):
+        raise PolicyError(f'allowed_commands: {entry!r} is one entry. Give each command an item of its own.')
     if words[0] in _SHELL_SYNTAX or _ASSIGNMENT.match(words[0]):
         raise PolicyError(f'allowed_commands: {entry!r} starts with shell syntax or an assignment, not with a program.')
     return tuple(words)

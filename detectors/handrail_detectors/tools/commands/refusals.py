@@ -15,7 +15,8 @@ CONTROL_CHARACTER: Final = 'the command holds a carriage return or another contr
 SYNTAX: Final = 'the command does not parse (check its quotes and brackets, or write it more simply)'
 SYNTAX_WITH_HERE_DOCUMENT: Final = (
     "the command does not parse (check its quotes and brackets; put <<'END' after all arguments and redirections, "
-    'with a space or a line break after it, and choose a word that begins no line of the here-document)'
+    'with a space or a line break after it, choose a word that begins no line of the here-document, '
+    'and if the text starts with a backslash, put an empty line first)'
 )
 UNCLEAR: Final = (
     'the command has a part that shells may read differently '
@@ -25,7 +26,10 @@ UNSUPPORTED: Final = 'the command uses syntax that cannot be checked, such as ca
 ASSIGNMENT: Final = 'the command sets or unsets a variable (write the value where it is used)'
 FUNCTION: Final = 'the command defines a function (write its commands out)'
 LOOP: Final = 'a loop must start as "for name in", with a name of lower-case letters and digits only'
-EXPANSION: Final = 'the command has an expansion that may assign or evaluate (use $NAME, ${NAME:-text} or $(...))'
+EXPANSION: Final = (
+    'the command has an expansion that may assign or evaluate '
+    '(use $NAME, ${NAME:-text} or $(...), and only digits in arithmetic)'
+)
 HERE_DOCUMENT: Final = (
     "a here-document cannot be checked (start one per line, as <<'END', "
     'with a word that begins none of its lines, and close it with that word alone)'
