@@ -43,6 +43,7 @@ def _summary(decision: Decision) -> dict[str, Any]:
         'guardrail': decision.guardrail,
         'guard': decision.guard,
         'message': decision.message and scrubbed(decision.message),
+        'at': _word_at_fault(decision),
         'value': None if decision.refused else as_data(decision.value),
         'trail': [entry.to_dict() for entry in decision.trail],
     }
@@ -53,6 +54,8 @@ def _show(decision: Decision) -> None:
     say(f'decision: {decision.action}' + (f', by {decider}' if decider else ''))
     if decision.message:
         say(f'message:  {scrubbed(decision.message)}')
+    if word := _word_at_fault(decision):
+        say(f'at:       {word}')
     if decision.replaced and not decision.refused:
         for index, line in enumerate(as_text(decision.value).split('\n')):
             say(f'{"       |" if index else "value:  "}  {line}')
@@ -62,6 +65,12 @@ def _show(decision: Decision) -> None:
         table([('guard', 'verdict', 'time'), *rows], text_columns=2)
     elif decision.action == 'allow':
         say('No guard in the policy applies here.')
+
+
+def _word_at_fault(decision: Decision) -> str | None:
+    """The one word that an allow-list refused. Any other `info` may quote the whole value."""
+    word = decision.info.get('word') or decision.info.get('host') if isinstance(decision.info, dict) else None
+    return scrubbed(word) if isinstance(word, str) else None
 
 
 def _verdict(entry: TrailEntry) -> str:

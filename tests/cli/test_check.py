@@ -99,3 +99,10 @@ def test_a_bad_policy(handrail, write, own):
     policy = write('bad.yaml', 'input:\n  - guard: redact_secret')
     assert 'bad.yaml:2: input[0].guard' in complaint(handrail('check', policy, '--stage', 'input'))
     assert 'answers_nothing' in complaint(handrail('check', own('answers_nothing'), '--stage', 'input'))
+
+
+def test_the_guardrail_and_the_word_at_fault_are_named(handrail):
+    policy = POLICY.replace('policy_file', 'operations')
+    result = handrail('check', policy, '--stage', 'tool_call', '--tool', 'shell', stdin='{"command": "ls; rm a"}')
+    assert 'decision: approve, by allowed_commands in shell' in result.stdout
+    assert 'at:       rm\n' in result.stdout
