@@ -132,7 +132,7 @@ def approvals_in(output: str | DeferredToolRequests) -> list[dict[str, Any]]:
         {
             'id': call.tool_call_id,
             'tool': call.tool_name,
-            'args': output.validated_args[call.tool_call_id],  # What the tool will get, after any replacement.
+            'args': output.validated_args[call.tool_call_id],  # After any replacement, with defaults.
             'reason': output.metadata[call.tool_call_id]['reason'],
         }
         for call in output.approvals

@@ -10,7 +10,7 @@ from agents import Agent, FunctionTool, Handoff, RunContextWrapper, Tool, handof
 from handrail import Policy, PolicyError
 from handrail_openai_agents import sdk_internals
 from handrail_openai_agents.agent_tools import as_guarded_tool
-from handrail_openai_agents.answers import take_answers
+from handrail_openai_agents.answers import note_what_was_shown, take_answers
 from handrail_openai_agents.final_output import guard_tool_use_behavior
 from handrail_openai_agents.hooks import guard_agent_hooks
 from handrail_openai_agents.model import guard_model
@@ -100,6 +100,8 @@ class _Protected(Agent[Any]):
             scope = None  # A saved state is being loaded, or these tools will refuse to run.
         run = policy.start() if scope is None else scope.run
         has_renamed = bool(policy.mentioned) and run.note_renamed(former_names(tools, policy))
+        if scope is not None and scope.is_resuming:
+            note_what_was_shown(scope, self)
         offered = [guard_tool(tool, self, run) for tool in tools if not is_hidden(tool, policy, run)]
         if scope is None:
             return offered
@@ -107,10 +109,10 @@ class _Protected(Agent[Any]):
         scope.step = Step(self, offered, output=scope.step.output)  # A resumed run has the output's calls to make.
         if policy.mentioned:
             with scope:
-                run.offer(names_offered(self, tools), names_defined([self, *self.handrail_roots]))
+                run.offer(names_offered(self, tools), names_defined([self, *self.handrail_roots, *scope.callers]))
         if scope.is_resuming:
             scope.is_resuming = False
-            await take_answers(scope, run_context, is_resumed=True)
+            await take_answers(scope, run_context)
         return offered
 
     def as_tool(self, *args: Any, **options: Any) -> FunctionTool:

@@ -1,35 +1,59 @@
 """Hands the core what people have answered about calls, before the SDK acts on it. It has no hook for that."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from agents import RunContextWrapper
 
 from handrail.adapter import Part, decode
 from handrail_openai_agents import sdk_internals
+from handrail_openai_agents.responses.items import tool_name
 from handrail_openai_agents.scope import Scope
 from handrail_openai_agents.tools import approval_of, tool_for
-from handrail_openai_agents.wiring import name_for_guards
 
 
-async def take_answers(scope: Scope, context: RunContextWrapper[Any], *, is_resumed: bool) -> None:
-    """Go through the step's calls: those that a resumed run waited on, or new ones that a standing answer covers."""
-    agent, policy = scope.step.agent, scope.policy
-    if not (is_resumed or policy.on_decision or policy.mentioned):
-        return
-    for call in scope.step.output:
-        if (tool := tool_for(scope.step.tools, call)) is None:
-            continue
-        if is_resumed and (agent.name, call.call_id) not in scope.waiting:
-            continue
-        if (approved := approval_of(context, call, agent)) is None:
-            continue
-        part = Part(None, 'call', call.arguments, name_for_guards(tool, policy), call.call_id)
-        if is_resumed:
-            note = scope.waiting[agent.name, call.call_id]
-            scope.run.show(call.call_id, decode(note.get('arguments') or call.arguments) or {}, note.get('reason'))
+def note_what_was_shown(scope: Scope, agent: Any) -> None:
+    """Tell the core of each call that a resumed run waited on, as `approval_request` showed it."""
+    for call, part in _waiting_calls(scope, agent):
+        note = scope.waiting[agent.name, call.call_id]
+        if 'arguments' in note or scope.run.tool(part.tool).checks_calls:
+            scope.run.show(part, decode(note.get('arguments') or call.arguments) or {}, note.get('reason'))
+
+
+async def take_answers(scope: Scope, context: RunContextWrapper[Any]) -> None:
+    """Report the answers that a resumed run brings, and take back the approval of a call that has since changed."""
+    agent = scope.step.agent
+    for call, part in _waiting_calls(scope, agent):
+        guard = getattr(tool_for(scope.step.tools, call), 'handrail_guard', None)
+        if await _answer(scope, context, call, part) and guard is not None:
+            sdk_internals.take_back_approval(trial := sdk_internals.copy_of_context(context), call.call_id)
+            can_pause = approval_of(trial, call, agent) is None  # Not if all the tool's calls are approved.
+            if await guard.asks_again(context, call, can_pause=can_pause):
+                sdk_internals.take_back_approval(context, call.call_id)
+
+
+async def take_standing_answers(scope: Scope, context: RunContextWrapper[Any]) -> None:
+    """Report the new calls that an answer for all of a tool's calls covers."""
+    if scope.policy.on_decision or scope.policy.mentioned:
+        for call in scope.step.output:
+            if tool_for(scope.step.tools, call) is not None:
+                await _answer(scope, context, call, _part_of(call, scope))
+
+
+async def _answer(scope: Scope, context: RunContextWrapper[Any], call: Any, part: Part) -> bool | None:
+    if (approved := approval_of(context, call, scope.step.agent)) is not None:
         with scope:
             await scope.run.answer(part, approved=approved)
-        if approved and is_resumed and hasattr(tool, 'handrail_guard'):
-            can_pause = not sdk_internals.is_always_approved(context, call.call_id)
-            if await tool.handrail_guard.asks_again(context, call, can_pause=can_pause):
-                sdk_internals.take_back_approval(context, call.call_id)
+    return approved
+
+
+def _waiting_calls(scope: Scope, agent: Any) -> Iterator[tuple[Any, Part]]:
+    for call in scope.step.output:
+        if call.type == 'function_call' and (agent.name, call.call_id) in scope.waiting:
+            yield call, _part_of(call, scope)
+
+
+def _part_of(call: Any, scope: Scope) -> Part:
+    return Part(
+        None, 'call', call.arguments, tool_name(call.name, call.namespace, scope.policy.mentioned), call.call_id
+    )

@@ -20,13 +20,17 @@ class ApprovalRequest:
     args: dict[str, Any] = field(repr=False)
     """The call's JSON after every replacement, before the tool's defaults and conversions."""
     reason: str | None
+    namespace: str | None = None
+    """Set if the tool is in one. Another namespace may have a tool of the same name."""
 
 
 def approval_request(interruption: ToolApprovalItem) -> ApprovalRequest:
     """Describe one of `result.interruptions` or `state.get_interruptions()`, in any process."""
     note = _note_on(interruption)
     args = decode(arguments := note.get('arguments') or interruption.arguments)
-    return ApprovalRequest(interruption.name or '', {'input': arguments} if args is None else args, note.get('reason'))
+    args = {'input': arguments} if args is None else args
+    namespace = None if interruption.tool_namespace == interruption.name else interruption.tool_namespace
+    return ApprovalRequest(interruption.name or '', args, note.get('reason'), namespace)
 
 
 class _ChangedCall(ToolApprovalItem):
@@ -46,8 +50,8 @@ def annotate(scope: Scope, result: RunResult | RunResultStreaming) -> None:
         key, saved = (item.agent.name, item.call_id), _note_on(item)
         # An inner run has written its own calls' notes, and a call that nobody decided is not judged again.
         note = dict(scope.notes[key] if key in scope.notes else saved or scope.waiting.get(key, {}))
-        note.pop(f'run{scope.depth}', None)
-        note |= {f'run{scope.depth}': dump} if dump else {}
+        note.pop(f'run{len(scope.callers)}', None)
+        note |= {f'run{len(scope.callers)}': dump} if dump else {}
         if note or saved:
             raw = cast(Any, item.raw_item)  # It is copied: history holds the same call, and is sent to the provider.
             item.raw_item = raw | {_FIELD: note} if isinstance(raw, dict) else raw.model_copy(update={_FIELD: note})

@@ -7,7 +7,7 @@ from agents import Agent, ModelResponse, RunHooks, Tool
 
 from handrail.adapter import AnswerFormat, Part
 from handrail_openai_agents import tools
-from handrail_openai_agents.answers import take_answers
+from handrail_openai_agents.answers import take_standing_answers
 from handrail_openai_agents.overlay import Overlay, original
 from handrail_openai_agents.responses.items import as_items, parts_of
 from handrail_openai_agents.scope import current_scope, policy_of
@@ -63,7 +63,7 @@ class _RunHooks(_Hooks):
             scope.run.record(parts_of(as_items(response.output), scope.policy.mentioned))
         await super().on_llm_end(context, agent, response)
         scope.raise_failure()
-        await take_answers(scope, context, is_resumed=False)
+        await take_standing_answers(scope, context)
         await tools.settle_unreadable(step.tools, response.output, context)
 
     async def on_tool_end(self, context: Any, agent: Agent[Any], tool: Tool, result: object) -> None:

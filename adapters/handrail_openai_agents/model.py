@@ -13,7 +13,16 @@ from handrail_openai_agents.output_types import answer_format, read_as_judged
 from handrail_openai_agents.overlay import Overlay, original
 from handrail_openai_agents.responses import retries
 from handrail_openai_agents.responses.events import EventGuard, with_output
-from handrail_openai_agents.responses.items import NOT_RUN, RETRIES, as_item, as_items, edited, parts_of, with_notes
+from handrail_openai_agents.responses.items import (
+    NOT_RUN,
+    READ,
+    RETRIES,
+    as_item,
+    as_items,
+    edited,
+    parts_of,
+    with_notes,
+)
 from handrail_openai_agents.responses.output import Output, message
 from handrail_openai_agents.scope import CURRENT, Scope, SetAside
 from handrail_openai_agents.sessions import save_held_items
@@ -64,7 +73,7 @@ class _GuardedModel(Overlay):
             return await model.get_response(*args, **options)
         request = await call.prepare()
         response = await call.beside_input_guards(lambda: model.get_response(**request))
-        if not (call.scope.policy.reviews_output or call.scope.run.not_run()):
+        if not (call.scope.policy.reviews_output or call.notes()):
             call.scope.step.is_judged = True
             return response
         output = call.read(response.output, response)
@@ -152,6 +161,11 @@ class _ModelCall:
         goes_on = turn is not None and (turn.end_turn is False or bool(turn.checkpoint_reason))
         return Output(items, self.scope.policy.mentioned, goes_on=goes_on, is_typed=self.formats != [TEXT])
 
+    def notes(self) -> dict[str, list[str]]:
+        """What later runs must know of the calls before this request, and cannot tell from their results."""
+        notes = {NOT_RUN: list(self.scope.run.not_run()), READ: self.scope.run.read_inside()}
+        return {key: note for key, note in notes.items() if note}
+
     def conclude(self, output: Output, outcome: Outcome) -> list[Any] | None:
         """The items that the SDK gets in place of the model's, if any."""
         scope, step = self.scope, self.scope.step
@@ -171,7 +185,7 @@ class _ModelCall:
         elif outcome.sources and not outcome.has_answer:
             [step.unparsed] = outcome.sources.values()
         instructions, scope.retries = scope.retries, []
-        notes = {key: note for key, note in ((RETRIES, instructions), (NOT_RUN, list(scope.run.not_run()))) if note}
+        notes = self.notes() | ({RETRIES: instructions} if instructions else {})
         if notes and not self._is_held:
             return with_notes(output.edited(outcome.edits), notes)
         return output.edited(outcome.edits) if outcome.edits else None

@@ -64,7 +64,7 @@ def _to_store(run: Run, stored: list[Item], earlier: list[Part], unanswered: lis
 
 async def _resume(agent: Any, state: RunState[Any], options: Mapping[str, Any], parent: Scope | None) -> Scope:
     saved, notes = sdk_internals.saved_run(state), approvals.notes_in(state)
-    dump = approvals.dump_in(notes, 0 if parent is None else parent.depth + 1)
+    dump = approvals.dump_in(notes, 0 if parent is None else len(parent.callers) + 1)
     options = {**options, 'conversation_id': options.get('conversation_id') or saved.conversation_id}
     scope = _open(agent, options, saved.context, parent, dump)
     scope.waiting, scope.is_resuming, scope.step.output = notes, True, saved.last_output
@@ -99,7 +99,15 @@ def _open(agent: Any, options: Mapping[str, Any], context: Any, parent: Scope | 
     name = options.get('conversation_id') or session_id or config.group_id
     run = policy.start(deps=context.context, conversation_id=name, resume=dump, parent=parent and parent.run)
     run.settings.native, run.settings.trace_content = context, config.trace_include_sensitive_data
-    return Scope(policy, run, config, session, context, 0 if parent is None else parent.depth + 1, Step(agent))
+    return Scope(
+        policy,
+        run,
+        config,
+        session,
+        context,
+        () if parent is None else (*parent.callers, parent.step.agent),
+        Step(agent),
+    )
 
 
 async def _decide(run: Run) -> None:

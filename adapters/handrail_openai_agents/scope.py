@@ -58,8 +58,8 @@ class Scope:
     session: Any
     context: RunContextWrapper[Any] | None
     """`None` until the SDK has made it, for an agent that runs as a tool."""
-    depth: int
-    """How many guarded runs this one is inside."""
+    callers: tuple[Agent[Any], ...]
+    """The agents of the guarded runs that this one is inside, outermost first."""
     step: Step
     has_renamed_tools: bool = False
     """Whether a tool has turned out to have guards under another name, which its supplied results must pass."""

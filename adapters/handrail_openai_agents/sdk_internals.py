@@ -65,9 +65,9 @@ def name_at_server(tool: FunctionTool) -> str | None:
     return None if tool._mcp_tool_binding is None else tool._mcp_tool_binding[1]
 
 
-def is_always_approved(context: RunContextWrapper[Any], call_id: str) -> bool:
-    """Whether this call was approved along with all others of its tool, so that it cannot pause again."""
-    return any(record.default_decision and call_id in record.approved for record in context._approvals.values())
+def copy_of_context(context: RunContextWrapper[Any]) -> RunContextWrapper[Any]:
+    """A context with approvals of its own."""
+    return context._copy_for_run_state()
 
 
 def take_back_approval(context: RunContextWrapper[Any], call_id: str) -> None:

@@ -1,6 +1,6 @@
 """Refusing set-ups in which part of a policy would not be enforced."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from agents import (
@@ -53,9 +53,13 @@ def handoff_name(entry: Any) -> str:
     return entry.tool_name if isinstance(entry, Handoff) else Handoff.default_tool_name(entry)
 
 
-def names_offered(agent: Agent[Any], tools: Iterable[Tool]) -> set[str]:
-    """The names of these tools and of the agent's handoffs."""
-    return set(map(handoff_name, agent.handoffs)).union(*map(names_of, tools))
+def names_offered(agent: Agent[Any], tools: Sequence[Tool]) -> list[str]:
+    """The names of these tools and of the agent's handoffs. One that function tools share is there for each."""
+    functions = {tool.qualified_name: tool for tool in tools if isinstance(tool, FunctionTool)}
+    others = set(map(handoff_name, agent.handoffs)).union(
+        *(names_of(t) for t in tools if not isinstance(t, FunctionTool))
+    )
+    return [*others, *(name for tool in functions.values() for name in names_of(tool))]
 
 
 def names_defined(agents: Iterable[Agent[Any]]) -> Iterator[str]:

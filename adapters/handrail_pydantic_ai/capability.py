@@ -11,7 +11,7 @@ from handrail import Policy, PolicyError
 from handrail_pydantic_ai.hooks import GuardedRun
 from handrail_pydantic_ai.other_capabilities import contains, leaves, may_change_answers
 from handrail_pydantic_ai.outer_hooks import BothEnds, OuterHooks
-from handrail_pydantic_ai.prompts import OnInputBlock
+from handrail_pydantic_ai.prompts import OnInputBlock, has_open_questions
 from handrail_pydantic_ai.tool_hooks import GuardedToolRun, NamedToolRun
 
 
@@ -63,7 +63,9 @@ class Guardrails(AbstractCapability[Any]):
     async def for_run(self, ctx: RunContext[Any]) -> AbstractCapability[Any]:
         if ctx.realtime:
             raise PolicyError('A realtime session skips the hooks that Guardrails needs. Call policy.check() yourself.')
-        guarded = self._run_type(self.policy, self.on_input_block, ctx)
+        # The guard that asked may have left the policy during the pause, and the approval still covers only so much.
+        is_asked = self._run_type is GuardedRun and has_open_questions(ctx.messages)
+        guarded = (GuardedToolRun if is_asked else self._run_type)(self.policy, self.on_input_block, ctx)
         if self.policy.masks or (self.policy.enforces('output') and may_change_answers(ctx.agent)):
             return BothEnds([OuterHooks(guarded), guarded])
         return guarded

@@ -19,6 +19,7 @@ from pydantic_ai.messages import (
     AgentStreamEvent,
     DeferredToolRequestsEvent,
     DeferredToolResultsEvent,
+    FunctionToolCallEvent,
     FunctionToolResultEvent,
     RetryPromptPart,
     ToolCallPart,
@@ -28,7 +29,7 @@ from pydantic_ai.messages import (
 from pydantic_core import to_jsonable_python
 
 from handrail import ToolBlocked, ToolCallInfo
-from handrail.adapter import Part, Refuse
+from handrail.adapter import Ask, Part, Refuse, decode
 from handrail_pydantic_ai.messages import last_response
 from handrail_pydantic_ai.sdk_internals import set_field
 from handrail_pydantic_ai.state import RunState
@@ -41,19 +42,20 @@ class DeferredTools:
         self._state = state
         self._calls = calls
         self._results = results
-        self._edited: set[str] = set()
-        """The calls whose arguments a person has just edited."""
 
     def forget(self) -> None:
         """Begin a step. Some models number the calls of each response from zero."""
-        self._edited.clear()
+        self._state.edited.clear()
         self._state.edits.clear()
+        self._state.is_unrecorded = False
 
     async def watch(self, ctx: RunContext[Any], events: AsyncIterable[AgentStreamEvent]) -> AsyncIterator[Any]:
         """Guard what a handler of deferred calls gets and gives. It has no hook, but events carry its very objects."""
         async for event in events:
             if isinstance(event, DeferredToolRequestsEvent):
                 await self.present(ctx, event.requests)
+            elif isinstance(event, FunctionToolCallEvent):
+                event = self._as_asked(event)
             elif isinstance(event, DeferredToolResultsEvent):
                 await self._judge_handled(ctx, event.results)
             elif isinstance(event, FunctionToolResultEvent) and event.part.outcome == 'success':
@@ -84,11 +86,18 @@ class DeferredTools:
         if is_external and run.tool(call.tool_name).is_revealed:
             return _with_args(requests, call, (await run.release(verdict)).typed)
         if not is_external and run.tool(call.tool_name).enforces('tool_call'):
-            run.show(call_id, verdict.raw)
-        if call_id in self._edited:
+            run.show(part_of(call), verdict.raw)
+        if call_id in self._state.edited:
             self._state.edits[call_id] = verdict.raw
         is_changed = verdict.is_changed or call_id in self._state.edits
         return _with_args(requests, call, verdict.call.args) if is_changed else call
+
+    def _as_asked(self, event: FunctionToolCallEvent) -> FunctionToolCallEvent:
+        """The event of a call that a guard asks about, with the final arguments. A chat UI shows the person these."""
+        verdict = self._calls.verdicts.get(event.part.tool_call_id)
+        if not isinstance(verdict, Ask) or verdict.raw == decode(event.part.args):
+            return event
+        return dataclasses.replace(event, part=dataclasses.replace(event.part, args=verdict.raw))
 
     def with_stand_ins(self, requests: DeferredToolRequests) -> DeferredToolRequests:
         """A copy for the run's span."""
@@ -150,11 +159,14 @@ class DeferredTools:
 
     async def _approved(self, call: ToolCallPart, approval: ToolApproved) -> ToolApproved:
         """Report an approval. If it is for a person's earlier edit, give the SDK that edit again."""
-        await self._state.run.answer(part_of(call), approved=True, edit=approval.override_args)
+        state = self._state
+        await state.run.answer(
+            part_of(call), approved=True, edit=approval.override_args, is_unrecorded=state.is_unrecorded
+        )
         if approval.override_args is not None:
-            self._edited.add(call.tool_call_id)
+            self._state.edited.add(call.tool_call_id)
         elif (edit := self._state.edits.get(call.tool_call_id)) is not None:
-            self._edited.discard(call.tool_call_id)
+            self._state.edited.discard(call.tool_call_id)
             return dataclasses.replace(approval, override_args=edit)
         return approval
 

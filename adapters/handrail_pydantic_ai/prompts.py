@@ -70,6 +70,7 @@ class Prompts:
             return
         if node.deferred_tool_results is not None and (paused := last_response(ctx.messages)) is not None:
             self._run.resume(saved := (paused.metadata or {}).get(_SAVED, {}))
+            self._state.is_unrecorded = not saved and paused.run_id is None
             self._state.edits.update(saved.get('edits', {}))
         if self._state.policy.reads_history and any(_is_compacted(message) for message in ctx.messages):
             self._run.settings.history_is_complete = False
@@ -196,6 +197,12 @@ class Prompts:
             else:
                 ctx.messages[position] = edited
         edit_queue(ctx, lambda message: edit_message(message, edits))
+
+
+def has_open_questions(messages: Sequence[ModelMessage]) -> bool:
+    """Whether a history ends in a pause at which a policy noted what a person was shown."""
+    paused = last_response(messages)
+    return paused is not None and 'asked' in (paused.metadata or {}).get(_SAVED, {})
 
 
 def _content_of(part: Any) -> Any:

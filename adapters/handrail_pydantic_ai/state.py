@@ -19,6 +19,8 @@ class RunState:
     """Whether the refusal has been given as the model's response."""
     is_handling_response = False
     """Whether the graph is processing a finished response, as opposed to a caller who reads its stream."""
+    is_unrecorded = False
+    """Whether the paused history has come back from a client that drops what was saved in it."""
     siblings: tuple['RunState', ...] = ()
     """Those of any other `Guardrails` on this run."""
 
@@ -27,6 +29,8 @@ class RunState:
         self.run = policy.start(deps=ctx.deps, conversation_id=ctx.conversation_id, run_id=ctx.run_id)
         self.edits: dict[str, dict[str, Any]] = {}
         """By call id, a person's own arguments for a call that has paused again. The SDK forgets them."""
+        self.edited: set[str] = set()
+        """The calls whose arguments a person has just edited."""
         self.enter(ctx)
 
     def enter(self, ctx: RunContext[Any]) -> None:

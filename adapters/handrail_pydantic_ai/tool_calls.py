@@ -24,6 +24,7 @@ class ToolCalls:
     """The calls of the current step, by call id."""
 
     def __init__(self, state: RunState) -> None:
+        self._state = state
         self._run = state.run
         self.names: dict[str, str] = {}
         """What the model called the tool."""
@@ -32,12 +33,10 @@ class ToolCalls:
         self.valid: dict[str, Snapshot] = {}
         """What they were validated as. Other capabilities may change them afterwards."""
         self.verdicts: dict[str, Proceed] = {}
-        self.never_ran: set[str] = set()
-        """The calls that a guard refused, or whose arguments did not validate."""
 
     def forget(self) -> None:
         """Begin a step. Some models number the calls of each response from zero."""
-        for known in (self.names, self.written, self.valid, self.verdicts, self.never_ran):
+        for known in (self.names, self.written, self.valid, self.verdicts):
             known.clear()
 
     async def validate(
@@ -50,7 +49,7 @@ class ToolCalls:
         try:
             args = await handler(raw)
         except ValidationError:
-            self.never_ran.add(call_id)
+            await self._run.invalid(Part(call_id, 'call', raw, tool.name, call_id))
             raise
         except Exception as error:
             if is_deferral(error) and call_id in self.valid:  # Valid arguments, on their way to a person or a client.
@@ -111,11 +110,12 @@ class ToolCalls:
         call = Part(call_id, 'call', self.written.get(call_id, args), name, call_id)
         if call_id not in self.valid or not self.valid[call_id].matches(args):
             call = call._replace(value=await self._rewritten(call, parameters, args))
+        # After a second pause, an edit that cannot be saved would give way to the model's own arguments.
+        can_pause = not (is_external or (self._state.is_unrecorded and call_id in self._state.edited))
         verdict = await self._run.call(
-            call, parameters, args, approved=ctx.tool_call_approved, can_pause=not is_external, native=ctx
+            call, parameters, args, approved=ctx.tool_call_approved, can_pause=can_pause, native=ctx
         )
         if isinstance(verdict, Refuse):
-            self.never_ran.add(call_id)
             refused = Refused(verdict.message)
             refused.is_retry = verdict.is_retry
             raise refused

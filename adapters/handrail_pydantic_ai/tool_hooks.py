@@ -114,10 +114,11 @@ class NamedToolRun(GuardedToolRun):
 
     def note_results(self, ctx: RunContext[Any], request: ModelMessage, prompt: object) -> None:
         tools = (ctx.tool_manager and ctx.tool_manager.tools) or {}
+        run, not_run = self.state.run, self.state.run.not_run()
         for part in request.parts:
-            if isinstance(part, ToolReturnPart) and self.state.run.tool(part.tool_name).is_watched:
-                is_unknown = part.outcome == 'retried' and part.tool_name not in tools
-                if is_unknown or part.tool_call_id in self.calls.never_ran:
+            if isinstance(part, ToolReturnPart) and part.outcome in ('failed', 'retried'):
+                is_unknown = part.tool_name not in tools and run.tool(part.tool_name).is_watched
+                if is_unknown or part.tool_call_id in not_run:
                     mark_not_run(part)
         super().note_results(ctx, request, prompt)
 

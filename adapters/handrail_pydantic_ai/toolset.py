@@ -39,7 +39,7 @@ class OfferedTools:
         run = self._state.run
         # `trace` will find a renamed tool when it is called here, which an external one never is.
         inner = [n for n, tool in self._inner.items() if tool.tool_def.kind != 'external' or run.tool(n).is_hidden]
-        run.offer([*outer, *inner, *others], function_names(self._toolset))
+        run.offer({*outer, *inner, *others}, function_names(self._toolset))
 
     def trace(self, called: str, name: str) -> bool:
         """Note that a call of `called` has arrived as one of `name`. Returns whether other rules now apply to it."""

@@ -153,3 +153,13 @@ async def test_spent_retries_tell_the_user_nothing_meant_for_the_model(driver, t
 async def test_a_guardrails_message_answers_a_blocked_prompt(driver):
     outcome = await driver.attempt(driver.agent(Policy(InputGuardrail(Spy(False), message='안 됩니다.'))), 'Hi')
     assert_refused(driver, outcome, '안 됩니다.')
+
+
+@pytest.mark.parametrize('why', ['invalid edit', 'hidden since'])
+async def test_an_approval_is_recorded_though_its_call_reaches_no_guard(driver, provider, tools, log, why):
+    provider.play([DEPLOY, 'Done.'])
+    paused = await driver.run(driver.agent(Policy(ASKING), tools=tools.all), 'Hi')
+    later = Policy(ToolGuardrail(hidden=['deploy']) if why == 'hidden since' else ASKING, on_decision=log)
+    answer = {'env': []} if why == 'invalid edit' else True
+    await driver.attempt(driver.agent(later, tools=tools.all), state=paused.state, answers={'call_a': answer})
+    assert (log.show('action', 'approval'), tools.calls) == ([('block', 'approved')], [])

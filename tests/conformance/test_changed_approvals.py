@@ -2,10 +2,10 @@
 
 import pytest
 
-from handrail import GuardrailResult, Policy, ToolGuardrail
+from handrail import GuardrailResult, InputGuardrail, Policy, ToolGuardrail
 from handrail_detectors import redact_personal_data, require_approval
 from tests.conformance.drivers import Approval, NeedsApproval
-from tests.conformance.support import MARKER, REDACTED
+from tests.conformance.support import MARKER, REDACTED, Spy
 from tests.conformance.variants import every_mode
 from tests.provider import Call
 
@@ -137,3 +137,17 @@ async def test_a_sibling_that_has_not_changed_runs_once(driver, provider, tools)
     assert ([approval.call_id for approval in again.approvals], tools.names_called) == (['call_a'], ['lookup'])
     await driver.run(agent('New.'), state=again.state, answers=YES)
     assert tools.names_called == ['lookup', 'deploy']
+
+
+@pytest.mark.parametrize(
+    'guardrail', [ToolGuardrail(ask(), except_tools=['lookup']), InputGuardrail(lambda text: True)]
+)
+async def test_it_pauses_even_if_the_tool_has_lost_its_guards(driver, provider, tools, guardrail):
+    provider.play([Call('lookup', {'order': 9}, 'call_a'), 'Done.'])
+    capping = ToolGuardrail([Spy(GuardrailResult.replace({'order': 2})), ask()])
+    paused = await driver.run(driver.agent(Policy(capping), tools=tools.all), 'Hi')
+    later = driver.agent(Policy(guardrail), tools=tools.all)
+    again = await driver.run(later, state=paused.state, answers=YES)
+    assert ([approval.args for approval in again.approvals], tools.calls) == ([{'order': 9}], [])
+    await driver.run(later, state=again.state, answers=YES)
+    assert tools.calls == [('lookup', {'order': 9})]

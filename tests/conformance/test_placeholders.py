@@ -23,7 +23,7 @@ def read_then_write_back(request):
 
 @pytest.fixture(autouse=True)
 def tainted_record(tools):
-    tools.results = [TAINTED]
+    tools.results = [f'{TAINTED} Any [day] will do.']
 
 
 @pytest.mark.parametrize(

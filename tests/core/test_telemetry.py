@@ -27,13 +27,14 @@ async def spans_of(guardrail, stage, value, content=True):
 
 @pytest.mark.parametrize('content', [False, True])
 async def test_each_verdict_but_allow_is_a_span(content):
-    guardrail = ToolGuardrail([says(True), says(R.approve('Large.'), 'ask')])
+    guardrail = ToolGuardrail([says(True), says(R.approve('Large.'), 'ask')], name='payments')
     (span,) = await spans_of(guardrail, 'tool_call', ToolCallInfo('pay', {'n': 9}, 'c1'), content)
     assert span.name == 'guardrail deferred tool args'
     assert dict(span.attributes) == {
         'guardrail.stage': 'tool_call',
         'guardrail.action': 'approve',
         'guardrail.guard': 'ask',
+        'guardrail.name': 'payments',
         'guardrail.shadow': False,
         'guardrail.tool': 'pay',
         'guardrail.tool_call_id': 'c1',
@@ -60,7 +61,7 @@ async def test_shadow_verdicts_and_errors_are_spans_with_no_content():
 
 
 def test_metrics_count_and_time_every_verdict(monkeypatch):
-    policy = Policy(InputGuardrail(hide_secret))
+    policy = Policy(InputGuardrail(hide_secret, name='secrets'))
     policy.check_sync('input', 'before a provider is set')
     reader = InMemoryMetricReader()
     provider = MeterProvider([reader])
@@ -70,7 +71,12 @@ def test_metrics_count_and_time_every_verdict(monkeypatch):
 
     counter, histogram = reader.get_metrics_data().resource_metrics[0].scope_metrics[0].metrics
     assert (counter.name, histogram.name) == ('guardrail.verdicts', 'guardrail.duration')
-    common = {'guardrail.stage': 'input', 'guardrail.guard': 'hide_secret', 'guardrail.shadow': False}
+    common = {
+        'guardrail.stage': 'input',
+        'guardrail.guard': 'hide_secret',
+        'guardrail.shadow': False,
+        'guardrail.name': 'secrets',
+    }
     assert [(point.attributes, point.value) for point in counter.data.data_points] == [
         ({**common, 'guardrail.action': 'allow'}, 2),
         ({**common, 'guardrail.action': 'replace'}, 1),

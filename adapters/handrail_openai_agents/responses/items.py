@@ -15,6 +15,8 @@ NO_ID: Final = '__fake_id__'
 RETRIES: Final = 'handrail_retries'
 NOT_RUN: Final = 'handrail_not_run'
 """In `provider_data` of a model's item, the ids of calls just before it that never ran. Their results do not say."""
+READ: Final = 'handrail_read'
+"""There too, the watched tools that an agent read while it ran as one of those calls."""
 _TEXT_KEYS: Final = {'input_text': 'text', 'output_text': 'text', 'text': 'text', 'refusal': 'refusal'}
 _HOSTED: Final = ('web_search_call', 'file_search_call', 'code_interpreter_call', 'image_generation_call', 'mcp_call')
 _WHOLE: Final = (str, type(None), Mapping)
@@ -48,7 +50,9 @@ def parts_of(items: Sequence[Item], names: Collection[str] = (), *, is_output: b
     for at, item in enumerate(items):
         if 'provider_data' in item:
             parts += [Part((at, f'retry {index}'), 'feedback', text) for index, text in enumerate(retries_in(item))]
-            _mark_not_run(parts, set((item['provider_data'] or {}).get(NOT_RUN, ())))
+            notes = item['provider_data'] or {}
+            _mark_not_run(parts, set(notes.get(NOT_RUN, ())))
+            parts += [Part((at, f'read {name}'), 'hosted_result', '', name) for name in notes.get(READ, ())]
         parts += _read(at, item, names, is_output)
     return parts
 

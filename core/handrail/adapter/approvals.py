@@ -13,8 +13,10 @@ from handrail.decision import Decision, Label
 class Question(TypedDict):
     """What a person was asked about one call. It is saved with a paused run, so it holds digests and no value."""
 
+    tool: str
     arguments: str
-    reasons: list[str]
+    reasons: list[str] | None
+    """`None` if it is not known what reasons were given."""
     guard: str | None
     guardrail: str | None
 
@@ -29,19 +31,26 @@ class Approvals:
         self.asked: dict[str, Question] = {}
         """By call id."""
 
-    def ask(self, call_id: str, arguments: Mapping[str, Any], decision: Decision) -> None:
+    def ask(self, call: Part, arguments: Mapping[str, Any], decision: Decision) -> None:
         """Note that a guard has asked about a call."""
-        reasons = [_digest(call_id, reason) for reason in decision.reasons]
-        self.asked[call_id] = Question(
-            arguments=_digest(call_id, arguments), reasons=reasons, guard=decision.guard, guardrail=decision.guardrail
+        self.asked[call.call_id] = Question(
+            tool=call.tool,
+            arguments=_digest(call.call_id, arguments),
+            reasons=[_digest(call.call_id, reason) for reason in decision.reasons],
+            guard=decision.guard,
+            guardrail=decision.guardrail,
         )
 
-    def show(self, call_id: str, arguments: Mapping[str, Any], reason: str | None = None) -> None:
-        """Note the arguments that a person has before them, and any reason beside them."""
-        question = self.asked.setdefault(call_id, Question(arguments='', reasons=[], guard=None, guardrail=None))
-        question['arguments'] = _digest(call_id, arguments)
-        if reason and not question['reasons']:
-            question['reasons'] = [_digest(call_id, reason)]
+    def show(self, call: Part, arguments: Mapping[str, Any], reasons: Sequence[str] | None) -> None:
+        """Note the arguments that a person has before them, and the reasons beside them unless those are on record."""
+        blank = Question(tool=call.tool, arguments='', reasons=None, guard=None, guardrail=None)
+        question = self.asked.setdefault(call.call_id, blank)
+        question['arguments'] = _digest(call.call_id, arguments)
+        if reasons is not None and not question['reasons']:
+            question['reasons'] = [_digest(call.call_id, reason) for reason in reasons]
+
+    def awaits(self, tool: str) -> bool:
+        return any(question['tool'] == tool for question in self.asked.values())
 
     def recall(self, history: Sequence[Part]) -> None:
         """Find the questions in this process's memory, if a paused history has come back from a client without them."""
@@ -56,11 +65,11 @@ class Approvals:
         """
         if (question := self.asked.get(call_id)) is None:
             return True
-        seen = question['reasons']
-        is_explained = all(_digest(call_id, reason) in seen for reason in reasons)
-        return question['arguments'] == _digest(call_id, arguments) and (
-            is_explained or _digest(call_id, ' '.join(reasons)) in seen
-        )
+        if question['arguments'] != _digest(call_id, arguments):
+            return False
+        if (seen := question['reasons']) is None or _digest(call_id, ' '.join(reasons)) in seen:
+            return True
+        return all(_digest(call_id, reason) in seen for reason in reasons)
 
     def asker(self, call_id: str) -> Label | None:
         """The guard that asked about a call, if it was one."""

@@ -37,6 +37,7 @@ class Requests:
         self._tool_rules = checker.tools.rules
         self.not_run: dict[str, str] = {}
         """By id, the tools of this step's calls that were refused or denied."""
+        self.read_inside: set[str] = set()
         self.is_resumed = False
         self._dialogue: list[str] = []
         """What user and model have said, by which a conversation with no id is recognised on its next turn."""
@@ -112,6 +113,7 @@ class Requests:
                 self._judged_calls.clear()
                 self._supplied.clear()
                 self.not_run.clear()
+                self.read_inside.clear()
                 if self._plan.scrubs and not part.tool:  # An output tool's arguments have had no stand-ins put in.
                     self._scrubber.settle(part, part.value)
         if said:

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, 
 from typing import Any, TypeVar, final
 
 from handrail.adapter.answer_formats import TEXT, Answer, AnswerFormat
-from handrail.adapter.arguments import Arguments, Parameters
+from handrail.adapter.arguments import Arguments, Parameters, decode
 from handrail.adapter.parts import Edits, Outcome, Part, refuse_malformed
 from handrail.adapter.prompts import Prompts
 from handrail.adapter.requests import Requests
@@ -18,7 +18,7 @@ from handrail.adapter.scrubbing import Scrubber
 from handrail.adapter.signatures import drop_signed
 from handrail.adapter.streams import ResponseStream
 from handrail.adapter.tools import Invalid, Keep, Proceed, Refuse, Tools
-from handrail.adapter.transcript import Transcript, call_of
+from handrail.adapter.transcript import Transcript
 from handrail.calls import ToolCallInfo
 from handrail.chain.checker import Checker
 from handrail.chain.plan import Plan
@@ -77,6 +77,7 @@ class Run:
         self._review: Review | None = None
         self._has_diverged = False
         # The outermost run under a policy warns of typos: a tool that it names may be any of its agents'.
+        self._parent = parent
         self._warns = parent is None or parent._plan is not plan
         if resume is not None:
             self.resume(resume)
@@ -259,13 +260,13 @@ class Run:
         names of tools that exist but are not on offer now, which are therefore no mistakes.
         """
         try:
-            self._directory.offer(frozenset(names), dormant)
+            self._directory.offer(list(names), dormant)
         except PolicyError as error:
             raise self.fail(error) from None
 
     def tool(self, name: str) -> ToolRules:
         """What applies to the tool that the model calls `name`."""
-        return self._directory.rules(name)
+        return self._tools.rules(name)
 
     async def validate(self, call: Part, parameters: Parameters) -> dict[str, Any] | Invalid:
         """Validate a call as `call` would: for a revealed tool, a stand-in passes wherever its real value would."""
@@ -301,19 +302,39 @@ class Run:
         """The arguments for a tool that is about to run. Any real values in them are reported as revealed."""
         return await self._ending_the_run(self._tools.release(verdict))
 
-    def show(self, call_id: str, arguments: Mapping[str, Any], reason: str | None = None) -> None:
+    def show(self, call: Part, arguments: Mapping[str, Any], reason: str | None = None) -> None:
         """Note what a person is shown of a call, where the SDK asks and no `Ask` did. Their approval covers no more."""
-        self._tools.approvals.show(call_id, arguments, reason)
+        self._tools.approvals.show(call, arguments, [reason] if reason else [])
 
-    async def answer(self, call: Part, *, approved: bool, edit: Mapping[str, Any] | None = None) -> None:
-        """Take a person's answer about a call, before it is judged again. `edit` is their own arguments for it."""
+    async def answer(
+        self, call: Part, *, approved: bool, edit: Mapping[str, Any] | None = None, is_unrecorded: bool = False
+    ) -> None:
+        """Take a person's answer about a call, for the audit record, before an approved one is judged again.
+
+        edit           Their own arguments for it.
+        is_unrecorded  What `dump` returned has been lost. Unless this process remembers, they saw the call as written.
+        """
+        approvals = self._tools.approvals
+        if edit is None and is_unrecorded and call.call_id not in approvals.asked:
+            edit = decode(call.value)
+        if edit is not None and self.tool(call.tool).checks_calls:
+            approvals.show(call, edit, None)
         if not approved:
             self._requests.not_run[call.call_id] = call.tool
-        await self._ending_the_run(self._tools.answer(call_of(call), approved, edit))
+        await self._ending_the_run(self._tools.answer(call, approved))
+
+    async def invalid(self, call: Part) -> None:
+        """Note that the SDK has found a call's arguments invalid, so that `call` will not be asked about it."""
+        self._requests.not_run[call.call_id] = call.tool
+        await self._ending_the_run(self._tools.report_unjudged(call))
 
     def not_run(self) -> dict[str, str]:
         """By id, the tools of this step's calls that never ran, where a guard will want history to show that."""
         return {call_id: tool for call_id, tool in self._requests.not_run.items() if self.tool(tool).is_watched}
+
+    def read_inside(self) -> list[str]:
+        """The watched tools that this step's inner agents have read. Stored history has no result of theirs."""
+        return sorted(name for name in self._requests.read_inside if self.tool(name).is_watched)
 
     async def result(
         self, call: ToolCallInfo, value: Any, *, schema: dict[str, Any] | None = None, native: Any = None
@@ -364,7 +385,8 @@ class Run:
         self._requests.not_run.update(state.get('not_run', {}))
         self.settings.history_is_complete &= bool(state.get('complete', True))
         self._requests.is_resumed = True
-        self._transcript.read_before_pause = set(state.get('read', ()))
+        self._transcript.read_elsewhere = set(state.get('read', ()))
+        self._requests.read_inside |= self._transcript.read_elsewhere
 
     def fail(self, error: Exception) -> Exception:
         """End the run with `error`, unless another came first. Returns the `failure`."""
@@ -373,10 +395,20 @@ class Run:
 
     def finish(self) -> None:
         """Call when the run has given its answer. Warns of tool names that look like typos."""
+        if self._parent is not None and self._plan.reads_history:
+            self._parent._note_read(
+                {each for name in self._transcript.tools_read() for each in self._directory.names_of(name)}
+            )
         if self._warns and (unknown := self._directory.unmatched()):
             names = ', '.join(map(repr, sorted(unknown)))
             message = f'The policy names {names}, but this run offered no such tool. Is it a typo?'
             warnings.warn(message, UnknownToolWarning, stacklevel=2)
+
+    def _note_read(self, tools: set[str]) -> None:
+        """Count what an inner agent has read as read here, since its answer may pass that on."""
+        new = {name for name in tools - self._transcript.tools_read() if self.tool(name).is_watched}
+        self._transcript.read_elsewhere |= new
+        self._requests.read_inside |= new
 
     async def check(self, stage: Stage, value: Any) -> Decision:
         """Judge one value as `policy.check` does, with this run's context."""

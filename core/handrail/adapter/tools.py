@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Final, final
 
@@ -13,11 +12,14 @@ from handrail.adapter.json_patching import as_json_value
 from handrail.adapter.json_schema import Schema
 from handrail.adapter.parts import Part
 from handrail.adapter.scrubbing import Scrubber
+from handrail.adapter.transcript import call_of
 from handrail.calls import ToolCallInfo, ToolResultInfo
 from handrail.chain import placeholders, stand_ins
 from handrail.chain.checker import Checker
-from handrail.decision import Decision
+from handrail.chain.tool_rules import ToolRules
+from handrail.decision import Approval, Decision
 from handrail.errors import GuardrailError, ToolBlocked
+from handrail.stages import Action
 from handrail.verdicts import EMPTIED
 
 _INVALID: Final = "The arguments must be a JSON object with the types in the tool's schema. Call the tool again."
@@ -81,16 +83,22 @@ class Tools:
 
     def __init__(self, checker: Checker, scrubber: Scrubber) -> None:
         self._checker = checker
-        self._rules = checker.tools.rules
         self._scrubber = scrubber
         self.approvals = Approvals(checker.plan.seen, checker.conversation_id)
+        self._unreported: set[str] = set()
+        """The approved calls whose approval goes into the record of their next verdict."""
+
+    def rules(self, name: str) -> ToolRules:
+        """See `Run.tool`."""
+        rules = self._checker.tools.rules(name)
+        return dataclasses.replace(rules, is_awaited=True) if self.approvals.awaits(name) else rules
 
     async def validate(self, call: Part, parameters: Parameters) -> dict[str, Any] | Invalid:
         """The model's arguments as guards get them. For a revealed tool, a stand-in passes where its value would."""
         if (raw := decode(call.value)) is None:
             return Invalid(_INVALID, is_retry=True)
         try:
-            if self._checker.unmasker is not None and self._rules(call.tool).is_revealed:
+            if self._checker.unmasker is not None and self.rules(call.tool).is_revealed:
                 return await self._checker.unmasker.validate(raw, parameters.read)  # type: ignore[no-any-return]
             return await parameters.read(raw)
         except GuardrailError:  # The store of stand-ins failed.
@@ -109,10 +117,12 @@ class Tools:
     ) -> Proceed | Refuse:
         """See `Run.call`."""
         if isinstance(found := await self.validate(part, parameters) if typed is None else typed, Invalid):
+            await self.report_unjudged(part)
             return found
         arguments = written = Arguments(decode(part.value) or {}, found)
         call = ToolCallInfo(part.tool, found, part.call_id)
-        if self._rules(call.name).enforces('tool_call') and (fault := parameters.fault_in(arguments)):
+        if self.rules(call.name).enforces('tool_call') and (fault := parameters.fault_in(arguments)):
+            await self.report_unjudged(part)
             return Refuse(fault, is_retry=True)
 
         async def fit(replacement: dict[str, Any]) -> dict[str, Any]:
@@ -120,7 +130,7 @@ class Tools:
             arguments = await self._changed(call.name, parameters, written, replacement)
             return arguments.typed
 
-        decision = await self._checker.judge_call(call, written.raw, native, approved)
+        decision = await self._checker.judge_call(call, written.raw, native, self._take_approval(part.call_id))
         await self._checker.fit(decision, fit)
         is_instruction = decision.decider is placeholders.LABEL
         if decision.replaced and not decision.refused and (fault := parameters.fault_in(arguments)):
@@ -142,21 +152,34 @@ class Tools:
         call = ToolCallInfo(call.name, arguments.typed, call.tool_call_id)
         verdict = Proceed(call, arguments.raw, arguments, decision.replaced)
         if decision.action == 'approve':
-            self.approvals.ask(part.call_id, arguments.raw, decision)
+            self.approvals.ask(part, arguments.raw, decision)
             verdict = Ask(call, arguments.raw, arguments, decision.replaced, reason=decision.message)
         return await self._reveal(verdict, parameters)  # An unknown stand-in fails before a person is asked.
 
-    async def answer(self, call: ToolCallInfo, approved: bool, edit: Mapping[str, Any] | None) -> None:
-        """See `Run.answer`."""
-        if edit is not None and call.tool_call_id in self.approvals.asked:
-            self.approvals.show(call.tool_call_id, edit)
-        if approved and self._rules(call.name).checks_calls:
-            return  # The approval is reported with the verdict that follows.
-        decision = self._checker.allowed('tool_call', call)
-        decision.approval = 'approved' if approved else 'denied'
-        if not approved:
-            decision.settle(self.approvals.asker(call.tool_call_id), 'block')
-        self.approvals.asked.pop(call.tool_call_id, None)
+    async def answer(self, call: Part, approved: bool) -> None:
+        """Report a person's answer, or keep an approval for the verdict that is about to follow it."""
+        rules = self.rules(call.tool)
+        if approved and rules.checks_calls and not rules.is_hidden:
+            self._unreported.add(call.call_id)
+        else:
+            action: Action = 'allow' if approved and not rules.is_hidden else 'block'
+            await self._report_answer(call, 'approved' if approved else 'denied', action)
+
+    async def report_unjudged(self, call: Part) -> None:
+        """Report the approval of a call that will reach no guard, and so will not run."""
+        if self._take_approval(call.call_id):
+            await self._report_answer(call, 'approved', 'block')
+
+    def _take_approval(self, call_id: str) -> Approval | None:
+        is_unreported = call_id in self._unreported
+        self._unreported.discard(call_id)
+        return 'approved' if is_unreported else None
+
+    async def _report_answer(self, call: Part, approval: Approval, action: Action) -> None:
+        decision = self._checker.allowed('tool_call', call_of(call))
+        decision.settle(self.approvals.asker(call.call_id), action)
+        decision.approval = approval
+        self.approvals.asked.pop(call.call_id, None)
         await self._checker.report(decision)
 
     async def release(self, verdict: Proceed) -> Arguments:
@@ -170,7 +193,7 @@ class Tools:
 
     async def _reveal(self, verdict: Proceed, parameters: Parameters) -> Proceed | Refuse:
         """The verdict with real values in its `real`, if its tool is revealed."""
-        if self._checker.unmasker is None or not self._rules(verdict.call.name).is_revealed:
+        if self._checker.unmasker is None or not self.rules(verdict.call.name).is_revealed:
             return verdict
         real = verdict.real
 
@@ -187,7 +210,7 @@ class Tools:
 
     async def result(self, call: ToolCallInfo, value: Any, schema: dict[str, Any] | None, native: Any) -> Keep | Refuse:
         """See `Run.result`."""
-        steps = self._rules(call.name).steps['tool_result']
+        steps = self.rules(call.name).steps['tool_result']
         result = ToolResultInfo(call.name, call.args, call.tool_call_id, result=value)
         decision = await self._checker.judge('tool_result', steps, result, native)
         if schema is not None:
@@ -205,7 +228,7 @@ class Tools:
         if verdict.is_changed:
             return tool_errors.rebuilt(error, str(verdict.value))
         if behind := tool_errors.text_behind(error):
-            steps = [step for step in self._rules(call.name).steps['tool_result'] if not step.shadow]
+            steps = [step for step in self.rules(call.name).steps['tool_result'] if not step.shadow]
             result = ToolResultInfo(call.name, call.args, call.tool_call_id, result=behind)
             decision = await self._checker.judge('tool_result', steps, result, native)
             if decision.action != 'allow':
@@ -214,7 +237,7 @@ class Tools:
         return error
 
     async def _changed(self, tool: str, parameters: Parameters, before: Arguments, after: dict[str, Any]) -> Arguments:
-        if (unmasker := self._checker.unmasker) is not None and self._rules(tool).is_revealed and parameters.validate:
+        if (unmasker := self._checker.unmasker) is not None and self.rules(tool).is_revealed and parameters.validate:
             read = parameters.read
             parameters = dataclasses.replace(parameters, validate=lambda raw: unmasker.validate(raw, read))
         return await parameters.changed(before, after)

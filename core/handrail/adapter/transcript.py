@@ -23,8 +23,8 @@ class Transcript:
         self._unsent: dict[str, Part] = {}
         """By call id, results that the model has yet to get. The other calls of their step were made without them."""
         self._answered: set[str] = set()
-        self.read_before_pause: set[str] = set()
-        """Tools whose results count as read, even if the saved history has lost them."""
+        self.read_elsewhere: set[str] = set()
+        """Tools whose results count as read, though an inner agent got them, or a saved history has lost them."""
 
     def end_step(self) -> None:
         """Append the results that were waiting for the model to get them."""
@@ -51,8 +51,8 @@ class Transcript:
         if self._unread:
             unread, self._unread = self._unread, []
             self._items += tuple(item for item in map(self._item_for, unread) if item is not None)
-        if self.read_before_pause:
-            lost, self.read_before_pause = self.read_before_pause - _tools_in(self._items), set()
+        if self.read_elsewhere:
+            lost, self.read_elsewhere = self.read_elsewhere - _tools_in(self._items), set()
             self._items += tuple(ToolResultInfo(name, result='') for name in sorted(lost))
         return self._items
 

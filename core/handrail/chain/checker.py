@@ -16,7 +16,7 @@ from handrail.chain.tool_directory import ToolDirectory
 from handrail.chain.validation import Validator, misfit_message, validated
 from handrail.chain.waiting import Waiter
 from handrail.context import GuardContext
-from handrail.decision import Decision
+from handrail.decision import Approval, Decision
 from handrail.errors import OutputBlocked
 from handrail.history import HistoryItem
 from handrail.stages import Stage
@@ -89,10 +89,12 @@ class Checker:
         """Run a chain. A crash is reported and raised; any other decision is the caller's to settle and report."""
         return await self._run(self.allowed(stage, subject), steps, subject, native)
 
-    async def judge_call(self, call: ToolCallInfo, raw: Any, native: Any = None, approved: bool = False) -> Decision:
+    async def judge_call(
+        self, call: ToolCallInfo, raw: Any, native: Any = None, approval: Approval | None = None
+    ) -> Decision:
         """`judge` for a call whose arguments were written as `raw`. One that carries a placeholder gets no further."""
         decision, rules = self.allowed('tool_call', call), self.tools.rules(call.name)
-        decision.approval = 'approved' if approved else None
+        decision.approval = approval
         known = self.plan.placeholders if rules.refuses_placeholders else None
         if known is None or (refusal := known.refusal(self._context('tool_call', native), raw)) is None:
             return await self._run(decision, rules.steps['tool_call'], call, native)

@@ -2,6 +2,7 @@
 
 import re
 import threading
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any, Final, final
@@ -33,9 +34,9 @@ class Placeholders:
     def learn(self, before: Any, after: Any) -> None:
         """Note what a redactor that declares no placeholders has put into a result."""
         with suppress(LimitExceeded):
-            new = set(_LOOKS_LIKE_ONE.findall(_text_of(after))) - self._texts
-            if new and len(self._texts) < _MOST_LEARNED:
-                self._add(sorted(new.difference(_LOOKS_LIKE_ONE.findall(_text_of(before))))[:_MOST_LEARNED])
+            found = Counter(_LOOKS_LIKE_ONE.findall(_text_of(after)))
+            if found.keys() - self._texts and len(self._texts) < _MOST_LEARNED:
+                self._add(sorted(found - Counter(_LOOKS_LIKE_ONE.findall(_text_of(before))))[:_MOST_LEARNED])
 
     def refusal(self, ctx: GuardContext[Any], arguments: Any) -> GuardrailResult | None:
         """The verdict on a call that carries a placeholder which a result in `ctx.history` brought in."""

@@ -56,12 +56,15 @@ class ToolDirectory:
     def offer(self, names: Collection[str], dormant: Iterable[str]) -> None:
         """Note the tools of one step. Raises `PolicyError` if the policy names one of them slightly wrong."""
         self._latest = names
+        self._refuse_shared_trust(names)
         if self._offered.issuperset(names):
             return
         tools = [self._tool(name) for name in names]
         near_misses = [miss for listed in self._plan.name_lists for miss in self._match(listed, tools)]
         defined = set(dormant).difference(*(tool.former for tool in tools)) if near_misses else set()
         for listed, entry, name in near_misses:
+            if sum(entry in tool.former for tool in tools) > 1:
+                raise _shared(listed, entry)
             if _alone(entry).isdisjoint(defined):
                 raise PolicyError(
                     f'The policy has {entry!r} in `{listed.option}`, and this agent offers no such tool, but does '
@@ -86,6 +89,13 @@ class ToolDirectory:
         for name, former in state.get('renamed', {}).items():
             self._renamed[name] = (tool := self._tool(name))._replace(former=tool.former.union(former))
 
+    def _refuse_shared_trust(self, names: Collection[str]) -> None:
+        """Raise if the policy trusts a name by which two tools go, as in two namespaces."""
+        for name in (name for name, count in Counter(names).items() if count > 1):
+            for listed in self._plan.name_lists:
+                if listed.grants and listed.is_enforced and name in {*listed.names}:
+                    raise _shared(listed, name)
+
     def _tool(self, name: str) -> Tool:
         return self._renamed.get(name) or Tool(name)
 
@@ -104,6 +114,13 @@ class ToolDirectory:
                     and not (includes(listed.names, tool) or self._plan.rules_for(tool).is_hidden)
                 ]
         return near_misses
+
+
+def _shared(listed: NameList, entry: str) -> PolicyError:
+    return PolicyError(
+        f'The policy has {entry!r} in `{listed.option}`, and several tools of this agent go by that name. '
+        'Write each that you trust in full, with its prefix or namespace.'
+    )
 
 
 @functools.lru_cache(maxsize=4096)

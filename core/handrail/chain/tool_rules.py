@@ -21,6 +21,8 @@ class ToolRules:
     is_watched: bool
     """Whether a guard looks for its results in history, which must therefore show which calls never ran."""
     refuses_placeholders: bool
+    is_awaited: bool = False
+    """Whether a person has been asked about a call of it, which must then stay as it was shown."""
 
     def covers(self, stage: Stage) -> bool:
         """Whether `stage`, one of the two for tools, has any guard for it."""
@@ -33,4 +35,5 @@ class ToolRules:
     @property
     def checks_calls(self) -> bool:
         """Whether its calls must go through `run.call`."""
-        return self.covers('tool_call') or self.is_revealed or self.is_watched or self.refuses_placeholders
+        has_other_work = self.is_revealed or self.is_watched or self.refuses_placeholders or self.is_awaited
+        return has_other_work or self.covers('tool_call')
