@@ -58,7 +58,7 @@ def _usual(rounds: int) -> Iterator[Row]:
         timed = race(_judging(query, 'allow') | {'sqlglot': parse_only}, rounds=rounds)
         peers = f'the bare guard {duration(timed["guard"])}; sqlglot.parse_one {duration(timed["sqlglot"])}'
         taken = duration(timed['policy'])
-        yield Row(f'check_sync, {case}', taken, peers, taken, 'under 1 ms', timed['policy'] < 1e-3)
+        yield Row(f'read_only_sql, {case}', taken, peers, taken, 'under 1 ms', timed['policy'] < 1e-3)
 
 
 def _growth(rounds: int, count: int) -> Iterator[Row]:
@@ -66,11 +66,18 @@ def _growth(rounds: int, count: int) -> Iterator[Row]:
         timed = race({str(n): _judging(build(n), 'allow')['policy'] for n in (count, count * 10)}, rounds=rounds)
         short, long = timed.values()
         note = f'{count} take {duration(short)}'
-        yield Row(f'{count * 10} {case}', duration(long), note, times(long / short), 'about 10×', long / short < 13)
+        yield Row(
+            f'read_only_sql, {count * 10} {case}',
+            duration(long),
+            note,
+            times(long / short),
+            'about 10×',
+            long / short < 13,
+        )
 
 
 def _bad_input(rounds: int) -> Iterator[Row]:
     for case, query in _BAD.items():
         timed = race(_judging(query, 'block'), rounds=rounds)
         taken, note = duration(timed['policy']), f'the bare guard {duration(timed["guard"])}'
-        yield Row(f'refusing {case}', taken, note, taken, 'under 20 ms', timed['policy'] < 20e-3)
+        yield Row(f'read_only_sql, refusing {case}', taken, note, taken, 'under 20 ms', timed['policy'] < 20e-3)
