@@ -10,7 +10,7 @@ from agents import Agent, FunctionTool, Handoff, RunContextWrapper, Tool, handof
 from handrail import Policy, PolicyError
 from handrail_openai_agents import sdk_internals
 from handrail_openai_agents.agent_tools import as_guarded_tool
-from handrail_openai_agents.answers import note_what_was_shown, take_answers
+from handrail_openai_agents.approval_answers import note_what_was_shown, take_answers
 from handrail_openai_agents.final_output import guard_tool_use_behavior
 from handrail_openai_agents.hooks import guard_agent_hooks
 from handrail_openai_agents.model import guard_model

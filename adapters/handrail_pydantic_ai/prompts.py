@@ -72,6 +72,7 @@ class Prompts:
             self._run.resume(saved := (paused.metadata or {}).get(_SAVED, {}))
             self._state.is_unrecorded = not saved and paused.run_id is None
             self._state.edits.update(saved.get('edits', {}))
+            self._state.unhooked = saved.get('unhooked', ())
         if self._state.policy.reads_history and any(_is_compacted(message) for message in ctx.messages):
             self._run.settings.history_is_complete = False
         prompt = [] if node.user_prompt is None else [ModelRequest([UserPromptPart(node.user_prompt)])]
@@ -173,7 +174,8 @@ class Prompts:
         """Save the core's state in the history, where a resumed run finds it."""
         saved = self._run.dump(read_messages(ctx.messages))
         saved.pop('conversation', None)  # Each message has it.
-        saved |= {'edits': dict(self._state.edits)} if self._state.edits else {}
+        own = {'edits': dict(self._state.edits), 'unhooked': list(self._state.unhooked)}
+        saved |= {key: value for key, value in own.items() if value}
         if saved and (paused := last_response(ctx.messages)) is not None:
             paused.metadata = {**(paused.metadata or {}), _SAVED: saved}
 

@@ -1,5 +1,6 @@
 """What the hooks of one run share."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic_ai import RunContext
@@ -19,6 +20,8 @@ class RunState:
     """Whether the refusal has been given as the model's response."""
     is_handling_response = False
     """Whether the graph is processing a finished response, as opposed to a caller who reads its stream."""
+    unhooked: Sequence[str] = ()
+    """The native and output tools that the policy names. Only a request shows them, so a pause saves them."""
     is_unrecorded = False
     """Whether the paused history has come back from a client that drops what was saved in it."""
     siblings: tuple['RunState', ...] = ()

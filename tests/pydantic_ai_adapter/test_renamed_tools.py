@@ -11,9 +11,10 @@ from pydantic_ai import (
     Tool,
     ToolDefinition,
     ToolsetTool,
+    WebSearchTool,
     WrapperToolset,
 )
-from pydantic_ai.capabilities import AbstractCapability, HandleDeferredToolCalls
+from pydantic_ai.capabilities import AbstractCapability, HandleDeferredToolCalls, NativeTool
 from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart, ToolCallPart, ToolReturnPart, UserPromptPart
 
 from handrail import GuardrailResult, PolicyError, ToolGuardrail
@@ -181,3 +182,17 @@ async def test_a_handler_approves_only_what_it_saw(rig, tools):
     }
     await rig.agent(ToolGuardrail(guards), script=[Call('deploy', {'env': 'a'}), 'Done.'], **options).run('Hi')
     assert seen[0] == 'test' and [args['env'] for _, args in tools.calls] == seen[1:]
+
+
+async def test_a_native_tool_is_no_near_miss_on_resume(rig, tools):
+    tools.lookup.__name__ = 'search'
+    agent = rig.agent(
+        ToolGuardrail(require_approval(), hidden=['web_search']),
+        script=[Call('search', {'order': 7}), 'Done.'],
+        tools=[tools.lookup],
+        after=[NativeTool(WebSearchTool())],
+        output_type=[str, DeferredToolRequests],
+    )
+    paused = await agent.run('Hi')
+    results = paused.output.build_results(approve_all=True)
+    assert (await agent.run(message_history=stored(paused), deferred_tool_results=results)).output == 'Done.'

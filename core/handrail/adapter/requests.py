@@ -38,6 +38,7 @@ class Requests:
         self.not_run: dict[str, str] = {}
         """By id, the tools of this step's calls that were refused or denied."""
         self.read_inside: set[str] = set()
+        """The tools that this step's inner agents have read."""
         self.is_resumed = False
         self._dialogue: list[str] = []
         """What user and model have said, by which a conversation with no id is recognised on its next turn."""

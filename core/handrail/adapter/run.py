@@ -76,8 +76,8 @@ class Run:
         self._requests = Requests(self._checker, self._scrubber, self._prompts, self._tools, self._transcript)
         self._review: Review | None = None
         self._has_diverged = False
-        # The outermost run under a policy warns of typos: a tool that it names may be any of its agents'.
         self._parent = parent
+        # The outermost run under a policy warns of typos: a tool that it names may be any of its agents'.
         self._warns = parent is None or parent._plan is not plan
         if resume is not None:
             self.resume(resume)
@@ -321,12 +321,12 @@ class Run:
             approvals.show(call, edit, None)
         if not approved:
             self._requests.not_run[call.call_id] = call.tool
-        await self._ending_the_run(self._tools.answer(call, approved))
+        await self._ending_the_run(self._tools.records.answer(call, self.tool(call.tool), approved=approved))
 
     async def invalid(self, call: Part) -> None:
         """Note that the SDK has found a call's arguments invalid, so that `call` will not be asked about it."""
         self._requests.not_run[call.call_id] = call.tool
-        await self._ending_the_run(self._tools.report_unjudged(call))
+        await self._ending_the_run(self._tools.records.report_unjudged(call))
 
     def not_run(self) -> dict[str, str]:
         """By id, the tools of this step's calls that never ran, where a guard will want history to show that."""

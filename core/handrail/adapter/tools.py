@@ -6,20 +6,19 @@ from dataclasses import dataclass, field
 from typing import Any, Final, final
 
 from handrail.adapter import tool_errors
+from handrail.adapter.approval_records import ApprovalRecords
 from handrail.adapter.approvals import Approvals
 from handrail.adapter.arguments import Arguments, Parameters, decode
 from handrail.adapter.json_patching import as_json_value
 from handrail.adapter.json_schema import Schema
 from handrail.adapter.parts import Part
 from handrail.adapter.scrubbing import Scrubber
-from handrail.adapter.transcript import call_of
 from handrail.calls import ToolCallInfo, ToolResultInfo
 from handrail.chain import placeholders, stand_ins
 from handrail.chain.checker import Checker
 from handrail.chain.tool_rules import ToolRules
-from handrail.decision import Approval, Decision
+from handrail.decision import Decision
 from handrail.errors import GuardrailError, ToolBlocked
-from handrail.stages import Action
 from handrail.verdicts import EMPTIED
 
 _INVALID: Final = "The arguments must be a JSON object with the types in the tool's schema. Call the tool again."
@@ -85,8 +84,7 @@ class Tools:
         self._checker = checker
         self._scrubber = scrubber
         self.approvals = Approvals(checker.plan.seen, checker.conversation_id)
-        self._unreported: set[str] = set()
-        """The approved calls whose approval goes into the record of their next verdict."""
+        self.records = ApprovalRecords(checker, self.approvals)
 
     def rules(self, name: str) -> ToolRules:
         """See `Run.tool`."""
@@ -117,12 +115,12 @@ class Tools:
     ) -> Proceed | Refuse:
         """See `Run.call`."""
         if isinstance(found := await self.validate(part, parameters) if typed is None else typed, Invalid):
-            await self.report_unjudged(part)
+            await self.records.report_unjudged(part)
             return found
         arguments = written = Arguments(decode(part.value) or {}, found)
         call = ToolCallInfo(part.tool, found, part.call_id)
         if self.rules(call.name).enforces('tool_call') and (fault := parameters.fault_in(arguments)):
-            await self.report_unjudged(part)
+            await self.records.report_unjudged(part)
             return Refuse(fault, is_retry=True)
 
         async def fit(replacement: dict[str, Any]) -> dict[str, Any]:
@@ -130,7 +128,7 @@ class Tools:
             arguments = await self._changed(call.name, parameters, written, replacement)
             return arguments.typed
 
-        decision = await self._checker.judge_call(call, written.raw, native, self._take_approval(part.call_id))
+        decision = await self._checker.judge_call(call, written.raw, native, self.records.take(part))
         await self._checker.fit(decision, fit)
         is_instruction = decision.decider is placeholders.LABEL
         if decision.replaced and not decision.refused and (fault := parameters.fault_in(arguments)):
@@ -155,32 +153,6 @@ class Tools:
             self.approvals.ask(part, arguments.raw, decision)
             verdict = Ask(call, arguments.raw, arguments, decision.replaced, reason=decision.message)
         return await self._reveal(verdict, parameters)  # An unknown stand-in fails before a person is asked.
-
-    async def answer(self, call: Part, approved: bool) -> None:
-        """Report a person's answer, or keep an approval for the verdict that is about to follow it."""
-        rules = self.rules(call.tool)
-        if approved and rules.checks_calls and not rules.is_hidden:
-            self._unreported.add(call.call_id)
-        else:
-            action: Action = 'allow' if approved and not rules.is_hidden else 'block'
-            await self._report_answer(call, 'approved' if approved else 'denied', action)
-
-    async def report_unjudged(self, call: Part) -> None:
-        """Report the approval of a call that will reach no guard, and so will not run."""
-        if self._take_approval(call.call_id):
-            await self._report_answer(call, 'approved', 'block')
-
-    def _take_approval(self, call_id: str) -> Approval | None:
-        is_unreported = call_id in self._unreported
-        self._unreported.discard(call_id)
-        return 'approved' if is_unreported else None
-
-    async def _report_answer(self, call: Part, approval: Approval, action: Action) -> None:
-        decision = self._checker.allowed('tool_call', call_of(call))
-        decision.settle(self.approvals.asker(call.call_id), action)
-        decision.approval = approval
-        self.approvals.asked.pop(call.call_id, None)
-        await self._checker.report(decision)
 
     async def release(self, verdict: Proceed) -> Arguments:
         """See `Run.release`."""
