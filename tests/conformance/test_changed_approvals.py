@@ -1,6 +1,9 @@
 """An approval covers the arguments and reasons that the person saw. If either has changed, the run pauses again."""
 
+import itertools
+
 import pytest
+from pydantic import BaseModel, Field
 
 from handrail import GuardrailResult, InputGuardrail, Policy, ToolGuardrail
 from handrail_detectors import redact_personal_data, require_approval
@@ -151,3 +154,25 @@ async def test_it_pauses_even_if_the_tool_has_lost_its_guards(driver, provider, 
     assert ([approval.args for approval in again.approvals], tools.calls) == ([{'order': 9}], [])
     await driver.run(later, state=again.state, answers=YES)
     assert tools.calls == [('lookup', {'order': 9})]
+
+
+async def test_a_fresh_default_in_a_dumped_model_needs_no_second_approval(driver, provider):
+    numbers, judged, placed = itertools.count(), [], []
+
+    class Order(BaseModel):
+        item: str
+        number: int = Field(default_factory=lambda: next(numbers))
+
+    def place(order: Order, shop: str):
+        placed.append(order.model_dump())
+        return 'Placed.'
+
+    def swaps_the_item(call):
+        judged.append({**call.args['order'].model_dump(), 'item': 'lamp'})
+        return GuardrailResult.replace({**call.args, 'order': judged[-1]})
+
+    driver.strict_schemas = False
+    provider.play([Call('place', {'order': {'item': 'desk'}, 'shop': 'a'}, 'call_a'), 'Done.'])
+    agent = driver.agent(Policy(ToolGuardrail([swaps_the_item, ask()])), tools=[place])
+    done = await driver.run(agent, state=(await driver.run(agent, 'Hi')).state, answers=YES)
+    assert (done.output, placed) == ('Done.', judged[-1:])

@@ -148,7 +148,7 @@ def _as_judged(before: Any, after: Any, parsed: Any) -> Any:
     if is_same(before, after):
         return before
     if type(parsed) is not type(after):
-        return parsed
+        return _with_first_defaults(before, parsed)
     if isinstance(after, dict):
         old = before if isinstance(before, dict) else {}
         return {k: _as_judged(old.get(k, _ABSENT), after[k], v) if k in after else v for k, v in parsed.items()}

@@ -65,6 +65,8 @@ def patched(raw: Any, before: Any, after: Any) -> Any:
 
     What is unchanged keeps its raw form: a validator that converts a value must not be given its own result.
     """
+    if type(after) is dict and isinstance(before, BaseModel):
+        after = _as_copy_of(before, after)
     if type(before) is type(after):
         if isinstance(raw, list) and isinstance(after, list | tuple) and len(raw) == len(before) == len(after):
             return list(map(patched, raw, before, after))
@@ -73,6 +75,14 @@ def patched(raw: Any, before: Any, after: Any) -> Any:
         if before == after:
             return raw
     return as_json_value(after)
+
+
+def _as_copy_of(model: BaseModel, dumped: dict[str, Any]) -> Any:
+    """What a guard made from `model_dump()`, as a copy of the model. A default that it left alone then stays one."""
+    original = model.model_dump(warnings=False)
+    if not original.keys() == dumped.keys() == _fields(model).keys():
+        return dumped
+    return model.model_copy(update={name: value for name, value in dumped.items() if value != original[name]})
 
 
 def _patched_fields(
