@@ -43,12 +43,6 @@ class DeferredTools:
         self._calls = calls
         self._results = results
 
-    def forget(self) -> None:
-        """Begin a step. Some models number the calls of each response from zero."""
-        self._state.edited.clear()
-        self._state.edits.clear()
-        self._state.is_unrecorded = False
-
     async def watch(self, ctx: RunContext[Any], events: AsyncIterable[AgentStreamEvent]) -> AsyncIterator[Any]:
         """Guard what a handler of deferred calls gets and gives. It has no hook, but events carry its very objects."""
         async for event in events:
@@ -80,21 +74,24 @@ class DeferredTools:
             requests.metadata[call.tool_call_id] = asked.metadata or {}
         except Refused as refusal:  # The run is over, so the model cannot be told. The end user gets no instruction.
             raise ToolBlocked(call.tool_name, None if refusal.is_retry else refusal.message) from None
-        if (verdict := self._calls.verdicts.get(call.tool_call_id)) is None:
+        step, run, call_id = self._calls.step, self._state.run, call.tool_call_id
+        if (verdict := step.verdicts.get(call_id)) is None:
             return call
-        run, call_id = self._state.run, call.tool_call_id
-        if is_external and run.tool(call.tool_name).is_revealed:
-            return _with_args(requests, call, (await run.release(verdict)).typed)
-        if not is_external and run.tool(call.tool_name).enforces('tool_call'):
-            run.show(part_of(call), verdict.raw)
-        if call_id in self._state.edited:
-            self._state.edits[call_id] = verdict.raw
-        is_changed = verdict.is_changed or call_id in self._state.edits
-        return _with_args(requests, call, verdict.call.args) if is_changed else call
+        if is_external:
+            args = await self._calls.real_args(call_id, verdict.call.args)
+            return _with_args(requests, call, args) if verdict.is_changed or verdict.revealed else call
+        if run.tool(call.tool_name).enforces('tool_call') and run in step.own_verdicts[call_id]:
+            run.show(part_of(call), step.own_verdicts[call_id][run].raw)
+        if call_id in step.new_edits:
+            step.kept_edits[call_id] = verdict.raw if verdict.is_redacted else step.new_edits[call_id]
+        if not (verdict.is_changed or call_id in step.kept_edits):
+            return call
+        # Not the validated form: a person may send these back as their edit, to be converted again.
+        return dataclasses.replace(_with_args(requests, call, verdict.call.args), args=verdict.raw)
 
     def _as_asked(self, event: FunctionToolCallEvent) -> FunctionToolCallEvent:
         """The event of a call that a guard asks about, with the final arguments. A chat UI shows the person these."""
-        verdict = self._calls.verdicts.get(event.part.tool_call_id)
+        verdict = self._calls.step.verdicts.get(event.part.tool_call_id)
         if not isinstance(verdict, Ask) or verdict.raw == decode(event.part.args):
             return event
         return dataclasses.replace(event, part=dataclasses.replace(event.part, args=verdict.raw))
@@ -103,7 +100,7 @@ class DeferredTools:
         """A copy for the run's span."""
         masked, verdicts = (
             dataclasses.replace(requests, validated_args=dict(requests.validated_args)),
-            self._calls.verdicts,
+            self._calls.step.verdicts,
         )
         masked.calls = [
             _with_args(masked, call, verdicts[call.tool_call_id].call.args) if call.tool_call_id in verdicts else call
@@ -159,16 +156,15 @@ class DeferredTools:
 
     async def _approved(self, call: ToolCallPart, approval: ToolApproved) -> ToolApproved:
         """Report an approval. If it is for a person's earlier edit, give the SDK that edit again."""
-        state = self._state
-        await state.run.answer(
-            part_of(call), approved=True, edit=approval.override_args, is_unrecorded=state.is_unrecorded
-        )
-        if approval.override_args is not None:
-            self._state.edited.add(call.tool_call_id)
-        elif (edit := self._state.edits.get(call.tool_call_id)) is not None:
-            self._state.edited.discard(call.tool_call_id)
-            return dataclasses.replace(approval, override_args=edit)
-        return approval
+        state, step, call_id = self._state, self._calls.step, call.tool_call_id
+        kept = step.kept_edits.get(call_id)
+        edit = None if approval.override_args is kept else approval.override_args  # Another policy may have put it in.
+        await state.run.answer(part_of(call), approved=True, edit=edit, is_unrecorded=state.is_unrecorded)
+        if edit is not None:
+            step.new_edits[call_id] = edit
+            return approval
+        step.new_edits.pop(call_id, None)
+        return approval if kept is None else dataclasses.replace(approval, override_args=kept)
 
     def _guards_results(self, name: str) -> bool:
         return self._state.run.tool(name).covers('tool_result')
@@ -185,7 +181,7 @@ class DeferredTools:
             part.outcome, part.retry = 'failed', None
 
     def _info(self, call: ToolCallPart) -> ToolCallInfo:
-        verdict = self._calls.verdicts.get(call.tool_call_id)
+        verdict = self._calls.step.verdicts.get(call.tool_call_id)
         return info_of(call) if verdict is None else verdict.call
 
 

@@ -94,7 +94,8 @@ class GuardedRun(OwnCapability):
         self._is_watched = may_cut_short(ctx.usage_limits)
         for other in ctx.capabilities.values():
             self._is_watched |= other is not self and sees_responses(other)
-            state.siblings += (other.state,) if other is not self and isinstance(other, GuardedRun) else ()
+        states = [other.state for other in ctx.capabilities.values() if isinstance(other, GuardedRun)]
+        state.join(states if state in states else [*states, state])  # A wrapper capability hides it.
         self.prompts.adopt(ctx)
         try:
             result = await handler()

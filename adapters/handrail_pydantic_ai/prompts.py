@@ -28,7 +28,6 @@ from handrail_pydantic_ai.state import RunState
 OnInputBlock = Literal['answer', 'raise']
 
 _SAVED: Final = 'handrail'
-"""The key in a paused response's metadata under which the core's state waits."""
 _SERVER_HELD: Final = ('openai_conversation_id', 'openai_previous_response_id')
 
 
@@ -44,6 +43,11 @@ class Prompts:
         self._reads = state.policy.follows_conversation or state.policy.covers('input')
         self._settled: dict[int, tuple[Any, Any]] = {}
         """By `id`, the SDK's parts that are fit to send, each with its content as it was then."""
+
+    @property
+    def _key(self) -> str:
+        """Where in a paused response's metadata this policy's state waits."""
+        return f'{_SAVED} {self._state.position + 1}' if self._state.position else _SAVED
 
     def settle(self, *messages: ModelMessage) -> None:
         for message in messages:
@@ -69,9 +73,9 @@ class Prompts:
         if self._state.refusal is not None:
             return
         if node.deferred_tool_results is not None and (paused := last_response(ctx.messages)) is not None:
-            self._run.resume(saved := (paused.metadata or {}).get(_SAVED, {}))
+            self._run.resume(saved := (paused.metadata or {}).get(self._key, {}))
             self._state.is_unrecorded = not saved and paused.run_id is None
-            self._state.edits.update(saved.get('edits', {}))
+            self._state.calls.kept_edits.update(saved.get('edits', {}))
             self._state.unhooked = saved.get('unhooked', ())
         if self._state.policy.reads_history and any(_is_compacted(message) for message in ctx.messages):
             self._run.settings.history_is_complete = False
@@ -174,10 +178,10 @@ class Prompts:
         """Save the core's state in the history, where a resumed run finds it."""
         saved = self._run.dump(read_messages(ctx.messages))
         saved.pop('conversation', None)  # Each message has it.
-        own = {'edits': dict(self._state.edits), 'unhooked': list(self._state.unhooked)}
+        own = {'edits': dict(self._state.calls.kept_edits), 'unhooked': list(self._state.unhooked)}
         saved |= {key: value for key, value in own.items() if value}
         if saved and (paused := last_response(ctx.messages)) is not None:
-            paused.metadata = {**(paused.metadata or {}), _SAVED: saved}
+            paused.metadata = {**(paused.metadata or {}), self._key: saved}
 
     def _note_refusal(self) -> None:
         self._state.raise_failure()
@@ -204,7 +208,8 @@ class Prompts:
 def has_open_questions(messages: Sequence[ModelMessage]) -> bool:
     """Whether a history ends in a pause at which a policy noted what a person was shown."""
     paused = last_response(messages)
-    return paused is not None and 'asked' in (paused.metadata or {}).get(_SAVED, {})
+    notes = (paused.metadata or {}) if paused is not None else {}
+    return any(key.startswith(_SAVED) and isinstance(note, dict) and 'asked' in note for key, note in notes.items())
 
 
 def _content_of(part: Any) -> Any:

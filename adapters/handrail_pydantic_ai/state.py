@@ -7,6 +7,7 @@ from pydantic_ai import RunContext
 from pydantic_ai.models import ModelRequestParameters
 
 from handrail import InputBlocked, Policy
+from handrail_pydantic_ai.step_calls import StepCalls
 
 
 class RunState:
@@ -24,17 +25,21 @@ class RunState:
     """The native and output tools that the policy names. Only a request shows them, so a pause saves them."""
     is_unrecorded = False
     """Whether the paused history has come back from a client that drops what was saved in it."""
-    siblings: tuple['RunState', ...] = ()
-    """Those of any other `Guardrails` on this run."""
 
     def __init__(self, policy: Policy, ctx: RunContext[Any]) -> None:
         self.policy = policy
         self.run = policy.start(deps=ctx.deps, conversation_id=ctx.conversation_id, run_id=ctx.run_id)
-        self.edits: dict[str, dict[str, Any]] = {}
-        """By call id, a person's own arguments for a call that has paused again. The SDK forgets them."""
-        self.edited: set[str] = set()
-        """The calls whose arguments a person has just edited."""
+        self.calls = StepCalls()
+        self.siblings: Sequence[RunState] = ()
+        """Those of any other `Guardrails` on this run."""
+        self.position = 0
+        """Its place among them."""
         self.enter(ctx)
+
+    def join(self, states: Sequence['RunState']) -> None:
+        """Take its place among the states of all the `Guardrails` on this run."""
+        self.siblings = [state for state in states if state is not self]
+        self.position, self.calls = states.index(self), states[0].calls
 
     def enter(self, ctx: RunContext[Any]) -> None:
         """Note the latest context, which guards get as `ctx.native`."""

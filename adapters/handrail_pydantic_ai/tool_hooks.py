@@ -35,14 +35,14 @@ class GuardedToolRun(GuardedRun):
 
     def begin_step(self, ctx: RunContext[Any], parameters: ModelRequestParameters | None) -> None:
         super().begin_step(ctx, parameters)
-        self.calls.forget()
-        self.deferred.forget()
+        self.calls.step.forget()
+        self.state.is_unrecorded = False
         self.results.judged.clear()
 
     async def before_tool_validate(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: RawToolArgs
     ) -> RawToolArgs:
-        self.calls.names[call.tool_call_id], self.calls.written[call.tool_call_id] = call.tool_name, args
+        self.calls.step.names[call.tool_call_id], self.calls.step.written[call.tool_call_id] = call.tool_name, args
         return args
 
     async def on_tool_validate_error(
@@ -58,7 +58,7 @@ class GuardedToolRun(GuardedRun):
     async def after_tool_validate(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: dict[str, Any]
     ) -> dict[str, Any]:
-        self.calls.valid[call.tool_call_id] = Snapshot(args)
+        self.calls.step.valid[call.tool_call_id] = Snapshot(args)
         return args
 
     async def wrap_tool_validate(

@@ -64,10 +64,17 @@ class GuardedToolset(WrapperToolset[Any]):
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
         call_id = ctx.tool_call_id or ''
-        called = self.calls.names.get(call_id, name)
+        called = self.calls.step.names.get(call_id, name)
         if self.offered.trace(called, name):
-            self.calls.verdicts.pop(call_id, None)
+            self.calls.step.verdicts.pop(call_id, None)
         args = await self.calls.judge_if_changed(ctx, called, tool_args, tool)
-        real = await self.calls.real_args(call_id, args)
+        real = args if _holds_another(self.wrapped) else await self.calls.real_args(call_id, args)
         call = ToolCallInfo(called, args, call_id)
         return await self.results.guard(ctx, call, lambda: self.wrapped.call_tool(name, real, ctx, tool))
+
+
+def _holds_another(toolset: AbstractToolset[Any]) -> bool:
+    """Whether another policy's wrapper is further in. Only the innermost may pass real values on."""
+    return isinstance(toolset, GuardedToolset) or (
+        isinstance(toolset, WrapperToolset) and _holds_another(toolset.wrapped)
+    )

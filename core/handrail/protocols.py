@@ -6,6 +6,8 @@
 `reads_text`   It can judge a plain string even where the answer is a typed object. Implied by the other traits.
 `scans`        It takes any value, judges each string in it alone, reads no history and is thread-safe. The core
                hands it a whole history as one list, and runs it in a worker thread when a value is large.
+`parses`       Its verdict rests on an argument's syntax, and it has no effects. It is asked again about the real values
+               that a revealed tool will get.
 `stages`       The stages at which it makes sense. Any other is refused at construction.
 `watches`      The names of tools that it looks for in history. They are checked as those in `tools=` are.
 `__name__`     Its name in decisions, spans and errors.

@@ -6,6 +6,7 @@ import pytest
 
 from handrail import GuardrailResult, OutputBlocked, OutputGuardrail, Policy, ToolGuardrail
 from handrail_detectors import (
+    Pseudonymize,
     after_reading,
     allowed_arguments,
     allowed_commands,
@@ -16,7 +17,7 @@ from handrail_detectors import (
     require_approval,
 )
 from tests.conformance.drivers import ToolError
-from tests.conformance.support import LOOKUP, assert_raised, when
+from tests.conformance.support import LOOKUP, assert_raised, stand_in_from, when
 from tests.provider import Call
 
 REFUSE = GuardrailResult.block('Not that one.')
@@ -187,3 +188,17 @@ async def test_an_allow_list_lets_only_its_own_calls_run(driver, provider, tools
     outcome = await driver.run(driver.agent(Policy(ToolGuardrail(make(otherwise=otherwise))), tools=tools.all), 'Hi')
     assert tools.calls == [('deploy', {'env': good})]
     assert [approval.args['env'] for approval in outcome.approvals] == [bad] * (otherwise == 'approve')
+
+
+@pytest.mark.parametrize(('address', 'runs'), [('pat@example.com', True), ("pat.o'brien@example.com", False)])
+@pytest.mark.parametrize(
+    ('guard', 'text'),
+    [(allowed_commands(['echo'], arg='env'), "echo '{0}; date; {0}'"), (read_only_sql(arg='env'), "SELECT '{0}'")],
+    ids=['commands', 'sql'],
+)
+async def test_a_real_value_cannot_change_what_was_parsed(driver, provider, tools, guard, text, address, runs):
+    provider.play(lambda r: 'Done.' if r.tool_results else Call('deploy', {'env': text.format(stand_in_from(r))}))
+    policy = Policy(Pseudonymize(reveal_to=['deploy']), ToolGuardrail(guard))
+    await driver.run(driver.agent(policy, tools=tools.all), address)
+    assert tools.calls == [('deploy', {'env': text.format(address)})] * runs
+    assert address not in provider.last

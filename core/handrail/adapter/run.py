@@ -324,7 +324,7 @@ class Run:
         await self._ending_the_run(self._tools.records.answer(call, self.tool(call.tool), approved=approved))
 
     async def invalid(self, call: Part) -> None:
-        """Note that the SDK has found a call's arguments invalid, so that `call` will not be asked about it."""
+        """Note that a call will not run, since the SDK has found it invalid or another policy has refused it."""
         self._requests.not_run[call.call_id] = call.tool
         await self._ending_the_run(self._tools.records.report_unjudged(call))
 

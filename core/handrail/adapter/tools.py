@@ -37,6 +37,8 @@ class Proceed:
     """The arguments with real values for stand-ins. Only the tool gets these, through `run.release`."""
     is_changed: bool = False
     """Whether `call` differs from the model's own."""
+    is_redacted: bool = False
+    """Whether a redactor made a change, so that the arguments as they were written should not be stored."""
     revealed: tuple[str, ...] = ()
     """The kinds of value that `real` has in place of stand-ins."""
 
@@ -148,10 +150,11 @@ class Tools:
             return refusal
 
         call = ToolCallInfo(call.name, arguments.typed, call.tool_call_id)
-        verdict = Proceed(call, arguments.raw, arguments, decision.replaced)
+        is_redacted = any(label.is_redactor and outcome == 'replace' for label, outcome, *_ in decision.marks)
+        verdict = Proceed(call, arguments.raw, arguments, decision.replaced, is_redacted)
         if decision.action == 'approve':
             self.approvals.ask(part, arguments.raw, decision)
-            verdict = Ask(call, arguments.raw, arguments, decision.replaced, reason=decision.message)
+            verdict = Ask(call, arguments.raw, arguments, decision.replaced, is_redacted, reason=decision.message)
         return await self._reveal(verdict, parameters)  # An unknown stand-in fails before a person is asked.
 
     async def release(self, verdict: Proceed) -> Arguments:
@@ -175,7 +178,7 @@ class Tools:
             return real.typed
 
         decision = self._checker.allowed('tool_call', dataclasses.replace(verdict.call, args=real.raw))
-        await self._checker.unmasker.reveal(decision, fit)
+        await self._checker.reveal(verdict.call, decision, fit)
         if decision.refused and (refusal := await self._settle(decision, verdict.call, is_instruction=True)):
             return refusal
         return dataclasses.replace(verdict, real=real, revealed=decision.revealed)

@@ -28,6 +28,9 @@ if TYPE_CHECKING:
 # These reach the end user, so they repeat nothing of the instruction that was meant for the model.
 CANNOT_RETRY: Final = 'The answer was rejected, and this run cannot ask again.'
 _NO_RETRIES_LEFT: Final = 'The {} was rejected, with no retries left.'
+_CHANGED_BY_REVEAL: Final = (
+    'Blocked: the real value of a stand-in changes what this call does. Pass or quote it another way.'
+)
 
 
 @dataclasses.dataclass(slots=True)
@@ -154,7 +157,7 @@ class Checker:
         if stage == 'output':
             await self.unmasker.restore(real)
         elif stage == 'tool_call' and self.tools.rules(value.name).is_revealed:
-            await self.unmasker.reveal(real, None)
+            await self.reveal(value, real, None)
         if (await self.report(real)).action != 'allow':
             decision.settle(
                 real.decider if real.refused else decision.decider or real.decider, real.action, real.message
@@ -162,6 +165,25 @@ class Checker:
             decision.value, decision.revealed = real.value, real.revealed
             decision.replaced |= real.replaced
         return decision
+
+    async def reveal(self, call: ToolCallInfo, decision: Decision, validate: Validator | None) -> None:
+        """Put real values into the arguments that `decision` holds, or make it a block.
+
+        A quote in a real value could turn a command or a query that a guard has parsed into another.
+        """
+        assert self.unmasker is not None
+        shown = dataclasses.replace(call, args=decision.value)
+        await self.unmasker.reveal(decision, validate)
+        for step in self.tools.rules(call.name).steps['tool_call'] if decision.revealed else ():
+            if step.parses and not step.shadow:
+                real = dataclasses.replace(call, args=decision.value)
+                if await self._allows(step, shown) and not await self._allows(step, real):
+                    decision.settle(step.label, 'block', _CHANGED_BY_REVEAL)
+                    decision.value, decision.revealed = shown.args, ()
+                    return
+
+    async def _allows(self, step: Step, call: ToolCallInfo) -> bool:
+        return (await self.judge('tool_call', (step,), call)).action == 'allow'
 
     async def restore(self, answer: Any) -> Any:
         """An answer with real values for its stand-ins. Each kind that the caller gets is reported once in a run."""
