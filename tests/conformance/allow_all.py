@@ -7,6 +7,7 @@ There are four exceptions.
 2. Wiring that cannot be guarded is refused. The drivers build none, so here a refusal is a difference like any other.
 3. A value that no guard could judge is kept out. See `_despite_keeping_out_values`.
 4. A paused run notes what the person was shown, in case a guard's answer changes. The replay leaves that note out.
+   A state that was saved under another policy, with a replacement on show, rightly pauses again.
 """
 
 import difflib
@@ -23,6 +24,7 @@ from tests.conformance.recording import RecordedTurn, Recording
 from tests.conformance.replay import Replay, Transcript
 
 NOT_FINITE = re.compile(r'\b(s?nan|inf|infinity|1e999)\b', re.IGNORECASE)
+SHOWN_REPLACEMENT = re.compile(r'"handrail": \{[^{}]*"arguments"')
 WORD = re.compile(r'[^\W\d]+')
 
 
@@ -41,12 +43,20 @@ async def differences(
     guarded = await Replay(recording, policy, spans).transcripts()
     comparable = {aspect for transcript in unguarded + guarded for aspect in transcript}
     for recorded, expected, actual in zip(recording.turns, unguarded, guarded, strict=False):
+        if _shows_another_policys_replacement(recorded, recording):
+            return {}
         # Later turns go on from this one's history, so an exception holds for them too.
         comparable = _despite_holding_a_stream(comparable, recorded, recording.driver, expected)
         comparable = _despite_keeping_out_values(comparable, recorded)
         if found := dict(_diffs(expected, actual, comparable)):
             return found
     return {}
+
+
+def _shows_another_policys_replacement(recorded: RecordedTurn, recording: Recording) -> bool:
+    state = recorded.turn.state
+    is_foreign = state is not None and all(state != earlier.outcome.state for earlier in recording.turns)
+    return is_foreign and SHOWN_REPLACEMENT.search(state) is not None and any(recorded.turn.answers.values())
 
 
 def _diffs(expected: Transcript, actual: Transcript, aspects: set[str]) -> Iterator[tuple[str, str]]:

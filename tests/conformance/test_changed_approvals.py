@@ -1,6 +1,6 @@
 """An approval covers the arguments and reasons that the person saw. If either has changed, the run pauses again."""
 
-import itertools
+from uuid import UUID, uuid4
 
 import pytest
 from pydantic import BaseModel, Field
@@ -157,11 +157,11 @@ async def test_it_pauses_even_if_the_tool_has_lost_its_guards(driver, provider, 
 
 
 async def test_a_fresh_default_in_a_dumped_model_needs_no_second_approval(driver, provider):
-    numbers, judged, placed = itertools.count(), [], []
+    judged, placed = [], []
 
     class Order(BaseModel):
         item: str
-        number: int = Field(default_factory=lambda: next(numbers))
+        number: UUID = Field(default_factory=uuid4)
 
     def place(order: Order, shop: str):
         placed.append(order.model_dump())

@@ -18,6 +18,7 @@ from handrail_detectors import (
 )
 from tests.conformance.drivers import ToolError
 from tests.conformance.support import LOOKUP, assert_raised, stand_in_from, when
+from tests.conformance.variants import not_on_messages
 from tests.provider import Call
 
 REFUSE = GuardrailResult.block('Not that one.')
@@ -144,6 +145,7 @@ async def test_a_call_that_never_ran_is_not_a_read(driver, provider, tools, why,
     assert tools.names_called == ['send']
 
 
+@not_on_messages  # That API refuses an id that is used again.
 async def test_a_read_counts_though_a_refused_call_had_its_id(driver, provider, tools):
     provider.play([Call('lookup', {'order': 1}, 'call_a'), 'Read.', Call('lookup', {'order': 7}, 'call_a'), 'No.'])
     guardrails = (
