@@ -21,6 +21,11 @@ def check_choice(given: object, choices: tuple[str, ...], owner: str, option: st
         raise PolicyError(f'{owner}: `{option}` must be one of {", ".join(map(repr, choices))}.')
 
 
+def check_arg(given: object, owner: str) -> None:
+    if not isinstance(given, str) or not given:
+        raise PolicyError(f'{owner}: `arg` must be the name of an argument.')
+
+
 @contextmanager
 def needs_extra(extra: str, owner: str) -> Iterator[None]:
     """Turn a failed import into a `PolicyError` that names the extra to install."""

@@ -15,6 +15,15 @@ _VERDICTS: Final[dict[Otherwise, tuple[Callable[..., GuardrailResult], str]]] = 
 }
 
 
+class Refusal(Exception):
+    """Ends the reading of an argument. `problem` is a clause; `word` is the text at fault, which no message quotes."""
+
+    def __init__(self, problem: str, word: bytes | str | None = None) -> None:
+        super().__init__(problem)
+        self.problem = problem
+        self.word = word.decode(errors='ignore') if isinstance(word, bytes) else word
+
+
 class Objection:
     """Gives the verdict that `otherwise` chose, worded for the model or for the person who is asked."""
 
@@ -25,3 +34,7 @@ class Objection:
     def __call__(self, problem: str, info: object = None) -> GuardrailResult:
         """`problem` is a clause, such as "the command writes a file". It quotes nothing that the model wrote."""
         return self._verdict(self._wording.format(problem), info=info)
+
+    def to(self, refusal: Refusal, max_word: int) -> GuardrailResult:
+        """The verdict for a refusal, with at most `max_word` characters of its word in `info`."""
+        return self(refusal.problem, {'word': refusal.word[:max_word]} if refusal.word else None)

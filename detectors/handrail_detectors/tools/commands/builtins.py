@@ -6,8 +6,8 @@ from itertools import pairwise
 from typing import Final
 
 from handrail_detectors.tools.commands import refusals
-from handrail_detectors.tools.commands.refusals import Refusal
 from handrail_detectors.tools.commands.words import OWN_VARIABLE, Word
+from handrail_detectors.tools.otherwise import Refusal
 
 _STATUS_OR_PATH: Final = re.compile(r'\$[?#]|(?:~|"\$\w+"|"\$\{\w+\}")[\w./-]*')
 _ASSIGNING_FORMAT: Final = re.compile(r'%[^A-Za-z%]*+[hjlLtz]*+n')

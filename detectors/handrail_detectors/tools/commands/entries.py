@@ -7,8 +7,8 @@ from typing import Final
 
 from handrail.errors import PolicyError
 from handrail_detectors.tools.commands import refusals
-from handrail_detectors.tools.commands.refusals import Refusal
 from handrail_detectors.tools.commands.words import Word
+from handrail_detectors.tools.otherwise import Refusal
 
 _PLAIN_WORDS: Final = re.compile(r"""(?:\[(?= |\Z))?(?:[^;&|<>()'"`$\\*?\[{~#]|(?<=\w)[~#]|'[^']*'|"[^"$`\\]*")*+""")
 _ASSIGNMENT: Final = re.compile(r'\w+\+?=')

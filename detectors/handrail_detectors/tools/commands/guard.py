@@ -4,17 +4,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Final
 
 from handrail.calls import ToolCallInfo
-from handrail.errors import PolicyError
 from handrail.verdicts import ALLOW, GuardrailResult
-from handrail_detectors.options import needs_extra, strings_in
+from handrail_detectors.options import check_arg, needs_extra, strings_in
 from handrail_detectors.tools.commands import refusals
 from handrail_detectors.tools.commands.builtins import check_builtin
 from handrail_detectors.tools.commands.entries import Entries
-from handrail_detectors.tools.commands.refusals import Refusal
 from handrail_detectors.tools.commands.words import Word
-from handrail_detectors.tools.otherwise import Objection, Otherwise
+from handrail_detectors.tools.otherwise import Objection, Otherwise, Refusal
 
 _NAME: Final = 'allowed_commands'
+_MAX_WORD: Final = 100
 _SHELLS: Final = frozenset(folder + name for folder in ('', '/bin/', '/usr/bin/') for name in ('bash', 'dash', 'sh'))
 _LISTS_OF_SCRIPTS: Final = ('commands', 'cmds', 'scripts')
 
@@ -28,8 +27,7 @@ def allowed_commands(
     that write a file, and text that does not parse get the `otherwise` verdict. Needs the `commands` extra.
     """
     entries = Entries(strings_in(commands, _NAME, 'commands'))
-    if not isinstance(arg, str) or not arg:
-        raise PolicyError(f'{_NAME}: `arg` must be the name of an argument.')
+    check_arg(arg, _NAME)
     objection = Objection(otherwise, _NAME)
     with needs_extra('commands', _NAME):
         from handrail_detectors.tools.commands.simple_commands import simple_commands
@@ -58,7 +56,7 @@ class _AllowedCommands:
                 self._entries.check(command)
                 check_builtin(command)
         except Refusal as refusal:
-            return self._objection(refusal.problem, {'word': refusal.word} if refusal.word else None)
+            return self._objection.to(refusal, _MAX_WORD)
         return ALLOW
 
     def _commands_in(self, given: object) -> Iterator[list[Word]]:

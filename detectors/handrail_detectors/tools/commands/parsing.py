@@ -10,7 +10,7 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 from handrail_detectors.tools.commands import refusals
-from handrail_detectors.tools.commands.refusals import Refusal
+from handrail_detectors.tools.otherwise import Refusal
 
 # Another package may have installed an older one, whose progress callback crashes the interpreter.
 if [int(number) for number in version('tree-sitter').split('.')[:2]] < [0, 27]:

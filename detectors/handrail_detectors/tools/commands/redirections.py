@@ -3,8 +3,8 @@
 from typing import Final
 
 from handrail_detectors.tools.commands import refusals
-from handrail_detectors.tools.commands.refusals import Refusal
 from handrail_detectors.tools.commands.words import Operator, Word
+from handrail_detectors.tools.otherwise import Refusal
 
 _OUTPUTS: Final = frozenset({'>', '>>', '>|', '>&', '&>', '&>>'})
 _INPUTS: Final = frozenset({'<', '<&', '<<', '<<-', '<<<'})

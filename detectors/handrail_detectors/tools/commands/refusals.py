@@ -5,7 +5,6 @@ from typing import Final
 MAX_LENGTH: Final = 32_768
 MAX_DEPTH: Final = 20
 MAX_PIPES: Final = 1000
-_MAX_WORD: Final = 100
 
 TOO_LONG: Final = f'the command is longer than {MAX_LENGTH:,} characters'
 TOO_DEEP: Final = f'the command nests more than {MAX_DEPTH} levels deep'
@@ -41,12 +40,3 @@ TEST: Final = 'a test could be made to evaluate a variable (put each expansion i
 PRINTF: Final = 'printf could be made to set a variable (write its format out, with no expansion, -v or %n)'
 READ: Final = 'read may take only -r, and names of lower-case letters and digits'
 EXPANDED_NAME: Final = "a command's first words hold an expansion or a wildcard (write them out)"
-
-
-class Refusal(Exception):
-    """Ends the reading of a command. `word` is the text at fault, which no message may quote."""
-
-    def __init__(self, problem: str, word: bytes | str = '') -> None:
-        super().__init__(problem)
-        self.problem = problem
-        self.word = (word if isinstance(word, str) else word.decode(errors='ignore'))[:_MAX_WORD]

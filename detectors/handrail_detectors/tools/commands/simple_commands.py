@@ -6,9 +6,9 @@ from typing import Final
 
 from handrail_detectors.tools.commands import refusals
 from handrail_detectors.tools.commands.redirections import REDIRECTIONS, check_redirection
-from handrail_detectors.tools.commands.refusals import Refusal
 from handrail_detectors.tools.commands.tokens import tokenize
 from handrail_detectors.tools.commands.words import OWN_VARIABLE, Operator, Token, Word
+from handrail_detectors.tools.otherwise import Refusal
 
 # Any other reserved word is taken for a program's name, which no entry may have.
 _BEFORE_COMMAND: Final = frozenset({'!', '{', '(', 'if', 'then', 'elif', 'else', 'while', 'until', 'do'})

@@ -15,8 +15,8 @@ from tree_sitter import Node
 from handrail_detectors.tools.commands import lexical_rules as rules
 from handrail_detectors.tools.commands import refusals
 from handrail_detectors.tools.commands.parsing import Leaf, encode, leaves, parse
-from handrail_detectors.tools.commands.refusals import Refusal
 from handrail_detectors.tools.commands.words import Operator, Token, Word
+from handrail_detectors.tools.otherwise import Refusal
 
 _WORD_PARTS: Final = frozenset({Leaf.UNQUOTED, Leaf.SINGLE_QUOTED, Leaf.DOUBLE_QUOTED, Leaf.SUBSTITUTION})
 _CONTINUATION: Final = b'\\\n'

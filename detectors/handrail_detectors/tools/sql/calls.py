@@ -7,11 +7,11 @@ from typing import Final
 from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
+from handrail_detectors.tools.otherwise import Refusal
 from handrail_detectors.tools.sql.dialects import Dialect, ascii_lower, postgres_name, words
 from handrail_detectors.tools.sql.functions import CATALOG_FUNCTIONS, FUNCTIONS
 from handrail_detectors.tools.sql.names import Part, parts_of_entry, parts_of_nodes
 from handrail_detectors.tools.sql.parsing import Statement
-from handrail_detectors.tools.sql.refusal import Refusal
 from handrail_detectors.tools.sql.syntax import KEYWORDS, TYPES
 
 _MAY_PRECEDE_BRACKETS: Final = KEYWORDS | TYPES

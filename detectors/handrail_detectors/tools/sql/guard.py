@@ -4,12 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import Final
 
 from handrail.calls import ToolCallInfo
-from handrail.errors import PolicyError
 from handrail.verdicts import ALLOW, GuardrailResult
-from handrail_detectors.options import needs_extra, strings_in
-from handrail_detectors.tools.otherwise import Objection, Otherwise
+from handrail_detectors.options import check_arg, needs_extra, strings_in
+from handrail_detectors.tools.otherwise import Objection, Otherwise, Refusal
 from handrail_detectors.tools.sql.dialects import DialectName, dialect_named
-from handrail_detectors.tools.sql.refusal import Refusal
 
 _MAX_WORD: Final = 200
 
@@ -27,8 +25,7 @@ def read_only_sql(
     With no `dialect`, the query must be safe on any of the engines. `functions` may be called besides the
     built-in ones that are free of effects. Write each of `tables` and `functions` as a query would.
     """
-    if not isinstance(arg, str) or not arg:
-        raise PolicyError('read_only_sql: `arg` must be the name of an argument.')
+    check_arg(arg, 'read_only_sql')
     objection = Objection(otherwise, 'read_only_sql')
     rules = dialect_named(dialect)
     listed = None if tables is None else strings_in(tables, 'read_only_sql', 'tables')
@@ -55,5 +52,5 @@ class _ReadOnlySql:
         try:
             self._check(query)
         except Refusal as refusal:
-            return self._objection(refusal.problem, {'word': refusal.word[:_MAX_WORD]} if refusal.word else None)
+            return self._objection.to(refusal, _MAX_WORD)
         return ALLOW

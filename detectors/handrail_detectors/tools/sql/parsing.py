@@ -19,9 +19,10 @@ from sqlglot.parsers.sqlite import SQLiteParser
 from sqlglot.tokenizer_core import Token, TokenType
 
 from handrail.errors import PolicyError
+from handrail_detectors.tools.otherwise import Refusal
 from handrail_detectors.tools.sql.dialects import Dialect, words
 from handrail_detectors.tools.sql.names import Part
-from handrail_detectors.tools.sql.refusal import NOT_A_READ, UNPARSED, Refusal
+from handrail_detectors.tools.sql.refusal import NOT_A_READ, UNPARSED
 
 MAX_DEPTH: Final = 24
 TYPE_TOKEN: Final = 'type_token'

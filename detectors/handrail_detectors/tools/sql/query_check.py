@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Final
 
+from handrail_detectors.tools.otherwise import Refusal
 from handrail_detectors.tools.sql.calls import CallCheck
 from handrail_detectors.tools.sql.dialects import Dialect
 from handrail_detectors.tools.sql.inspection import check_not_inspection
 from handrail_detectors.tools.sql.parsing import check_sqlglot, parse
-from handrail_detectors.tools.sql.refusal import Refusal
 from handrail_detectors.tools.sql.spelling import respell
 from handrail_detectors.tools.sql.syntax import check_syntax
 from handrail_detectors.tools.sql.tables import TableCheck

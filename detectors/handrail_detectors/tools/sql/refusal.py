@@ -1,4 +1,4 @@
-"""How each step of the check says no."""
+"""Why a query is refused, where several steps of the check give the same reason."""
 
 from collections.abc import Sequence
 from typing import Final
@@ -8,15 +8,6 @@ NOT_A_READ: Final = 'the query must only read; send one SELECT, with no write, I
 UNKNOWN_SYNTAX: Final = 'the query uses syntax or a type that is not known to only read; write it in plainer SQL'
 
 _MOST_TABLES_NAMED: Final = 20
-
-
-class Refusal(Exception):
-    """`problem` is a clause for the model. `word` is the part of the query at fault, and stays out of `args`."""
-
-    def __init__(self, problem: str, word: str | None = None) -> None:
-        super().__init__(problem)
-        self.problem = problem
-        self.word = word
 
 
 def naming_tables(tables: Sequence[str]) -> str:

@@ -8,8 +8,9 @@ import re
 from functools import cache
 from typing import Final
 
+from handrail_detectors.tools.otherwise import Refusal
 from handrail_detectors.tools.sql.dialects import Dialect
-from handrail_detectors.tools.sql.refusal import UNKNOWN_SYNTAX, Refusal
+from handrail_detectors.tools.sql.refusal import UNKNOWN_SYNTAX
 
 STRING_CONTENT: Final = '\0'
 """What every string holds after `respell`. No name can hold it, so a string that is used as a name shows."""

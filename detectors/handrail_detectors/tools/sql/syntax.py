@@ -6,9 +6,10 @@ from typing import Final
 from sqlglot import exp
 from sqlglot.tokenizer_core import TokenType
 
+from handrail_detectors.tools.otherwise import Refusal
 from handrail_detectors.tools.sql.dialects import Dialect, ascii_lower, words
 from handrail_detectors.tools.sql.parsing import Statement
-from handrail_detectors.tools.sql.refusal import NOT_A_READ, UNKNOWN_SYNTAX, Refusal
+from handrail_detectors.tools.sql.refusal import NOT_A_READ, UNKNOWN_SYNTAX
 
 # By exact name, so that a subclass which a later sqlglot adds is not taken on trust.
 _NODES: Final = words("""

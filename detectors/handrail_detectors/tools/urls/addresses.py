@@ -27,7 +27,7 @@ MAX_AUTHORITY: Final = 2000
 
 _KNOWN_SCHEMES: Final = frozenset({*WEB_PORTS, *HOSTLESS_SCHEMES, *MAIL_SCHEMES})
 _CONTROLS_AND_SPACE: Final = ''.join(map(chr, range(0x21)))
-_TAB_OR_NEWLINE = re.compile('[\t\r\n]')
+TAB_OR_NEWLINE = re.compile('[\t\r\n]')
 _START = re.compile(r'([A-Za-z][A-Za-z0-9+.\t\r\n-]*+):|[/\\][\t\r\n]*+[/\\]')
 _AUTHORITY = re.compile('[^/?#]*+')
 # The shape on which browsers, urllib, httpx and curl agree. What the host is, only the parser says.
@@ -84,7 +84,7 @@ def addresses_of(url: str, *, any_scheme: bool = True) -> Iterator[Address]:
     start = _START.match(url)
     if start is None:
         return
-    scheme = _TAB_OR_NEWLINE.sub('', start[1] or '').lower()
+    scheme = TAB_OR_NEWLINE.sub('', start[1] or '').lower()
     rest = url[start.end() :] if scheme else url
     if scheme in HOSTLESS_SCHEMES:
         if not (scheme == 'data' and RASTER_IMAGE.match(rest)):

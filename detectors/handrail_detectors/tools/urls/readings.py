@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from handrail.values import Texts
 from handrail_detectors.tools.urls.addresses import (
+    TAB_OR_NEWLINE,
     Address,
     addresses_of,
     authority_at,
@@ -38,7 +39,6 @@ _URL_START = re.compile(
 )
 _SCHEME = re.compile('[A-Za-z][A-Za-z0-9+.-]*+:')
 _SPLIT_SLASHES = re.compile(r'[/\\][\t\r\n]++[/\\]')
-_TAB_OR_NEWLINE = re.compile('[\t\r\n]')
 _ENDS_IN_RUNNING_TEXT = re.compile('[ \t\r\n<]')
 _LAX_HOST = re.compile(r'@|^[^ \t\r\n<]*+$|^[^ \t\r\n<]*+[^ .]++\.[^ ]++$')
 _NEXT_URL = re.compile(r'(?<!\s)\s++https?:$')
@@ -121,7 +121,7 @@ def _as_whole_url(text: str) -> Iterator[Address]:
 
     A client drops tabs and line breaks, and takes all before an `@` for a user name, spaces included.
     """
-    joined = _TAB_OR_NEWLINE.sub('', text)
+    joined = TAB_OR_NEWLINE.sub('', text)
     if not (_URL_START.match(joined) or _SPLIT_SLASHES.match(text)):
         return
     scheme, slashes, rest = text.partition('//')
