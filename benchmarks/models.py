@@ -1,7 +1,7 @@
 """`classifier` and `on_topic` with real models, on public data.
 
-The folder `models` in --material holds the exported models and the clones that docs/classifiers.md lists. The peer
-needs torch and transformers, which are too large for requirements.txt.
+The folder `models` in --material holds the exported models and the clones that docs/reference/classifiers.md lists.
+The peer needs torch and transformers, which are too large for requirements.txt.
 """
 
 import csv

@@ -10,7 +10,7 @@ import pytest
 from tests.doc_samples import samples
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / 'README.md', *sorted((ROOT / 'docs').glob('*.md'))]
+PAGES = [ROOT / 'README.md', *sorted((ROOT / 'docs').rglob('*.md'))]
 # `make test-models` runs the samples of classifiers.md, which download a model.
 WITH_CODE = [
     page

@@ -1,4 +1,4 @@
-"""What an adapter needs of the core: parts in, edits out. docs/adapters.md has a complete example."""
+"""What an adapter needs of the core: parts in, edits out. docs/reference/adapters.md has a complete example."""
 
 from handrail.adapter.answer_formats import NO_TEXT, TEXT, Answer, AnswerFormat, unfenced
 from handrail.adapter.arguments import Arguments, Parameters, decode

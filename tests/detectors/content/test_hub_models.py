@@ -84,7 +84,7 @@ print(on_topic({ORDERS}, {OTHERS}, model={MODEL!r}, revision={revision!r})('Expl
 @pytest.mark.usefixtures('orders')
 def test_the_manuals_samples_run(tmp_path):
     root = Path(__file__).parents[3]
-    command = [sys.executable, '-m', 'tests.doc_samples', root / 'docs/classifiers.md', tmp_path]
+    command = [sys.executable, '-m', 'tests.doc_samples', root / 'docs/reference/classifiers.md', tmp_path]
     # Samples can reach no host, so the fixture has fetched their model.
     environment = {**os.environ, 'HF_HUB_OFFLINE': '1'}
     finished = subprocess.run(command, cwd=root, env=environment, capture_output=True, text=True)

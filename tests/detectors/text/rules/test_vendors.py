@@ -24,7 +24,7 @@ def test_every_rule_has_a_fake_and_there_are_at_least_150():
 
 
 def test_every_rule_is_in_the_manual():
-    page = (Path(__file__).parents[4] / 'docs' / 'rules.md').read_text('utf-8')
+    page = (Path(__file__).parents[4] / 'docs/reference/rules.md').read_text('utf-8')
     assert {rule.name for rule in vendors.RULES} <= set(re.findall(r'`(\w+)`', page))
 
 
