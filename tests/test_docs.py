@@ -1,12 +1,12 @@
 """Every Python sample in the README and the manual runs, and every link between pages leads somewhere."""
 
-import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from tests.doc_links import broken_links, markdown_files
 from tests.doc_samples import samples
 
 ROOT = Path(__file__).parent.parent
@@ -27,8 +27,14 @@ def test_samples_run(page, tmp_path):
     assert finished.returncode == 0, finished.stderr
 
 
-@pytest.mark.parametrize('page', PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize('page', markdown_files(ROOT), ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
-    prose = re.sub(r'`[^`\n]+`', 'code', page.read_text(encoding='utf-8'))
-    targets = re.findall(r'\]\((?!https?:)([^)#]+)[^)]*\)', prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    assert broken_links(page) == []
+
+
+def test_a_missing_file_or_heading_is_noticed(tmp_path):
+    (tmp_path / 'b.md').write_text("# The `on_topic` guard's cost\n## Limits\n## Limits\n```sh\n# Comment\n```\n")
+    good = ['b.md', 'b.md#the-on_topic-guards-cost', 'b.md#limits-1', '#top', 'https://example.com/#gone']
+    bad = ['c.md', 'c.md#limits', 'b.md#limits-2', 'b.md#comment', '#limits']
+    (tmp_path / 'a.md').write_text('# Top\n`[code](d.md)` ' + ' '.join(f'[a]({link})' for link in good + bad))
+    assert broken_links(tmp_path / 'a.md') == bad
