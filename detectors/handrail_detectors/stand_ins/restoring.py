@@ -8,12 +8,11 @@ from dataclasses import dataclass
 from typing import Any, Final, final
 from urllib.parse import quote
 
-from ahocorasick_rs import AhoCorasick, Implementation, MatchKind
-
 from handrail.values import Texts, read_texts
 from handrail.values.field_names import FieldNames
 from handrail_detectors.stand_ins import syntax
 from handrail_detectors.stand_ins.syntax import Spelling
+from handrail_detectors.text.literals import Literals
 
 _STARTS_JSON: Final = re.compile(r'(?:\s*[\[{])+\s*"')
 _PAST_HOST: Final = re.compile(r'://[\w.:@-]*+[/?#][^\s"\'<>()\\]*+')
@@ -33,7 +32,8 @@ class Swaps:
         self._hides_unknown = hides_unknown
         self.kinds: set[str] = set()
         self._stand_ins: dict[str, str] = {}
-        self._finder: AhoCorasick | None = None
+        self._compiled: list[Literals] = []
+        self._uncompiled: list[str] = []
 
     def restore(self, text: str, spellings: Iterable[Spelling], values: Mapping[str, str], before: str = '') -> str:
         """The text with real values. `before` leads up to it."""
@@ -45,7 +45,8 @@ class Swaps:
                 written = _written(values[name], spelled, whole, len(before) + start)
                 self.kinds.add(kind)
                 if written and written not in self._stand_ins:
-                    self._stand_ins[written], self._finder = spelled, None
+                    self._stand_ins[written] = spelled
+                    self._uncompiled.append(written)
             else:
                 written = f'[redacted:{kind}]' if self._hides_unknown and not is_wordy else spelled
             parts += text[done:start], written
@@ -53,14 +54,25 @@ class Swaps:
         return ''.join([*parts, text[done:]])
 
     def find(self, text: str) -> list[tuple[int, int]]:
-        """Where the values are in a text, outside any stand-in."""
+        """Where the values are in a text, outside any stand-in. Of two that overlap, the earlier or longer counts."""
         if not self._stand_ins:
             return []
-        if self._finder is None:
-            values = list(map(_encodable, self._stand_ins))
-            self._finder = AhoCorasick(values, MatchKind.LeftmostLongest, False, Implementation.NoncontiguousNFA)
-        matches = self._finder.find_matches_as_indexes(_encodable(syntax.blanked(text)))
-        return [(start, end) for _, start, end in matches]
+        text = syntax.blanked(text)
+        spans = [span for literals in self._compile() for span in literals.spans_in(text)]
+        kept: list[tuple[int, int]] = []
+        for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
+            if not kept or start >= kept[-1][1]:
+                kept.append((start, end))
+        return kept
+
+    def _compile(self) -> list[Literals]:
+        """All the values, in sets of falling size. A stream adds them one by one, and each is compiled log n times."""
+        if values := self._uncompiled:
+            compiled = list(self._compiled)
+            while compiled and len(compiled[-1].strings) <= len(values):
+                values = [*compiled.pop().strings, *values]
+            self._compiled, self._uncompiled = [*compiled, Literals(values)], []
+        return self._compiled
 
     def put_back(self, text: str, spans: Iterable[tuple[int, int]]) -> str:
         parts: list[str] = []
@@ -72,7 +84,7 @@ class Swaps:
 
     def copy(self) -> 'Swaps':
         other = copy.copy(self)
-        other._stand_ins = dict(self._stand_ins)
+        other._stand_ins, other._uncompiled = dict(self._stand_ins), list(self._uncompiled)
         return other
 
     def unfinished(self, text: str) -> int:
@@ -173,8 +185,3 @@ def _is_in_url(text: str, start: int) -> bool:
 def _stands_alone(text: str, start: int, end: int) -> bool:
     neighbours = text[start - 1 : start] + text[end : end + 1]
     return end - start >= _SHORT or not any(each.isascii() and each.isalnum() for each in neighbours)
-
-
-def _encodable(text: str) -> str:
-    """Put a question mark in place of each lone surrogate, which keeps every offset."""
-    return text if text.isascii() else text.encode('utf-8', 'replace').decode()

@@ -13,8 +13,7 @@ from collections.abc import Iterable, Iterator
 from typing import final
 from urllib.parse import quote
 
-from ahocorasick_rs import AhoCorasick
-
+from handrail_detectors.text.literals import Literals
 from handrail_detectors.text.unicode_forms import INVISIBLE, LONG_DASHES, PLAIN
 
 SEPARATOR = '\0'
@@ -77,8 +76,7 @@ class KeywordSet:
         self._has_spaces = True
         self._forms = sorted({self.fold(spelling) for keyword in keywords for spelling in _spellings(keyword)})
         self._has_spaces = any(' ' in form for form in self._forms)
-        self._longest = max(map(len, self._forms))
-        self._automaton = AhoCorasick(self._forms, store_patterns=False)
+        self._literals = Literals(self._forms)
 
     def fold(self, text: str) -> str:
         if not text.isascii():
@@ -98,18 +96,18 @@ class KeywordSet:
 
     def occurs_in(self, folded: str, first: int = 0, *, ended: bool = True) -> bool:
         """Whether a keyword starts at `first` or later. One at the very end counts only if the text has `ended`."""
-        matches = self._automaton.find_matches_as_indexes(folded, overlapping=True)
+        matches = self._literals.spans_in(folded)
         return bool(matches) and any(
             start >= first
             and self._can_start(folded, start)
             and (self._can_end(folded, end) if end < len(folded) else ended)
-            for _, start, end in matches
+            for start, end in matches
         )
 
     def open_tail(self, folded: str, first: int) -> int:
         """Where the longest tail that could still become a keyword starts, at `first` or later."""
         forms = self._forms
-        for start in range(max(first, len(folded) - self._longest), len(folded)):
+        for start in range(max(first, len(folded) - self._literals.longest), len(folded)):
             tail = folded[start:]
             index = bisect_left(forms, tail)
             if index < len(forms) and forms[index].startswith(tail) and self._can_start(folded, start):

@@ -82,7 +82,7 @@ class _NoQuoting:
         return _QuoteStream(self._runs, self._message)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), self._arguments  # The automaton does not pickle.
+        return type(self), self._arguments  # Compiled literals do not pickle.
 
     def __repr__(self) -> str:
         return f'<no_quoting: {self._arguments[1]} words>'

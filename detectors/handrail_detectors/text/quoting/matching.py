@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import Final, final
 
-from ahocorasick_rs import AhoCorasick
+from handrail_detectors.text.literals import Literals
 
 _MOST_REMEMBERED: Final = 2**16
 _FILLERS: Final = '\u115f\u1160'  # Hangul letters that show nothing.
@@ -55,18 +55,13 @@ class Runs:
     def __init__(self, words: Sequence[str], length: int, *, skips_digits: bool) -> None:
         self.skips_digits = skips_digits
         self._sorted = sorted({''.join(words[at : at + length]) for at in range(max(len(words) - length, 0) + 1)})
-        self.longest = max(map(len, self._sorted))
-        self._automaton = AhoCorasick(self._sorted, store_patterns=False)
+        self.literals = Literals(self._sorted)
 
     def read(self, folded: str) -> str:
         return _DIGITS.sub('', folded) if self.skips_digits else folded
 
     def may_occur_in(self, letters: str) -> bool:
-        return bool(self._automaton.find_matches_as_indexes(self.read(letters)))
-
-    def spans_in(self, letters: str) -> list[tuple[int, int, int]]:
-        """The number, start and end of each run in `letters`."""
-        return self._automaton.find_matches_as_indexes(letters, overlapping=True)
+        return bool(self.literals.spans_in(self.read(letters)))
 
     def may_start_with(self, letters: str) -> bool:
         index = bisect_left(self._sorted, letters)
@@ -109,11 +104,11 @@ class RunSearch:
         letters = ''.join([self.undecided, first, *others])
         *new_breaks, _ = accumulate(map(len, others), initial=len(self.undecided) + len(first))
         breaks = self._breaks + new_breaks
-        if spans := self.runs.spans_in(letters):
+        if spans := self.runs.literals.spans_in(letters):
             edges = set(breaks)
-            if any(start in edges and (end in edges or _takes_ending(letters, end)) for _, start, end in spans):
+            if any(start in edges and (end in edges or _takes_ending(letters, end)) for start, end in spans):
                 return True
-        near_end = dict.fromkeys(breaks[bisect_left(breaks, len(letters) - self.runs.longest) :])
+        near_end = dict.fromkeys(breaks[bisect_left(breaks, len(letters) - self.runs.literals.longest) :])
         start = next((at for at in near_end if self.runs.may_start_with(letters[at:])), len(letters))
         self.undecided, self._breaks = letters[start:], [at - start for at in near_end if at >= start]
         return False

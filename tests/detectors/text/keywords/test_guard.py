@@ -238,7 +238,8 @@ async def test_a_policy_streams_up_to_a_keyword(anyio_backend):
 
 
 LETTERS = ['a', 'B', 'e', 'é', 'ß', 's', '-', '기', '길', '机']
-PIECES = [*LETTERS, ' ', '\n', '\u00a0', '\u200b', '\u0301', '\u11af', '\u2011', '\\n', 'Ａ', '\ud800']
+NUL_PIECES = ['\0', '\\x0', '0']
+PIECES = [*LETTERS, *NUL_PIECES, ' ', '\n', '\u00a0', '\u200b', '\u0301', '\u11af', '\u2011', '\\n', 'Ａ', '\ud800']
 
 
 @settings(max_examples=600)
@@ -267,3 +268,22 @@ def test_no_part_of_a_keyword_is_released(data, written):
     released, blocked = streamed(blocked_keywords(['top secret', '기밀', 'strasse']), chunks)
     assert blocked
     assert before.startswith(released)
+
+
+@pytest.mark.parametrize('whole_words', [False, True])
+@pytest.mark.parametrize('written', [str, json.dumps, repr])
+@pytest.mark.parametrize('encoding', ['utf-16', 'utf-16-be', 'utf-32'])
+def test_wide_text_that_was_decoded_as_bytes_is_read(encoding, written, whole_words):
+    def misread(text):
+        return written(text.encode(encoding).decode(errors='replace'))
+
+    guard = blocked_keywords(['top secret'], whole_words=whole_words)
+    assert blocks('top secret', misread('It is TOP  secret.'), whole_words=whole_words)
+    assert 'T' not in streamed(guard, misread('It is TOP  secret.'))[0]
+    assert blocks('top secret', misread('A laptop secret.'), whole_words=whole_words) != whole_words
+    assert streamed(guard, misread('It is top') + '\\') == (misread('It is top') + '\\', False)
+
+
+def test_a_nul_still_parts_words_and_strings_stay_apart():
+    assert blocks('secret', 'one\0secret\0two', whole_words=True)
+    assert blocked_keywords(['secret'])(['s\0e\0c\0', 'r\0e\0t\0']).action == 'allow'
