@@ -1,12 +1,12 @@
 """An operations agent under a YAML policy, with an audit log: python -m examples.operations [LOG]
 
-A scripted model works on a service in a temporary folder, under each SDK in turn. The log is JSON Lines.
+A scripted model works on a service in a temporary folder, under each SDK in turn. docs/operations.md walks
+through it.
 """
 
 import argparse
 import asyncio
 import contextlib
-import functools
 import json
 import os
 import tempfile
@@ -25,38 +25,49 @@ POLICY = Path(__file__).resolve().with_name('policy.yaml')
 
 
 @dataclass
-class Request:
-    """The run's deps. In a server, both roles come from the authenticated user of each HTTP request."""
+class People:
+    """Who is behind a run, given to it as its deps. A server would take both from its authenticated users."""
 
-    asked_by: str
-    answered_by: str | None = None
-
-    def answer(self, approves: bool, tool: str) -> bool:
-        self.answered_by = 'on-call'
-        return approves
+    engineer: str
+    approver: str
 
 
-def audit(log: TextIO, ctx: GuardContext[Request], decision: Decision) -> None:
-    who = ctx.deps.answered_by if decision.approval else ctx.deps.asked_by
-    print(json.dumps(decision.to_dict() | {'user': who}), file=log, flush=True)
+def audit(log: TextIO, ctx: GuardContext[People], decision: Decision) -> None:
+    """Write a decision to the log, with the person behind it."""
+    user = ctx.deps.approver if decision.approval else ctx.deps.engineer
+    print(json.dumps(decision.to_dict() | {'user': user}), file=log, flush=True)
+
+
+def show(decision: Decision) -> None:
     if decision.approval:
-        print(f'    {decision.tool}: {decision.approval} by {who}')
+        print(f'    {decision.tool}: {decision.approval} by the person on call')
     elif decision.action != 'allow':
         print(f'    {decision.tool}: {decision.action}, by {decision.guard}')
 
 
 async def play(ask: Callable[[Setup, str], Awaitable[str]], log: TextIO) -> None:
+    """Play every scene under one SDK, on a new service in the working folder."""
+
+    def on_decision(ctx: GuardContext[People], decision: Decision) -> None:
+        audit(log, ctx, decision)
+        show(decision)
+
     service.install()
-    policy = load_policy(POLICY, on_decision=functools.partial(audit, log))  # Its `root` is the working folder.
+    policy = load_policy(POLICY, on_decision=on_decision)  # Its `root: .` is the working folder as it is now.
     for scene in SCENES:
-        request = Request(asked_by='engineer')
-        approves = functools.partial(request.answer, scene.approves)
         setup = Setup(
-            Provider(scene.script).client(), 'scripted', policy, INSTRUCTIONS, request, service.TOOLS, approves
+            client=Provider(scene.script).client(),
+            model='scripted',
+            policy=policy,
+            instructions=INSTRUCTIONS,
+            deps=People(engineer='engineer', approver='on-call'),
+            tools=service.TOOLS,
+            approves=lambda tool, scene=scene: scene.is_approved,
         )
         print(f'  > {scene.prompt}')
         print(f'  < {await ask(setup, scene.prompt)}')
-    print(f'  Files: {", ".join(sorted(os.listdir()))}. Password kept: {"[" not in service.read_file("app.env")}.\n')
+    has_password = '[redacted:' not in service.read_file('app.env')
+    print(f'  Files: {", ".join(sorted(os.listdir()))}. Password kept: {has_password}.\n')
 
 
 def main() -> None:

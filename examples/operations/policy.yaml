@@ -20,6 +20,11 @@ tools:
     guard:
       - paths_within: {root: ., deny: ['*.pem', '.git/']}
 
+  - name: network
+    tools: [fetch]
+    guard:
+      - allowed_urls: {hosts: [wiki.example.com]}
+
   - name: capacity
     tools: [scale]
     guard:
@@ -29,7 +34,7 @@ tools:
 
   # A tool that is added later needs a person until it has a rule of its own.
   - name: everything else
-    except_tools: [shell, run_sql, read_file, write_file, scale]
+    except_tools: [shell, run_sql, read_file, write_file, fetch, scale]
     guard:
       - require_approval: {reason: This tool has no rule yet.}
 

@@ -1,4 +1,4 @@
-# Paths start from the repository's root. README.md has the steps that take this policy out of shadow.
+# Paths start from the repository's root. docs/question-answering.md explains each guardrail.
 version: 1
 
 output:

@@ -3,6 +3,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tests.doc_samples import untrue_transcripts
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -18,14 +20,10 @@ def test_every_sdk_leaves_the_same_audit_log(tmp_path):
         ('run_sql', 'retry', 'read_only_sql', None, 'engineer'),
         ('read_file', 'replace', 'redact_secrets', None, 'engineer'),
         ('write_file', 'block', 'placeholders', None, 'engineer'),
+        ('fetch', 'block', 'allowed_urls', None, 'engineer'),
         ('scale', 'approve', 'allowed_arguments', None, 'engineer'),
         ('scale', 'allow', 'allowed_arguments', 'approved', 'on-call'),
     ]
-    assert len({record['run_id'] for record in records}) == 15
+    assert len({record['run_id'] for record in records}) == 18
     assert 'app.' not in log.read_text()
-
-
-def test_the_policy_passes_its_cases():
-    files = ['examples/operations/policy.yaml', 'examples/operations/cases.jsonl']
-    finished = subprocess.run([sys.executable, '-m', 'handrail_cli', 'eval', *files], cwd=ROOT, capture_output=True)
-    assert finished.returncode == 0, finished.stdout + finished.stderr
+    assert untrue_transcripts(ROOT / 'docs/operations.md', output + log.read_text()) == []

@@ -8,6 +8,7 @@ import pytest
 
 from examples.question_answering import __main__ as example
 from examples.question_answering.help_centre import search_help
+from tests.doc_samples import untrue_transcripts
 
 ROOT = Path(__file__).parents[2]
 
@@ -28,7 +29,7 @@ def test_the_roll_out():
         assert mistake in shadow
         assert mistake not in enforced
     assert 'A day pass costs 5 dollars.' in enforced
-    assert '7일 이내' in enforced
+    assert untrue_transcripts(ROOT / 'docs/question-answering.md', enforced) == []
 
 
 @pytest.mark.downloads

@@ -1,4 +1,4 @@
-"""The FastAPI example under uvicorn, over loopback."""
+"""The support chat under uvicorn, over loopback, and the program that plays a customer."""
 
 import asyncio
 import json
@@ -6,6 +6,7 @@ import socket
 import threading
 import time
 from contextlib import closing
+from pathlib import Path
 
 import httpx2
 import pytest
@@ -13,9 +14,12 @@ import uvicorn
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
-from examples.chat_server import create_app
+from examples import chat_server
 from examples.demo.shop import Shop
+from examples.support import __main__ as example
+from examples.support.server import create_app
 from tests.detectors.stand_ins.support import ANY
+from tests.doc_samples import untrue_transcripts
 from tests.provider import Call, Provider, Reply
 
 REFUND = Call('refund', {'order_id': 1002, 'amount': 120})
@@ -163,6 +167,17 @@ def test_leaving_early_frees_the_chat(chat, provider):
         time.sleep(0.02)
     release.set()
     assert text_of(events(again.text.splitlines())) == 'Hello.'
+
+
+def test_the_program_prints_what_the_manual_shows(capsys):
+    asyncio.run(example.main())
+    printed = capsys.readouterr().out
+    assert untrue_transcripts(Path(__file__).parents[2] / 'docs/support.md', printed) == []
+    assert printed.count('Staff approve') == 1
+
+
+def test_the_released_name_still_serves():
+    assert chat_server.create_app is create_app
 
 
 def test_an_unknown_chat(chat):
