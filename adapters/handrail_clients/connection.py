@@ -4,13 +4,13 @@ All is written as coroutines. For a sync client they never suspend, so `run_sync
 """
 
 import json
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing
 from typing import Any, Final
 
 import httpx2
 
-from handrail.adapter import ResponseStream, run_sync
+from handrail.adapter import ResponseStream, as_async, as_blocking, run_sync
 from handrail_clients.apis.base import Json
 from handrail_clients.apis.chat_stream import DONE
 from handrail_clients.sdk_internals import Request
@@ -59,21 +59,13 @@ class Connection:
 
     async def _decoded(self) -> AsyncIterator[Json]:
         record = self._request.span_recorder(self.response)
-        async with aclosing(self._server_sent()) as events:
+        decoder = self._request.event_decoder()
+        chunks = as_async(self.response.iter_bytes()) if self._is_sync else self.response.aiter_bytes()
+        async with aclosing(chunks), aclosing(decoder.aiter_bytes(chunks)) as events:
             async for event in events:
                 if event.data:
                     record(read := _read(event.data))
                     yield read
-
-    async def _server_sent(self) -> AsyncGenerator[Any, None]:
-        decoder = self._request.event_decoder()
-        if self._is_sync:
-            for event in decoder.iter_bytes(self.response.iter_bytes()):
-                yield event
-            return
-        async with aclosing(self.response.aiter_bytes()) as chunks, aclosing(decoder.aiter_bytes(chunks)) as events:
-            async for event in events:
-                yield event
 
 
 class _AsyncBody(httpx2.AsyncByteStream):
@@ -95,8 +87,7 @@ class _SyncBody(httpx2.SyncByteStream):
         self._connection = connection
 
     def __iter__(self) -> Iterator[bytes]:
-        while (event := run_sync(anext(self._events, None))) is not None:
-            yield _written(event)
+        return map(_written, as_blocking(self._events))
 
     def close(self) -> None:
         run_sync(self._connection.close())

@@ -65,7 +65,7 @@ class Exchange:
     async def events(self) -> AsyncIterator[Json]:
         """The stream for the caller. If the provider's breaks off, so does this, and what was held is never shown."""
         is_enforced, has_diverged = self._policy.enforces('output'), self._conversation.has_diverged
-        relay = self._api.relay(is_enforced=is_enforced, is_typed=self._is_typed, has_diverged=has_diverged)
+        relay = self._api.relay(is_enforced=is_enforced, has_diverged=has_diverged)
         while True:
             relay.begin(stream := self._run.stream(self._formats), self._run.restorer())
             if self._is_typed and is_enforced:

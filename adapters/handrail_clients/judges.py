@@ -4,20 +4,13 @@ import functools
 from typing import Any
 
 import anyio.to_thread
-from pydantic import BaseModel, ConfigDict
 
 from handrail import PolicyError
 from handrail.adapter import IS_BLOCKING
 from handrail_clients.client import is_protected
 from handrail_clients.vendors import is_async, vendor_of
 from handrail_detectors import Ask, JudgeAnswer, JudgePrompt
-
-
-class _Answer(BaseModel):
-    model_config = ConfigDict(title='JudgeAnswer', hide_input_in_errors=True)
-
-    reasoning: str
-    answer: bool
+from handrail_detectors.content.judge_schema import JudgeSchema
 
 
 def ask_with(client: Any, model: str) -> Ask:
@@ -32,15 +25,15 @@ def ask_with(client: Any, model: str) -> Ask:
         material = {'role': 'user', 'content': prompt.text}
         if vendor == 'openai':
             messages = [{'role': 'system', 'content': prompt.instructions}, material]
-            call = functools.partial(client.chat.completions.parse, messages=messages, response_format=_Answer)
+            call = functools.partial(client.chat.completions.parse, messages=messages, response_format=JudgeSchema)
         else:
             options = {'system': prompt.instructions, 'messages': [material], 'max_tokens': 2000}
-            call = functools.partial(client.messages.parse, output_format=_Answer, **options)
+            call = functools.partial(client.messages.parse, output_format=JudgeSchema, **options)
         call = functools.partial(call, model=model)
         reply = await (call() if is_async(client) else anyio.to_thread.run_sync(call, abandon_on_cancel=True))
-        given = reply.choices[0].message.parsed if vendor == 'openai' else reply.parsed_output
+        given: JudgeSchema | None = reply.choices[0].message.parsed if vendor == 'openai' else reply.parsed_output
         if given is None:
             raise RuntimeError('The judge gave no answer.')
-        return JudgeAnswer(given.reasoning, given.answer)
+        return given.as_answer()
 
     return ask

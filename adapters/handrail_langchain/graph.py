@@ -13,13 +13,12 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command, Send, StateSnapshot, StateUpdate
 
 from handrail import PolicyError
-from handrail.adapter import run_sync
+from handrail.adapter import as_async, as_blocking, run_sync
 from handrail_langchain import sdk_internals
 from handrail_langchain.entry import Messages, admit, admit_decisions
 from handrail_langchain.invocation import CURRENT, Invocation, Wiring
 from handrail_langchain.restoring import Restoring
 from handrail_langchain.state_updates import messages_in
-from handrail_langchain.sync_calls import asynchronous, blocking
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
 
@@ -45,9 +44,9 @@ class GuardedGraph(Graph):
 
     def stream(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Iterator[Any]:
         def start(value: Any) -> AsyncIterator[Any]:
-            return asynchronous(Graph.stream(self, value, config, **options))
+            return as_async(Graph.stream(self, value, config, **options))
 
-        return blocking(self._guarded(start, _Input(input), config, options, sync=True))
+        return as_blocking(self._guarded(start, _Input(input), config, options, sync=True))
 
     def astream(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> AsyncIterator[Any]:
         given = input if isinstance(input, _Input) else _Input(input)

@@ -7,19 +7,10 @@ from typing import Any
 from langchain.chat_models import init_chat_model
 from langchain_core.language_models import BaseChatModel
 from langsmith import tracing_context
-from pydantic import BaseModel, ConfigDict
 
 from handrail_detectors import Ask, JudgeAnswer, JudgePrompt
+from handrail_detectors.content.judge_schema import JudgeSchema
 from handrail_langchain.sdk_internals import leave_the_run
-
-
-class _Answer(BaseModel):
-    """The answer to the question."""
-
-    model_config = ConfigDict(title='JudgeAnswer', hide_input_in_errors=True)
-
-    reasoning: str
-    answer: bool
 
 
 def ask_with(model: str | BaseChatModel) -> Ask:
@@ -28,15 +19,15 @@ def ask_with(model: str | BaseChatModel) -> Ask:
     # The default of some providers is a tool, which a thinking model cannot be made to call.
     is_native = (getattr(chat, 'profile', None) or {}).get('structured_output')
     options: dict[str, Any] = {'method': 'json_schema'} if is_native else {}
-    judge = chat.with_structured_output(_Answer, **options)
+    judge = chat.with_structured_output(JudgeSchema, **options)
 
     async def ask_apart(prompt: JudgePrompt) -> JudgeAnswer:
         leave_the_run()
         with tracing_context(enabled=False, parent=False):
-            given = _Answer.model_validate(
+            given = JudgeSchema.model_validate(
                 await judge.ainvoke([('system', prompt.instructions), ('user', prompt.text)])
             )
-        return JudgeAnswer(given.reasoning, given.answer)
+        return given.as_answer()
 
     async def ask(prompt: JudgePrompt) -> JudgeAnswer:
         return await asyncio.create_task(ask_apart(prompt), context=contextvars.copy_context())

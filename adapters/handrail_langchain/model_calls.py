@@ -13,14 +13,13 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.runnables import RunnableBinding, RunnableWithFallbacks
 
 from handrail import PolicyError
-from handrail.adapter import TEXT, AnswerFormat, Outcome, Part, run_sync
+from handrail.adapter import TEXT, AnswerFormat, Outcome, Part, as_async, as_blocking, run_sync
 from handrail_langchain import sdk_internals
 from handrail_langchain.invocation import Invocation, unless_failed
 from handrail_langchain.messages import edited, feedback, parts_of, parts_of_reply, source_of
 from handrail_langchain.requests import noted_as_emptied, valid_for_provider
 from handrail_langchain.streaming import GuardedStream, emptied
-from handrail_langchain.structured_output import OutputTypes, answered, keep_failure_alike, unanswered, without_secrets
-from handrail_langchain.sync_calls import asynchronous, blocking
+from handrail_langchain.structured_output import OutputTypes, answered, unanswered, without_secrets
 from handrail_langchain.tool_results import guarded_results
 from handrail_langchain.written_answers import judged_replies, judged_value, said_in
 
@@ -208,7 +207,7 @@ class _Exchange:
             return await self._generate(lambda: model._agenerate(self._for_provider(messages), stop, **settings))
 
         def stream(messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **settings: Any) -> Any:
-            return blocking(self._stream(asynchronous(model._stream(self._for_provider(messages), stop, **settings))))
+            return as_blocking(self._stream(as_async(model._stream(self._for_provider(messages), stop, **settings))))
 
         def astream(messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **settings: Any) -> Any:
             return self._stream(model._astream(self._for_provider(messages), stop, **settings))
@@ -231,7 +230,6 @@ class _Exchange:
         assert isinstance(generation.message, AIMessage)
         self._reply = reply = generation.message
         self.outcome = outcome = await self._run.response(self._parts_of(reply), self._formats)
-        keep_failure_alike(outcome)
         if not (outcome.edits or outcome.is_refused):
             # An agent uses the first choice alone, so no guard has read the others.
             return result.model_copy(update={'generations': [generation]})

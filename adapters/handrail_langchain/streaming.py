@@ -9,7 +9,6 @@ from langchain_core.outputs import ChatGenerationChunk
 
 from handrail.adapter import VERDICT_IN, Delta, Kind, Outcome, Part, ResponseStream
 from handrail_langchain.messages import COPIES_OF_TEXT, Path, edited, parts_of_reply, with_values, without_copies
-from handrail_langchain.structured_output import keep_failure_alike
 
 _STREAMED: Final = ('text', 'reasoning', 'refusal')
 _CONTENT: Final = ('content',)
@@ -61,7 +60,6 @@ class GuardedStream:
         outcome.edits = {refs.get(key, key): value for key, value in outcome.edits.items()}
         outcome.sources = {refs.get(key, key): value for key, value in outcome.sources.items()}
         outcome.set_aside = [refs.get(key, key) for key in outcome.set_aside]
-        keep_failure_alike(outcome)
         if stream.is_blocked and outcome.error is not None:
             raise outcome.error
         if outcome.is_refused:

@@ -18,7 +18,7 @@ from langchain.agents.structured_output import (
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from pydantic import BaseModel, Secret, SecretBytes, SecretStr, ValidationError
 
-from handrail.adapter import AnswerFormat, Outcome, decode
+from handrail.adapter import AnswerFormat
 
 
 @final
@@ -54,13 +54,6 @@ def _parse(spec: Any, text: str) -> Any:
         if isinstance(error.__cause__, ValidationError):  # It names the field at fault.
             raise error.__cause__ from None
         raise
-
-
-def keep_failure_alike(outcome: Outcome) -> None:
-    """Have the placeholder for JSON that does not fit its schema be such JSON too, so that LangChain fails alike."""
-    for ref, text in () if outcome.has_answer else outcome.sources.items():
-        if text.strip() and decode(text) is not None and decode(outcome.edits.get(ref, text)) is None:
-            outcome.edits[ref] = json.dumps(outcome.edits[ref])
 
 
 def answered(response: ModelResponse[Any], value: Any, output_tools: Sequence[str]) -> ModelResponse[Any]:

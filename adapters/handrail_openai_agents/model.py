@@ -8,7 +8,7 @@ from typing import Any, Final, TypeVar
 from agents import Model, ModelResponse, ModelTracing, RunConfig
 from openai.types.responses import ResponseCompletedEvent
 
-from handrail.adapter import TEXT, VERDICT_IN, Outcome
+from handrail.adapter import TEXT, VERDICT_IN, Outcome, close_iterator
 from handrail_openai_agents import sdk_internals
 from handrail_openai_agents.output_types import answer_format, read_as_judged
 from handrail_openai_agents.overlay import Overlay, original
@@ -223,15 +223,10 @@ async def _stream(model: Model, call: _ModelCall) -> AsyncIterator[Any]:
             for each in shown:
                 yield each
             if stream.is_blocked and opened is not None and kind not in _LAST_EVENTS:
-                await _close(events)
+                await close_iterator(events)
                 response, opened = opened.model_copy(update={'output': guard.so_far()}), None
                 event = ResponseCompletedEvent.construct(type='response.completed', response=response)
             else:
                 event = await anext(events, None)
     finally:
-        await _close(events)
-
-
-async def _close(events: Any) -> None:
-    if hasattr(events, 'aclose'):
-        await events.aclose()
+        await close_iterator(events)

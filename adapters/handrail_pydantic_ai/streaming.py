@@ -26,7 +26,7 @@ from pydantic_ai.messages import (
 from pydantic_ai.models import StreamedResponse
 from pydantic_ai.usage import RequestUsage
 
-from handrail.adapter import VERDICT_IN, Delta, Edits
+from handrail.adapter import VERDICT_IN, Delta, Edits, close_iterator
 from handrail_pydantic_ai.model_responses import ModelResponses
 from handrail_pydantic_ai.responses import (
     Group,
@@ -93,8 +93,7 @@ class GuardedStream(StreamedResponse):
                 if self._stream.is_blocked:
                     break
         finally:
-            if hasattr(source, 'aclose'):
-                await source.aclose()
+            await close_iterator(source)
         if not self._source.cancelled:
             async for shown in self._finish():
                 yield shown

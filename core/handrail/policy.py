@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, final
 from handrail.calls import ToolCallInfo, ToolResultInfo
 from handrail.chain.checker import Checker
 from handrail.chain.interleaving import VERDICT_IN, with_verdicts
+from handrail.chain.iterators import close_iterator
 from handrail.chain.plan import AnyGuardrail, Plan
 from handrail.chain.stream_gate import StreamGate
 from handrail.chain.validation import as_text
@@ -128,8 +129,7 @@ class Policy:
                 elif gate.blocked:
                     break
         finally:
-            if hasattr(source, 'aclose'):
-                await source.aclose()
+            await close_iterator(source)
         decision = await checker.judge_answer(''.join(received), as_text, can_retry=False)
         if text := gate.rest(await checker.restore(decision.value)):
             yield text

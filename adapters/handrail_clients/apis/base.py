@@ -145,7 +145,7 @@ class Api(ABC):
     def reply(self, response: Json, names: Collection[str], *, is_typed: bool) -> Reply: ...
 
     @abstractmethod
-    def relay(self, *, is_enforced: bool, is_typed: bool, has_diverged: bool) -> Relay:
+    def relay(self, *, is_enforced: bool, has_diverged: bool) -> Relay:
         """`is_enforced` says that an output guard may change what is shown."""
 
 

@@ -61,8 +61,8 @@ class Chat(Api):
     def reply(self, response: Json, names: Collection[str], *, is_typed: bool) -> Reply:
         return _Completion(response)
 
-    def relay(self, *, is_enforced: bool, is_typed: bool, has_diverged: bool) -> Relay:
-        return ChatRelay(is_enforced, is_typed)
+    def relay(self, *, is_enforced: bool, has_diverged: bool) -> Relay:
+        return ChatRelay(is_enforced)
 
 
 class _Completion(Reply):

@@ -1,10 +1,9 @@
 """Streams of Chat Completions. Text passes through the core's queue, and all else is sent from the guarded message."""
 
-import json
 from collections import defaultdict
 from typing import Any, Final
 
-from handrail.adapter import BLOCKED_ANSWER, Delta, Kind, ResponseStream, Restorer
+from handrail.adapter import Delta, Kind, ResponseStream, Restorer
 from handrail_clients.apis.base import Json, Relay
 from handrail_clients.apis.text_blocks import prose_in, texts_in, thinking_in
 
@@ -18,9 +17,8 @@ TEXTS: Final[dict[str, Kind]] = {
 
 
 class ChatRelay(Relay):
-    def __init__(self, is_enforced: bool, is_typed: bool) -> None:
+    def __init__(self, is_enforced: bool) -> None:
         self._is_enforced = is_enforced
-        self._is_typed = is_typed
         self._has_role = False
         self._has_content = False
         self._head: Json = {}
@@ -111,8 +109,6 @@ class ChatRelay(Relay):
 
     def _text(self, field: str, text: str, logprobs: Json | None = None) -> Json:
         if field == 'content':
-            if self._is_typed and text == BLOCKED_ANSWER:
-                text = json.dumps(text)  # The stream helper then fails as for any answer that does not fit.
             text, self._separator, self._has_content = self._separator + text, '', True
         return self._chunk({field: text}, logprobs)
 

@@ -73,7 +73,7 @@ class Responses(Api):
     def reply(self, response: Json, names: Collection[str], *, is_typed: bool) -> Reply:
         return _Response(response, names, is_typed)
 
-    def relay(self, *, is_enforced: bool, is_typed: bool, has_diverged: bool) -> Relay:
+    def relay(self, *, is_enforced: bool, has_diverged: bool) -> Relay:
         return ResponsesRelay(is_enforced)
 
 

@@ -11,6 +11,7 @@ from handrail.adapter.streams import Delta, ResponseStream
 from handrail.adapter.tool_conversations import Exchange, ToolConversation
 from handrail.adapter.tools import Ask, Invalid, Keep, Proceed, Refuse
 from handrail.chain.interleaving import VERDICT_IN
+from handrail.chain.iterators import as_async, as_blocking, close_iterator
 from handrail.chain.tool_rules import ToolRules
 from handrail.chain.waiting import IS_BLOCKING
 from handrail.chain.waiting import finish as run_sync
@@ -52,6 +53,9 @@ __all__ = [
     'TextRuns',
     'ToolConversation',
     'ToolRules',
+    'as_async',
+    'as_blocking',
+    'close_iterator',
     'decode',
     'register_shape',
     'run_sync',

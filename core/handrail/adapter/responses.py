@@ -1,5 +1,6 @@
 """Judges one model response: its answer, its other text, and what history may keep of both."""
 
+import json
 from collections.abc import Sequence
 from itertools import groupby
 from typing import Any, final
@@ -12,7 +13,7 @@ from handrail.adapter.parts import NON_ANSWER, Edits, Moved, Outcome, Part
 from handrail.adapter.scrubbing import Scrubber
 from handrail.chain.checker import Checker
 from handrail.chain.copying import copy_of_data
-from handrail.verdicts import EMPTIED
+from handrail.verdicts import BLOCKED_ANSWER, EMPTIED
 
 
 @final
@@ -151,8 +152,7 @@ class Review:
             return cleaned
         # If one of those refuses it, the whole chain gives the verdict on what the SDK parses.
         outcome.sources[part.ref] = self.outputs.held[part.call_id] = text if cleaned is None else cleaned
-        # An SDK reports arguments that are cut off in another way than those that are merely invalid.
-        return '{' if part.tool and decode(text) is None else placeholder_for(part)
+        return _failing_alike(part, text)
 
     def _fill_emptied(self, parts: Sequence[Part], outcome: Outcome) -> None:
         """Give history a placeholder for an answer with no text left, which a provider would refuse."""
@@ -177,6 +177,14 @@ class Review:
         if answer := [part for part in parts if part.kind == 'answer' and part.ref in prose and changes]:
             whole = ''.join(changes.get(part.ref, prose[part.ref]) for part in answer)
             self.outputs.note_passed(whole, whole)
+
+
+def _failing_alike(answer: Part, text: str) -> str:
+    """A placeholder that is JSON only if `text` is, since SDKs report broken JSON and a wrong shape differently."""
+    is_json = decode(text) is not None
+    if answer.tool:
+        return placeholder_for(answer) if is_json else '{'
+    return json.dumps(BLOCKED_ANSWER) if is_json and text.strip() else BLOCKED_ANSWER
 
 
 def _answers_in(parts: Sequence[Part]) -> list[list[Part]]:

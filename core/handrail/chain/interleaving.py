@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator, AsyncIterable, Callable
 from typing import Final, Literal, TypeAlias, TypeVar
 
 from handrail.chain.background import Background
+from handrail.chain.iterators import close_iterator
 from handrail.chain.sentence_checks import SentenceJudge
 from handrail.chain.waiting import ON_LOOP
 
@@ -43,8 +44,7 @@ async def with_verdicts(
                 await taken.wait()
         finally:
             with anyio.CancelScope(shield=True):
-                if hasattr(items, 'aclose'):
-                    await items.aclose()
+                await close_iterator(items)
 
     judge.on_verdict = lambda: send.send_nowait(VERDICT_IN)
     reader = Background(read, ON_LOOP, then=lambda: send.send_nowait(_Signal.SOURCE_ENDED))
