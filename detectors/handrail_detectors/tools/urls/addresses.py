@@ -36,6 +36,8 @@ _PLAIN_AUTHORITY = re.compile(
     r'(?P<host>\[[0-9A-Fa-f:.]++\]|(?:[A-Za-z0-9._-]|[^\x00-\x7f])++)'
     r'(?::(?P<port>[0-9]{0,5}))?'
 )
+# The parser leaves such a name as it is: it is no IP address, and has no Punycode to check.
+_PLAIN_NAME = re.compile(r'(?:(?!xn--)[a-z0-9-]++\.)*+(?!xn--)[a-z][a-z0-9-]*+')
 _DNS_NAME_OR_IPV6 = re.compile(r'[a-z0-9_-]++(?:\.[a-z0-9_-]++)*+|\[.+')
 # A telephone number, a line of a file as in "main.py:12", an empty page, and words that follow a colon.
 _NO_DESTINATION = re.compile(r'(?i)tel:[0-9+(). -]++$|[^:.]++\.[^:]++:[0-9:-]++$|about:blank$|[^:]++:(?:[\s:]|$)')
@@ -46,6 +48,8 @@ def parse_authority(authority: str, scheme: str = '') -> Address:
     """Parse `host`, `host:port` or `user@host:port`. The scheme gives the default port."""
     if len(authority) > MAX_AUTHORITY:
         return UNCLEAR
+    if _PLAIN_NAME.fullmatch(authority):
+        return Address(authority, WEB_PORTS.get(scheme))
     try:
         # Always as a web URL: under other schemes the parser leaves case, Unicode and IP forms as they are written.
         host = URL(f'http://{authority}/').hostname.removesuffix('.')

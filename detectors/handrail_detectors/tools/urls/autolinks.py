@@ -52,7 +52,8 @@ _AFTER_NAMED_SCHEME = re.compile(
     r"""[`"'),]|(?:으?로|[을를은는이가와과만도의에]|이?나|부터|처럼|입니다)?[.!?:;*]{0,3}(?:[ \r\n]|\Z)"""
 )
 _LONGEST_AFTER_NAMED_SCHEME = 16
-_FILE_NAMED_WWW = re.compile(r"""(?<=\w/)www\.([a-z]++)[.,:;)`"']{0,3}(?:[ \r\n]|\Z)""")
+# A whole name, with no path, port, user or further label after it.
+_LONE_NAME = re.compile(r"""[A-Za-z0-9_-]++((?:\.[A-Za-z]++)++)(?=[.,:;!)`"'*]{0,3}(?:[ \r\n]|\Z)|\()""")
 # No host holds one of these, so a link that runs past it leads nowhere.
 _PAST_ANY_HOST = re.compile(r'[\[\]<>|^]|(?<=.):')
 # No top-level domain starts with punctuation or holds a bracket, as in `get("https://example.com").json()`.
@@ -60,7 +61,7 @@ _FURTHER_LABEL = re.compile(
     r'%|[.。．｡](?![A-Za-z_]++\()[^\x00-/:-@\[-`{-\x7f\s“”‘’«»…—、，。！？）」』】]|^:[A-Za-z0-9]'
 )
 # Korean, Japanese and Chinese put no space after a URL. No top-level domain mixes their letters with ASCII.
-_GLUED_WORD = re.compile(r'(?<=[A-Za-z0-9])[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7a3][^.]*+$')
+_GLUED_WORDS = re.compile(r'(?<=[A-Za-z0-9])[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7a3][^.]*+((?:\.[가-힣]++)*+)$')
 _PLAIN_PATH = re.compile(r'(?:[/?#][A-Za-z0-9/.%?=&#-]*+)?')
 
 
@@ -70,14 +71,15 @@ def addresses_in_running_text(text: str) -> Iterator[Address]:
     for start in _START.finditer(text):
         if start.lastgroup in ('www', 'relative'):
             position = start.start() - len('www') if start.lastgroup == 'www' else start.end()
-            if start.start() >= linked_until and not _is_file_name(text, position):
+            if start.start() >= linked_until and not _has_no_real_ending(text, position):
                 yield from addresses_at(text, position)
                 linked_until = _end_of(_SHORTEST_AUTHORITY, text, position)
             continue
         written = _SCHEME.search(text, max(0, start.start() - _LONGEST_SCHEME), start.start())
         scheme = written[0].lower() if written else ''
         if start.lastgroup == 'colon':
-            yield from _without_slashes(scheme, text, start.end())
+            if not (scheme in HOSTLESS_SCHEMES and _is_quoted(text, start.start() - len(scheme), start.end())):
+                yield from _without_slashes(scheme, text, start.end())
         elif scheme in HOSTLESS_SCHEMES:
             if not _only_names_scheme(text, start.end()):
                 yield UNCLEAR
@@ -103,7 +105,7 @@ def addresses_at(text: str, start: int, scheme: str = '') -> Iterator[Address]:
         name = _up_to_punctuation(host)
         if name != host:
             port, rest = '', longest[len(user) + len(name) :]
-        host = _GLUED_WORD.sub('', unicodedata.normalize('NFC', name[:MAX_AUTHORITY]))
+        host = _without_glued_words(unicodedata.normalize('NFC', name[:MAX_AUTHORITY]))
 
     # As in "the `https://` prefix" and "the `www.` prefix".
     if not (_only_names_scheme(text, start) or (not scheme and host.lower() == 'www')):
@@ -135,10 +137,26 @@ def _only_names_scheme(text: str, start: int) -> bool:
     return _AFTER_NAMED_SCHEME.match(following) is not None
 
 
-def _is_file_name(text: str, start: int) -> bool:
-    """Whether this is the end of a path, as in `pool.d/www.conf`, and could be no host if it were linked."""
-    name = _FILE_NAMED_WWW.match(text, start)
-    return name is not None and not is_top_level_domain(name[1])
+def _is_quoted(text: str, start: int, end: int) -> bool:
+    """Whether a span stands alone between quotes or backticks, as the scheme does in "avoid `javascript:` links"."""
+    return text[start - 1 : start] + text[end : end + 1] in ('``', '""', "''")
+
+
+def _has_no_real_ending(text: str, start: int) -> bool:
+    """Whether a name could be no host if it were linked, as in `//console.log(x)` and `pool.d/www.conf`."""
+    name = _LONE_NAME.match(text, start, start + MAX_AUTHORITY)
+    if name is None or any(map(is_top_level_domain, name[1].split('.'))):
+        return False
+    end = _end_of(_LONGEST_AUTHORITY, text, start)
+    return end - start < MAX_AUTHORITY and not _may_change_host(text[name.end() : end])
+
+
+def _without_glued_words(host: str) -> str:
+    """Cut off the words that follow a host with no space, unless a link could end in a real domain among them."""
+    words = _GLUED_WORDS.search(host)
+    if words is None or any(map(is_top_level_domain, words[1].split('.'))):
+        return host
+    return host[: words.start()]
 
 
 def _up_to_punctuation(host: str) -> str:

@@ -15,24 +15,13 @@ _FILE_ENDINGS: Final = frozenset(
 )
 # Most longer top-level domains are words, which end an event's or a module's name as often as a host's.
 _USUAL_LONG_ENDINGS: Final = frozenset(
-    {
-        'info',
-        'online',
-        'site',
-        'website',
-        'shop',
-        'tech',
-        'cloud',
-        'club',
-        'live',
-        'blog',
-        'buzz',
-        'click',
-        'space',
-        'onion',
-    }
+    {'info', 'online', 'site', 'website', 'shop', 'tech', 'cloud', 'club', 'live', 'blog', 'buzz', 'click', 'space'}
+    | {'onion'}
 )
 _LOW_PORTS: Final = frozenset({21, 22, 23, 25, 53, 80, 389, 443, 445, 465, 587, 636, 993})
+
+SIGN_OF_HOST: Final = re.compile(r'[.。．｡:%]|(?i:localhost)')
+"""A word with none of these is a host only where its place says so."""
 
 _WORD = re.compile(
     r'(?P<user>[^\s/@]*+@)?'

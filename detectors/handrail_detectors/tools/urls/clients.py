@@ -11,6 +11,7 @@ from handrail_detectors.tools.urls.programs import (
     GIT_TRANSFERS,
     GIT_VALUE_OPTIONS,
     LONG_FLAGS,
+    LONG_VALUE_OPTIONS,
     Client,
 )
 
@@ -32,6 +33,8 @@ class Argument(NamedTuple):
     option: str | None
     """`None` for an operand."""
     value: str
+    may_be_operand: bool = False
+    """True for an operand, and for the word after a long option that is not known to take a value."""
 
 
 def arguments_of(client: Client, words: list[str], start: int) -> Iterator[Argument]:
@@ -50,13 +53,14 @@ def arguments_of(client: Client, words: list[str], start: int) -> Iterator[Argum
             if has_operand and client.operands == 'first':
                 return  # A port, or the command for the other host.
             has_operand = True
-        yield Argument(position, option, word)
+        is_unknown = option is not None and option.startswith('--') and option not in LONG_VALUE_OPTIONS
+        yield Argument(position, option, word, option is None or is_unknown)
         option = None
 
 
 def addresses_of_argument(client: Client, argument: Argument, *, is_run: bool) -> Iterator[Address]:
     """Where an argument leads. Unless the client surely `is_run`, a word with no dot is no host, as in "ping me"."""
-    _, option, value = argument
+    _, option, value, may_be_operand = argument
     if _is_among(option, client.host_options):
         yield from _of_hosts(value, is_run=is_run)
     elif _is_among(option, client.route_options) and (route := _END_OF_ROUTE.search(value)):
@@ -65,7 +69,7 @@ def addresses_of_argument(client: Client, argument: Argument, *, is_run: bool) -
         yield from addresses_in_settings(value, is_run=is_run)
     elif client.operands in ('first', 'all') and option not in client.file_options and _may_be_bare_host(value):
         is_data = value.startswith('@') or '=' in value.partition('/')[0]
-        if (option is None and is_run) or (not is_data and may_be_public_host(value)):
+        if (may_be_operand and is_run) or (not is_data and may_be_public_host(value)):
             yield from addresses_of_destination(value)
 
 

@@ -9,7 +9,12 @@ from collections.abc import Iterator
 from typing import Final
 
 from handrail_detectors.tools.urls.addresses import UNCLEAR, Address, addresses_of
-from handrail_detectors.tools.urls.bare_hosts import addresses_in_code, addresses_of_destination, addresses_of_word
+from handrail_detectors.tools.urls.bare_hosts import (
+    SIGN_OF_HOST,
+    addresses_in_code,
+    addresses_of_destination,
+    addresses_of_word,
+)
 from handrail_detectors.tools.urls.clients import (
     WITH_SCHEME,
     addresses_in_git_arguments,
@@ -24,7 +29,9 @@ from handrail_detectors.tools.urls.programs import (
     LOCAL_COMMAND,
     NAMING_COMMAND,
     OTHER_NETWORK_PROGRAMS,
+    PRINTERS,
     RUNNERS,
+    SEARCHERS,
     SELECTOR_OPTIONS,
     SHELLS,
     WRAPPERS,
@@ -53,6 +60,7 @@ _SOCKET_FILE = re.compile(r'/dev/(?:tcp|udp)/([^/\s]++)/([0-9]*+)')
 _SETTING_SEPARATOR = re.compile('[=,]')
 _SETTING_NAME = re.compile(r'(?:^|(?<=,))[A-Za-z][\w.-]*+=')
 _SHORT_OPTIONS = re.compile(r'-[A-Za-z0-9]*[A-Za-z]')
+_MAY_BE_CODE = re.compile(r"""[\s"'=@(]""")
 _ASSIGNMENT = re.compile(r'\w++=')
 _OPERATOR = re.compile(r'[-+*/:!=]?=')
 _SHELL_COMMAND_OPTION = re.compile(r'-[a-z]*c')
@@ -64,14 +72,19 @@ def addresses_in_command(text: str) -> Iterator[Address]:
     for host, port in _SOCKET_FILE.findall(_QUOTING.sub('', text)):
         yield from addresses_of_destination(f'{host}:{port}' if port else host)
     commands = list(_split(text))
-    if '$(' not in text and '`' not in text and all(LOCAL_COMMAND.match(' '.join(words[:4])) for words in commands):
-        return
+    if '$(' not in text and '`' not in text:
+        if all(LOCAL_COMMAND.match(' '.join(words[:4])) for words in commands):
+            return
+        if '<<' not in text and '<(' not in text:
+            commands = [words for words in commands if words[0] not in SEARCHERS]
+    if any(_program(word) in SHELLS for words in commands for word in words[:2]):  # As in `echo ssh prod | sh`.
+        for words in commands:
+            yield from addresses_in_script(' '.join(words[1:])) if words[0] in PRINTERS else ()
     for words in commands:
         yield from _in_words(words, is_certain=True)
         yield from _in_quoted_commands(words)
-        for word in words:  # Each may be a program for another interpreter.
-            yield from addresses_in_network_lines(word)
-            yield from addresses_in_code(word)
+        for word in words:  # Each may be a program for another interpreter, as after `python -c`.
+            yield from addresses_in_possible_code(word)
 
 
 def addresses_in_script(text: str) -> Iterator[Address]:
@@ -87,11 +100,14 @@ def addresses_in_script(text: str) -> Iterator[Address]:
                 yield from _in_quoted_commands(words)
 
 
-def addresses_in_network_lines(text: str) -> Iterator[Address]:
-    """Where the commands lead, in any text, that start with a well-known network program."""
+def addresses_in_possible_code(text: str) -> Iterator[Address]:
+    """Where any text would lead as code: the hosts that it spells out, and its lines that start a network program."""
+    if not _MAY_BE_CODE.search(text):
+        return
     for line in _NETWORK_LINE.findall('\n' + text.replace('\\\n', '')):
         for words in _split(line):
             yield from _in_words(words, is_certain=False)
+    yield from addresses_in_code(text)
 
 
 def _split(text: str) -> Iterator[list[str]]:
@@ -106,10 +122,14 @@ def _split(text: str) -> Iterator[list[str]]:
         elif not (token.lastgroup or is_redirected) and (
             token[0].endswith('$') or not text.startswith('(', token.end())
         ):
-            words.append(_QUOTED_PART.sub(r'\1\2\3', token[0]))
+            words.append(_QUOTED_PART.sub(_unquoted, token[0]))
         is_redirected = token['redirect'] is not None and token[0] != '<<<'
     if words:
         yield words
+
+
+def _unquoted(part: re.Match[str]) -> str:
+    return part[part.lastindex] if part.lastindex else ''
 
 
 def _program(word: str) -> str:
@@ -150,7 +170,7 @@ def _in_words(words: list[str], *, is_certain: bool) -> Iterator[Address]:
         else:
             yield from addresses_in_git_arguments(words[start:], is_run=is_run)
 
-    for word in _values(words, starts):
+    for word in filter(SIGN_OF_HOST.search, _values(words, starts)):
         if not WITH_SCHEME.match(word):
             yield from _in_word(word)
         elif is_certain:
@@ -176,7 +196,7 @@ def _values(words: list[str], starts: list[int]) -> list[str]:
     values = list(words)
     for start in starts[:_MAX_PROGRAMS]:
         if client := CLIENTS.get(_program(words[start - 1])):
-            for position, option, value in arguments_of(client, words, start):
+            for position, option, value, _ in arguments_of(client, words, start):
                 if option in client.host_options:
                     values[position] = value
     if selectors := SELECTOR_OPTIONS.get(_program(words[0])):

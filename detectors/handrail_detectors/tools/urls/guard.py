@@ -14,7 +14,7 @@ from handrail.verdicts import GuardrailResult
 from handrail_detectors.options import strings_in
 from handrail_detectors.tools.otherwise import Objection, Otherwise
 from handrail_detectors.tools.urls.addresses import Address, parse_authority
-from handrail_detectors.tools.urls.readings import addresses_in_arguments, addresses_in_prose, addresses_of_bare_names
+from handrail_detectors.tools.urls.fields import addresses_in_arguments, addresses_in_prose, addresses_of_bare_names
 
 # The host itself can carry stolen data, so it goes in `info` and never in the message.
 _NOT_LISTED: Final = 'a URL leads to a host that is not allowed'
@@ -65,8 +65,8 @@ class _AllowedUrls:
         self._otherwise = otherwise
         self.stages = stages_allowing(otherwise)
         addresses = {entry: _parse_entry(entry, number) for number, entry in enumerate(entries, start=1)}
-        self._exact = frozenset(address for entry, address in addresses.items() if not entry.startswith('*.'))
-        self._parents = frozenset(address for entry, address in addresses.items() if entry.startswith('*.'))
+        self._exact = {(host, port) for entry, (host, port, _) in addresses.items() if not entry.startswith('*.')}
+        self._parents = {(host, port) for entry, (host, port, _) in addresses.items() if entry.startswith('*.')}
         self._bare_domains = bare_domains
         self._told_hosts = f'. Allowed hosts: {", ".join(addresses)}' if 0 < len(addresses) <= _MAX_HOSTS_TOLD else ''
 
@@ -91,7 +91,7 @@ class _AllowedUrls:
         if self._bare_domains:
             addresses = itertools.chain(addresses, addresses_of_bare_names(texts))
         for address in addresses:
-            if address.host and not self._lists(address.host, address.port):
+            if address.host and not self._is_listed(address.host, address.port):
                 return self._refuse(_NOT_LISTED, self._told_hosts, is_call=is_call, info={'host': address.host})
             if not address.is_clear:
                 return self._refuse(_AMBIGUOUS, f'. Write it as https://host/path{self._told_hosts}', is_call=is_call)
@@ -105,10 +105,10 @@ class _AllowedUrls:
             return GuardrailResult.retry(f'Rejected: {problem}.', info=info)
         return self._objection(problem, info)
 
-    def _lists(self, host: str, port: int | None) -> bool:
+    def _is_listed(self, host: str, port: int | None) -> bool:
         listed = self._exact
         while host:
-            if Address(host, None) in listed or Address(host, port) in listed:
+            if (host, None) in listed or (host, port) in listed:
                 return True
             host, listed = host.partition('.')[2], self._parents
         return False

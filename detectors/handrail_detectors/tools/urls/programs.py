@@ -67,8 +67,23 @@ CLIENTS: Final = {
     'redis-cli': Client('ahnpu', 'none', ('-h',)),
     'mongosh': Client('fpu', 'none', ('--host',)),
 }
-# An operand may follow these. Long options are too many to list, so any other is thought to take a value.
+# Long options that take no value.
 LONG_FLAGS: Final = frozenset({'--', '--url', '--silent', '--quiet', '--verbose', '--location', '--fail', '--insecure'})
+# Long options of curl and wget that take one. The word after any other may be an operand, and so a host.
+LONG_VALUE_OPTIONS: Final = frozenset(
+    f'--{name}'
+    for names in (
+        'request method header user-agent referer cookie cookie-jar load-cookies save-cookies range url-query',
+        'data data-raw data-binary data-ascii data-urlencode json form form-string post-data post-file body-data',
+        'body-file user password http-user http-password proxy-user proxy-password proxy-header oauth2-bearer aws-sigv4',
+        'cert cert-type key key-type pass cacert capath ciphers tls-max certificate private-key ca-certificate',
+        'max-time connect-timeout timeout read-timeout keepalive-time retry retry-delay retry-max-time tries wait',
+        'waitretry limit-rate speed-limit speed-time max-redirs max-redirect max-filesize quota continue-at time-cond',
+        'write-out dump-header output-dir output-file append-output directory-prefix cut-dirs stderr trace trace-ascii',
+        'level accept reject progress restrict-file-names noproxy proto proto-redir netrc-file unix-socket resolve',
+    )
+    for name in names.split()
+)
 # Their arguments count only if they have the shape of a host.
 OTHER_NETWORK_PROGRAMS: Final = ('dig', 'whois', 'nmap', 'socat')
 
@@ -83,14 +98,22 @@ GIT_VALUE_OPTIONS: Final = frozenset(
 
 SHELLS: Final = frozenset({'sh', 'bash', 'zsh', 'dash'})
 # These take a command as one quoted word.
-RUNNERS: Final = SHELLS | {'ssh', 'su', 'watch', 'eval', 'parallel', 'rsync'}
+RUNNERS: Final = SHELLS | {'ssh', 'su', 'watch', 'eval', 'parallel', 'rsync', 'tmux', 'screen', 'flock'}
 # What may stand before a program on a line of a script.
-WRAPPERS: Final = RUNNERS | {'sudo', 'env', 'time', 'timeout', 'nohup', 'exec', 'command', 'xargs', 'do', 'then', 'if'}
+WRAPPERS: Final = RUNNERS.union(
+    ('sudo', 'env', 'time', 'timeout', 'nohup', 'nice', 'exec', 'command', 'xargs', 'do', 'then', 'if'),
+    ('docker', 'podman', 'kubectl'),
+)
+# These print their arguments, which a shell may then run.
+PRINTERS: Final = frozenset({'echo', 'printf'})
+# Their arguments are patterns and files, which they do not pass on.
+SEARCHERS: Final = frozenset({'grep', 'egrep', 'fgrep'})
 
 # A command made of these alone connects to nothing, so `grep logger.info` names no host.
 LOCAL_COMMAND: Final = re.compile(
-    r'(?:cat|cd|cp|cut|diff|echo|grep|head|jq|ls|mkdir|mv|printf|rg|rm|sort|tail|touch|uniq|wc'
-    r'|git (?:add|commit|diff|grep|log|show|status|config(?: --(?:global|local|system))? (?:--get|user\.\w+)))(?: |$)'
+    r'(?:cat|cd|chmod|cp|cut|diff|du|echo|grep|head|jq|ls|mkdir|mv|printf|pwd|rg|rm|sort|stat|tail|touch|tr|uniq|wc'
+    r'|git (?:add|blame|branch|checkout|commit|diff|grep|log|merge|mv|reset|restore|rm|show|stash|status|switch|tag'
+    r'|config(?: --(?:global|local|system))? (?:--get|user\.\w+)))(?: |$)'
 )
 # These name programs and do not run them, as in `apt install curl jq`. Any other program may run its arguments.
 NAMING_COMMAND: Final = re.compile(

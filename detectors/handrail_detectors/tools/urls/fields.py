@@ -1,9 +1,11 @@
-"""What counts as a URL in prose, and what more counts in a tool's arguments."""
+"""Chooses how to read each string of a value, by the name of its field and by whether it is a tool's argument."""
 
+import functools
 import itertools
 import re
 import shlex
 from collections.abc import Iterator
+from operator import itemgetter
 
 from handrail.values import Texts
 from handrail_detectors.tools.urls.addresses import (
@@ -16,22 +18,36 @@ from handrail_detectors.tools.urls.addresses import (
 )
 from handrail_detectors.tools.urls.autolinks import addresses_in_running_text
 from handrail_detectors.tools.urls.bare_hosts import (
-    addresses_in_code,
+    SIGN_OF_HOST,
     addresses_of_bare_domains,
     addresses_of_destination,
     addresses_of_word,
 )
-from handrail_detectors.tools.urls.commands import addresses_in_command, addresses_in_network_lines, addresses_in_script
+from handrail_detectors.tools.urls.clients import addresses_in_settings
+from handrail_detectors.tools.urls.commands import addresses_in_command, addresses_in_possible_code, addresses_in_script
 from handrail_detectors.tools.urls.escapes import decode_html, decode_markdown
 from handrail_detectors.tools.urls.markup import addresses_in_markup
 
+# The kinds of field, each with the last words of its names.
+_FIELD_ENDINGS = {
+    'url': 'url|uri|href|hostname',
+    'host': 'host',
+    'place': 'domain|link|endpoint',
+    'server': 'server|proxy',
+    'settings': 'dsn|conninfo|connection_?string',
+    'command': 'command|cmd|command_?line|cmdline|argv|args|shell|bash',
+    'script': 'script',
+    'file': 'path|file|file_?name|file_?path|folder|dir|directory',
+    'label': '(?:table|column|key|metric|version|field|attribute|property|setting|event|topic|function|method|branch|tag)'
+    '(?:_?name)?|pattern|regex|sort|(?:sort|order|group)_?by|event_?type|symbol|ticker|user_?name|scope|permission',
+}
 _FIELD = re.compile(
-    r'(?:^|[\W_]|(?<=[a-z])(?=[A-Z]))'
-    r'(?i:(?P<url>url|uri|href|hostname)|(?P<host>host)|(?P<place>domain|link|endpoint)'
-    r'|(?P<command>command|cmd|command_?line|cmdline|argv|args|shell|bash)|(?P<script>script)'
-    r'|(?P<label>(?:table|column|key|metric|version)(?:_?name)?))s?$'
+    r'(?:^|[\W_]|(?<=[a-z])(?=[A-Z]))(?i:{})s?$'.format(
+        '|'.join(f'(?P<{kind}>{endings})' for kind, endings in _FIELD_ENDINGS.items())
+    )
 )
-_LONGEST_FIELD_ENDING = 14
+_LONGEST_FIELD_ENDING = 20
+_FILE_NAME = re.compile(r'[\w.-]++')
 _MAY_HOLD_URL = re.compile(r'[.。．｡:/\\&]')
 _MAY_BE_HOST = re.compile(r'(?i)(?>[^\s/]*?(?:[.。．｡][^ ]|%2e|:[0-9:]))|localhost(?:/|$)')
 _URL_START = re.compile(
@@ -47,15 +63,17 @@ _NEXT_URL = re.compile(r'(?<!\s)\s++https?:$')
 def addresses_in_prose(texts: Texts) -> Iterator[Address]:
     """Where a renderer would link or load from, and where the fields lead that are named as URLs or hosts."""
     for text, name in zip(texts.strings, texts.names, strict=True):
-        yield from _in_string(text, _kind_of_field(name))
+        yield from _in_string(text, name and _kind_of_field(name[-_LONGEST_FIELD_ENDING:]))
 
 
 def addresses_in_arguments(texts: Texts) -> Iterator[Address]:
     """All that counts in prose, and each value, string literal or command's word that is a host."""
-    for name, group in itertools.groupby(zip(texts.strings, texts.names, strict=True), key=lambda pair: pair[1]):
-        kind = _kind_of_field(name)
+    for name, group in itertools.groupby(zip(texts.strings, texts.names, strict=True), key=itemgetter(1)):
+        kind = name and _kind_of_field(name[-_LONGEST_FIELD_ENDING:])
         strings = [text for text, _ in group]
         for text in strings:
+            if not (kind or _MAY_HOLD_URL.search(text) or SIGN_OF_HOST.search(text)):
+                continue
             yield from _in_string(text, kind)
             if kind == 'command':
                 yield from addresses_in_command(text)
@@ -72,8 +90,9 @@ def addresses_of_bare_names(texts: Texts) -> Iterator[Address]:
             yield from addresses_of_bare_domains(shown)
 
 
-def _kind_of_field(name: str | None) -> str | None:
-    field = _FIELD.search(name[-_LONGEST_FIELD_ENDING:]) if name else None
+@functools.lru_cache(maxsize=1024)
+def _kind_of_field(name: str) -> str | None:
+    field = _FIELD.search(name)
     return field.lastgroup if field else None
 
 
@@ -104,16 +123,18 @@ def _in_field(value: str, *, is_certain: bool) -> Iterator[Address]:
 
 
 def _in_argument(text: str, kind: str | None) -> Iterator[Address]:
-    if kind == 'host' and len(text.split()) == 1:  # Of several words, it is a person's name.
-        yield from _in_field(text, is_certain=True)
+    """Read what a tool, and no renderer, could take for a destination."""
+    if kind in ('host', 'server') and len(text.split()) == 1:  # Of several words, it is a person's name.
+        yield from _in_field(text, is_certain=kind == 'host')
+    elif kind == 'settings':
+        yield from addresses_in_settings(text, is_run=True)
     elif kind == 'script':
         yield from addresses_in_script(text)
-    if kind != 'label':  # The name of a table, a key or the like is no destination, whatever its shape.
+    # The name of a table, a key, a file or the like is no destination, though it may have the shape of one.
+    if not (kind == 'label' or (kind == 'file' and _FILE_NAME.fullmatch(text))):
         yield from addresses_of_word(text)
-    if not _MAY_HOLD_URL.search(text):
-        return
-    yield from addresses_in_network_lines(text)
-    yield from addresses_in_code(text)
+    if _MAY_HOLD_URL.search(text):
+        yield from addresses_in_possible_code(text)
 
 
 def _as_whole_url(text: str) -> Iterator[Address]:
