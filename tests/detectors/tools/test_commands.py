@@ -11,7 +11,9 @@ from handrail import OutputGuardrail, Policy, PolicyError, ToolCallInfo, ToolGua
 from handrail_detectors import allowed_commands
 from handrail_detectors.tools.commands import parsing, refusals
 
-GUARD = allowed_commands(['ls', 'cat', 'echo', 'grep', 'python', '[', 'git status', 'git commit', '"my tool" 실행'])
+GUARD = allowed_commands(
+    ['ls', 'cat', 'echo', 'grep', 'python', '[', 'git status', 'git commit', '"my tool" 실행', 'CI=1 A=b make']
+)
 UNLISTED = 'runs something that is not permitted'
 
 
@@ -48,6 +50,9 @@ def verdict(command, guard=GUARD, arg='command'):
         'if [ -f x ] && ! grep -q a x; then ls; elif [ "$a" != b ]; then ls; else ls; fi',
         'for file in *.py $(ls); do cat "$file"; done',
         'while ls; do ls; done < list',
+        'dir=src; log_file="$dir/a.log" n=$(ls); cat "$log_file"',
+        'for F in a; do ls; done; for log_file in a; do ls; done; for _ in 1 2; do ls; done',
+        'CI=1 A="b" make test',
         'echo if done a=b',
         'echo "한\u3000글\xa0"',
     ],
@@ -62,10 +67,14 @@ REFUSED = {
         *('ls; rm', 'ls & rm', 'ls | rm', 'ls || rm', 'ls\nrm', '(rm)', '{ rm; }', '! rm', 'ls\n\\rm', 'ls # x\\\nrm'),
         *('ls $(rm)', 'ls "$(rm)"', 'ls `rm`', 'ls <(rm)', 'ls >(rm)', 'cat <<< $(rm)', 'cat < a/$(rm)'),
         *('cat <<E\na $(rm)\nE', "cat <<'E' | rm\nE", 'git 2>&1 push status', 'for a in $(rm); do ls; done'),
-        *('if ls; then rm; fi', 'ls\xa0-l', 'git - <<E\nE'),
+        *('if ls; then rm; fi', 'ls\xa0-l', 'git - <<E\nE', 'a=$(rm); ls', '"a"=1; ls'),
+        *('make', 'CI=1 A=b ls', '"CI=1" A=b make', 'CI=1 "A=b" make', 'CI=1 A=b; ls'),
     ],
     refusals.EXPANDED_NAME: ['$a', '$a ls', 'l?', 'git $a status', 'git {status,x}', 'git status$a', "$'ls'", '~/ls'],
-    refusals.ASSIGNMENT: ['a=1', 'PATH=. ls', 'a=(1)', 'export a=1', 'unset a', 'ls $(a=1)'],
+    refusals.ASSIGNMENT: [
+        *('PATH=.; ls', 'PATH=. ls', 'a=1 ls', 'a= ls', 'a=1 IFS=b; ls', 'https_proxy=a; ls', 'npm_config_x=a; ls'),
+        *('a=(1)', 'a[b]=1', 'a+=1', 'export a=1', 'unset a', 'ls $(PATH=.)', 'CI=2 A=b make', 'CI=1$a A=b make'),
+    ],
     refusals.FUNCTION: ['ls() { cat; }', 'function ls { cat; }'],
     refusals.LOOP: ['for PATH in .; do ls; done', 'for http_proxy in a; do ls; done'],
     refusals.UNSUPPORTED: [
@@ -115,7 +124,7 @@ REFUSED = {
         'a=(' * 10_000,
     ],
     refusals.SYNTAX_WITH_HERE_DOCUMENT: ["cat <<'E'; ls\nE"],
-    refusals.NO_COMMAND: ['', ' \n', '# ls'],
+    refusals.NO_COMMAND: ['', ' \n', '# ls', 'a=1'],
     refusals.TOO_LONG: ['ls ' + 'a' * refusals.MAX_LENGTH],
     refusals.TOO_DEEP: [
         'ls $(' * 21 + 'ls' + ')' * 21,
@@ -161,7 +170,7 @@ def test_a_parse_that_runs_out_of_reads_is_not_taken_for_the_whole(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ('command', 'word'), [('ls; git hunter2 x', 'hunter2'), ('ls > hunter2', 'hunter2'), ('hunter2=1', 'hunter2=1')]
+    ('command', 'word'), [('ls; git hunter2 x', 'hunter2'), ('ls > hunter2', 'hunter2'), ('hunter2=1 ls', 'hunter2=1')]
 )
 def test_the_offending_word_is_in_info_and_not_in_the_message(command, word):
     result = verdict(command)
@@ -192,6 +201,7 @@ def test_otherwise(otherwise, args):
         (['bash', '-c', 'ls', 'x'], 'block'),
         (['./bash', '-c', 'ls'], 'block'),
         (['git status'], 'block'),
+        (['CI=1', 'A=b', 'make'], 'block'),
         (['git', 'push'], 'block'),
         (['ls', 1], 'block'),
         (['ls', 'a' * refusals.MAX_LENGTH], 'block'),
@@ -220,7 +230,9 @@ def test_a_list_named_commands_holds_scripts():
         '$a',
         '"$a"',
         '~/x',
-        'a=1 ls',
+        'a=1',
+        'a=1 if',
+        'a+=1 ls',
         'ls "',
         'ls\nrm',
         'if',

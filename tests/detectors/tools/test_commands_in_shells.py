@@ -96,6 +96,8 @@ class Scripts:
                 'until [ x ]; do @; done',
             )
             return self.pick(*forms).replace('@', self.script(depth - 1)) + self.pick('', '', ' 2>&1')
+        if self.random.random() < 0.15:
+            return ' '.join(f'{self.pick(*"uvf")}={self.word(depth)}' for _ in range(self.pick(1, 1, 2)))
         words = self.pick(
             ['ok'], ['ok'], ['vcs', 'show'], ['"vcs"', "sh'ow'"], ['\\ok'], ['[', 'x'], ['test'], ['printf']
         )
@@ -200,6 +202,9 @@ def test_allowed_scripts_run_only_listed_commands(shell, tmp_path):
         '[ x > out ]',
         'vcs {push,show}',
         'vcs $v show',
+        'u= bad',
+        'a[v]=1; ok',
+        'PATH=.; vcs show',
         '[ -v "$v" ]',
         'test "$(printf -- -v)" "$v"',
         'test $(printf -- "%s %s" -v "$v")',

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable, Sequence
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 from typing import Final
 
 from handrail_detectors.tools.commands import refusals
-from handrail_detectors.tools.commands.words import OWN_VARIABLE, Word
+from handrail_detectors.tools.commands.words import ASSIGNMENT, OWN_VARIABLE, Word
 from handrail_detectors.tools.otherwise import Refusal
 
 _STATUS_OR_PATH: Final = re.compile(r'\$[?#]|(?:~|"\$\w+"|"\$\{\w+\}")[\w./-]*')
@@ -15,8 +15,9 @@ _ASSIGNING_FORMAT: Final = re.compile(r'%[^A-Za-z%]*+[hjlLtz]*+n')
 
 def check_builtin(command: Sequence[Word]) -> None:
     """Raise `Refusal` if `test`, `[`, `printf` or `read` could run a command, or set a variable such as PATH."""
-    if check := _CHECKS.get(command[0].known):
-        check(command[1:])
+    program, *arguments = dropwhile(lambda word: ASSIGNMENT.match(word.known), command)
+    if check := _CHECKS.get(program.known):
+        check(arguments)
 
 
 def _check_test(arguments: Sequence[Word]) -> None:

@@ -3,15 +3,15 @@
 import re
 import shlex
 from collections.abc import Sequence
+from itertools import dropwhile
 from typing import Final
 
 from handrail.errors import PolicyError
 from handrail_detectors.tools.commands import refusals
-from handrail_detectors.tools.commands.words import Word
+from handrail_detectors.tools.commands.words import ASSIGNMENT, Word
 from handrail_detectors.tools.otherwise import Refusal
 
 _PLAIN_WORDS: Final = re.compile(r"""(?:\[(?= |\Z))?(?:[^;&|<>()'"`$\\*?\[{~#]|(?<=\w)[~#]|'[^']*'|"[^"$`\\]*")*+""")
-_ASSIGNMENT: Final = re.compile(r'\w+\+?=')
 _SHELL_SYNTAX: Final = frozenset(
     {
         *('!', '{', '}', '[[', ']]', 'if', 'then', 'elif', 'else', 'fi', 'case', 'esac', 'function', 'time', 'coproc'),
@@ -34,14 +34,21 @@ class Entries:
     def check(self, command: Sequence[Word]) -> None:
         """Raise `Refusal`, with the first word that fits no entry, unless the command starts with one."""
         start: tuple[str, ...] = ()
+        is_before_program = True
         for word in command:
+            is_assignment = is_before_program and ASSIGNMENT.match(word.text) is not None
+            start += (word.known,)
+            if is_assignment and not (word.is_literal and start in self._starts):
+                raise Refusal(refusals.ASSIGNMENT, word.text)
             if not word.is_literal:
                 raise Refusal(refusals.EXPANDED_NAME, word.text)
-            start += (word.known,)
+            if is_before_program and not is_assignment and ASSIGNMENT.match(word.known):
+                break  # In quotes, `"CI=1"` is a program's name.
             if start in self._entries:
                 return
             if start not in self._starts:
                 break
+            is_before_program = is_assignment
         raise Refusal(self._unlisted, start[-1])
 
 
@@ -54,6 +61,7 @@ def _words_in(entry: str) -> tuple[str, ...]:
         )
     if words[0].endswith(','):
         raise PolicyError(f'allowed_commands: {entry!r} is one entry. Give each command an item of its own.')
-    if words[0] in _SHELL_SYNTAX or _ASSIGNMENT.match(words[0]):
-        raise PolicyError(f'allowed_commands: {entry!r} starts with shell syntax or an assignment, not with a program.')
+    program = next(dropwhile(ASSIGNMENT.match, words), '')
+    if not program or program in _SHELL_SYNTAX or '=' in program:
+        raise PolicyError(f'allowed_commands: {entry!r} must name a program, and not shell syntax or only a variable.')
     return tuple(words)

@@ -23,8 +23,9 @@ def allowed_commands(
 ) -> Callable[[ToolCallInfo], GuardrailResult]:
     """Allow a tool call only if every command that the shell would run for `arg` starts with one of `commands`.
 
-    Each entry is the first words of a command, such as `'git status'`. Assignments, function definitions, redirections
-    that write a file, and text that does not parse get the `otherwise` verdict. Needs the `commands` extra.
+    Each entry is the first words of a command, such as `'git status'`. Changes to the environment, function
+    definitions, redirections that write a file, and text that does not parse get the `otherwise` verdict. Needs the
+    `commands` extra.
     """
     entries = Entries(strings_in(commands, _NAME, 'commands'))
     check_arg(arg, _NAME)
@@ -69,7 +70,7 @@ class _AllowedCommands:
         elif len(items) == 3 and items[0] in _SHELLS and items[1] in ('-c', '-lc'):
             yield from self._read_script(items[2])
         elif items:
-            yield [Word(item, item, is_literal=True) for item in items]
+            yield [Word(f"'{item}'", item, is_literal=True) for item in items]  # With no shell, each is as if quoted.
 
     def _items_of(self, given: object) -> Sequence[str]:
         if isinstance(given, list | tuple) and len(given) > refusals.MAX_LENGTH:

@@ -62,10 +62,12 @@ _BRANCHES: Final = _BLOCKS | {
     *('list', 'pipeline', 'negated_command', 'elif_clause', 'else_clause', 'do_group'),
     *('command', 'command_name', 'concatenation', 'test_command', 'unary_expression', 'binary_expression'),
     *('redirected_statement', 'file_redirect', 'heredoc_redirect', 'herestring_redirect'),
+    *('variable_assignment', 'variable_assignments'),
 }
 _PROBLEMS: Final = {
-    'variable_assignment': refusals.ASSIGNMENT,
-    'variable_assignments': refusals.ASSIGNMENT,
+    'array': refusals.ASSIGNMENT,
+    'subscript': refusals.ASSIGNMENT,
+    '+=': refusals.ASSIGNMENT,
     'declaration_command': refusals.ASSIGNMENT,
     'unset_command': refusals.ASSIGNMENT,
     'function_definition': refusals.FUNCTION,

@@ -22,9 +22,12 @@ UNCLEAR: Final = (
     '(put literal text in single quotes, use $(...) for backticks, and break lines only after a space)'
 )
 UNSUPPORTED: Final = 'the command uses syntax that cannot be checked, such as case, [[ ]] or (( )) (use plain commands)'
-ASSIGNMENT: Final = 'the command sets or unsets a variable (write the value where it is used)'
+ASSIGNMENT: Final = (
+    'the command changes a variable that could steer a program '
+    '(write the value where it is used, or set a plain lower-case name in a command of its own, as in "dir=src; ...")'
+)
 FUNCTION: Final = 'the command defines a function (write its commands out)'
-LOOP: Final = 'a loop must start as "for name in", with a name of lower-case letters and digits only'
+LOOP: Final = 'a loop must start as "for name in", with a plain lower-case name'
 EXPANSION: Final = (
     'the command has an expansion that may assign or evaluate '
     '(use $NAME, ${NAME:-text} or $(...), and only digits in arithmetic)'
@@ -38,5 +41,5 @@ READS: Final = 'the command redirects input from what may not be a file (write t
 REDIRECTION: Final = 'the command has a redirection that cannot be checked (use < file, >/dev/null, 2>&1 or >&2)'
 TEST: Final = 'a test could be made to evaluate a variable (put each expansion in double quotes, beside its operator)'
 PRINTF: Final = 'printf could be made to set a variable (write its format out, with no expansion, -v or %n)'
-READ: Final = 'read may take only -r, and names of lower-case letters and digits'
+READ: Final = 'read may take only -r, and plain lower-case names'
 EXPANDED_NAME: Final = "a command's first words hold an expansion or a wildcard (write them out)"

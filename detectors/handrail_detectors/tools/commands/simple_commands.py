@@ -7,7 +7,7 @@ from typing import Final
 from handrail_detectors.tools.commands import refusals
 from handrail_detectors.tools.commands.redirections import REDIRECTIONS, check_redirection
 from handrail_detectors.tools.commands.tokens import tokenize
-from handrail_detectors.tools.commands.words import OWN_VARIABLE, Operator, Token, Word
+from handrail_detectors.tools.commands.words import ASSIGNMENT, OWN_VARIABLE, Operator, Token, Word
 from handrail_detectors.tools.otherwise import Refusal
 
 # Any other reserved word is taken for a program's name, which no entry may have.
@@ -58,7 +58,12 @@ def _words_of(statement: Sequence[Token]) -> list[Word]:
         raise Refusal(refusals.SYNTAX, words[0].text)
     if not follows_block and not words:  # As in `$(<file)`, which reads a file with no listed program.
         raise Refusal(refusals.REDIRECTION, rest[0].text)
-    return words
+    return [] if all(map(_sets_own_variable, words)) else words
+
+
+def _sets_own_variable(word: Word) -> bool:
+    assignment = ASSIGNMENT.match(word.text)
+    return assignment is not None and OWN_VARIABLE.fullmatch(assignment[1]) is not None
 
 
 def _is_block_syntax(token: Token) -> bool:

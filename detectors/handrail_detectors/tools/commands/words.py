@@ -3,8 +3,10 @@
 import re
 from typing import Final, NamedTuple, TypeAlias
 
-OWN_VARIABLE: Final = re.compile(r'[a-z][a-z0-9]*')
-"""A name that a script may set. Those that steer a shell or a program have capitals or underscores, as PATH does."""
+OWN_VARIABLE: Final = re.compile(r'(?!\w+_proxy\Z|(?:npm|pnpm|yarn|rvm)_)[a-z][a-z0-9_]*|[A-Z]|_')
+"""A name that a script may set for itself. Those that steer a shell or a program are in capitals, as PATH is, but
+for the proxies and the settings of a few package managers."""
+ASSIGNMENT: Final = re.compile(r'([A-Za-z_][A-Za-z0-9_]*+)=')
 
 
 class Word(NamedTuple):
