@@ -57,9 +57,9 @@ class _BadRow(Exception):
     """A row that is not a valid case. Its arguments are the line and the problem."""
 
 
-def read_cases(name: str, *, context_matters: bool) -> CaseFile:
+def read_cases(name: str, encoding: str, *, context_matters: bool) -> CaseFile:
     """Read a file of cases. If `context_matters`, a history or deps that is misspelt or malformed is refused."""
-    text = read_text(name)
+    text = read_text(name, encoding)
     if text.lstrip().startswith('```'):
         raise Misuse(f'{label_of(name)}: starts with a Markdown fence. Remove the ``` lines.')
     rows = _json_rows(text) if _STARTS_AS_JSON.match(text) else _csv_rows(text)

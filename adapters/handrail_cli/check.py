@@ -16,14 +16,14 @@ from handrail_cli.user_code import running_guards
 
 
 def check_value(
-    path: str, stage_name: str, *, tool: str | None, args: str | None, structured: bool, as_json: bool
+    path: str, stage_name: str, *, tool: str | None, args: str | None, structured: bool, encoding: str, as_json: bool
 ) -> int:
     stage = cast(Stage, stage_name)
     with running_guards():
         policy = load(path)
         if not tool and needs_tool(policy, stage):
             raise Misuse(f'{path} treats tools differently at the {stage} stage. Name one with --tool.')
-        text = read_text('-').removesuffix('\n')  # The line ending that `echo` adds is no part of the value.
+        text = read_text('-', encoding).removesuffix('\n')  # The line ending that `echo` adds is no part of the value.
         try:
             subject = subject_of(stage, parse_json(text, 'the value') if structured else text, tool, args)
         except ValueError as error:

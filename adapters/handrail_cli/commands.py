@@ -1,5 +1,6 @@
 """The commands and their options. Each imports its work when it runs, which keeps `--help` quick."""
 
+import codecs
 import json
 from contextlib import suppress
 from typing import Any, Final
@@ -28,6 +29,17 @@ def _share(text: str) -> float:
     raise ValueError('it must be a number from 0 to 1, such as 0.95.')
 
 
+def _codec(name: str) -> str:
+    try:
+        'a'.encode(name)  # Python also has codecs that are not for text, such as base64.
+    except LookupError:
+        raise ValueError('it must name an encoding, such as cp949, cp1252 or utf-16.') from None
+    return codecs.lookup(name).name
+
+
+_encoding = click.option(
+    '--encoding', type=_codec, default='utf-8', metavar='NAME', help="The input's encoding, if not UTF-8: cp949, say."
+)
 _as_json = click.option('--json', 'as_json', is_flag=True, help='Print JSON.')
 
 
@@ -59,6 +71,7 @@ def main() -> None:
     'unquoted, the default [redacted:{name}] reads as a list.',
 )
 @click.option('--findings', is_flag=True, help='List kinds and positions as JSON Lines, in place of the text.')
+@_encoding
 def redact(
     files: tuple[str, ...],
     names: bool,
@@ -66,6 +79,7 @@ def redact(
     also: tuple[str, ...],
     placeholder: str | None,
     findings: bool,
+    encoding: str,
     **others: tuple[str, ...],
 ) -> int:
     """Remove secrets and personal data from text.
@@ -79,7 +93,7 @@ def redact(
     also += ('person_name',) * names + ('street_address',) * addresses
     # Positions are worked out from placeholders, so those must not be empty.
     redaction = Redaction(Flags(also=also, placeholder=None if findings else placeholder, **others))
-    return redact_files(files or ('-',), redaction, list_findings=findings)
+    return redact_files(files or ('-',), redaction, encoding, list_findings=findings)
 
 
 @main.command()
@@ -88,8 +102,9 @@ def redact(
 @click.option('--tool', metavar='NAME', help='The tool, at the tool stages.')
 @click.option('--args', metavar='JSON', help='The arguments of the call that gave a tool result.')
 @click.option('--structured', is_flag=True, help='Read a tool result or an output as JSON, not as text.')
+@_encoding
 @_as_json
-def check(policy: str, stage: str, tool: str | None, args: str | None, structured: bool, as_json: bool) -> int:
+def check(policy: str, stage: str, **options: Any) -> int:
     """Judge one value, and show each guard's part.
 
     The value comes from standard input: text, or a JSON object of arguments at the tool_call stage. Exits 1 unless
@@ -97,7 +112,7 @@ def check(policy: str, stage: str, tool: str | None, args: str | None, structure
     """
     from handrail_cli.check import check_value
 
-    return check_value(policy, stage, tool=tool, args=args, structured=structured, as_json=as_json)
+    return check_value(policy, stage, **options)
 
 
 @main.command('eval')
@@ -109,6 +124,7 @@ def check(policy: str, stage: str, tool: str | None, args: str | None, structure
 @click.option('--min-recall', type=_share, metavar='SHARE', help='The least share of expected ones that are made.')
 @click.option('--deps-factory', metavar='MODULE:ATTRIBUTE', help="The class or function that takes a case's deps.")
 @click.option('--concurrency', type=click.IntRange(1, 1000), default=8, show_default=True, help='Cases at a time.')
+@_encoding
 @_as_json
 def evaluate(policy: str, cases: str, min_precision: float | None, min_recall: float | None, **options: Any) -> int:
     """Score a policy on labelled cases.

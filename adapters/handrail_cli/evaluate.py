@@ -31,13 +31,14 @@ def evaluate_files(
     enforce_shadow: bool,
     deps_factory: str | None,
     concurrency: int,
+    encoding: str,
     as_json: bool,
 ) -> int:
     label = label_of(cases_name)
     with running_guards():
         policy, old = enforced(load(path)) if enforce_shadow else load(path), load(against) if against else None
         policies, make_deps = [policy, old] if old else [policy], DepsFactory(deps_factory)
-        file = read_cases(cases_name, context_matters=any(map(reads_context, policies)))
+        file = read_cases(cases_name, encoding, context_matters=any(map(reads_context, policies)))
         _refuse_unfit(file.cases, policies, make_deps, label)
         gates.require_interventions(file.cases, label)
         scores = asyncio.run(_score(policy, old, file.cases, make_deps, label, concurrency))

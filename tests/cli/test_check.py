@@ -87,7 +87,7 @@ def test_a_guard_that_prints_leaves_the_json_whole(handrail, own):
         ('input --args {}', 'text', 'tool_result'),
         ('input --structured', '[]', 'must be text'),
         ('input', 'internal-only'.encode('utf-16-le'), 'UTF-16'),
-        ('input', '대외비'.encode('utf-16'), 'UTF-8'),
+        ('input', '대외비'.encode('utf-16'), '--encoding utf-16'),
         ('input', '대외비'.encode('cp949'), 'not UTF-8'),
     ],
 )

@@ -27,6 +27,11 @@ def test_the_sample_passes(handrail):
     assert result.stdout.endswith('12 cases: 12 passed, 0 failed.\n')
 
 
+@pytest.mark.parametrize('encoding', ['cp949', 'utf-16'])
+def test_cases_in_a_named_encoding(evaluate, encoding):
+    assert evaluate(CSV.encode(encoding), '--encoding', encoding).stdout.endswith('4 cases: 4 passed, 0 failed.\n')
+
+
 def test_figures(evaluate):
     rows = ['fine,allow'] * 3 + ['internal-only,block'] * 2 + ['internal-only,allow', 'a,block', 'b,block']
     cases = HEADER + ''.join(f'input,{row}\n' for row in [*rows, 'internal-only,replace'])

@@ -148,7 +148,7 @@ def test_redact_refuses_to_read_its_own_output(tmp_path):
 
 
 def test_an_unforeseen_failure_is_not_taken_for_findings(handrail, monkeypatch):
-    def fail(name, needs_words):
+    def fail(name, encoding, needs_words):
         raise RuntimeError('private words')
 
     monkeypatch.setattr('handrail_cli.redact.read_chunks', fail)

@@ -118,9 +118,12 @@ def test_a_legacy_encoding_never_hides_a_value(handrail, text):
     assert 'not UTF-8' in complaint(handrail('redact', '--findings', stdin=f'to {text} now'.encode('cp1252')))
 
 
-def test_legacy_text_elsewhere_is_kept(handrail):
-    result = handrail('redact', stdin='café 이메일은 kim@example.com으로'.encode('cp949', 'replace'))
-    assert result.stdout_bytes == 'caf? 이메일은 [redacted:email]으로'.encode('cp949')
+@pytest.mark.usefixtures('any_chunks')
+@pytest.mark.parametrize(
+    'around', ['café noir'.encode('cp1252'), 'ação 배송 완료'.encode()[:-1], '비밀 배송 '.encode()[1:]]
+)
+def test_stray_bytes_that_hide_nothing_are_kept(handrail, around):
+    assert handrail('redact', stdin=around * 9 + b' kim@example.com').stdout_bytes == around * 9 + b' [redacted:email]'
 
 
 def test_a_compressed_log_never_passes(handrail):
@@ -136,7 +139,32 @@ def test_json_stays_valid(handrail, flags):
     assert json.loads(record['body']) == ['-[redacted:credit_card]', '[redacted:github_token]']
 
 
-def test_a_korean_heading_in_a_legacy_encoding_is_refused(handrail):
-    result = handrail('redact', stdin='아이디,비밀번호\r\nmina,sunflower\r\n'.encode('cp949'))
-    assert (result.exit_code, result.stdout_bytes) == (2, b'')
-    assert 'CP949' in result.stderr
+@pytest.mark.usefixtures('any_chunks')
+@pytest.mark.parametrize('text', ['아이디,비밀번호\r\nmina,sunflower\r\n', '■시크릿: sunflower', '카드 sunflower'])
+def test_korean_in_another_encoding_is_refused_with_the_fix(handrail, text):
+    result = handrail('redact', stdin=text.encode('cp949'))
+    assert '--encoding cp949' in complaint(result)
+    assert b'sunflower' not in result.stdout_bytes
+
+
+@pytest.mark.usefixtures('any_chunks')
+@pytest.mark.parametrize('encoding', ['cp949', 'utf-16', 'utf-16-be', 'utf-8-sig'])
+def test_a_named_encoding_is_read_and_written(handrail, encoding):
+    table = '아이디,비밀번호\r\nmina,{}\r\n'
+    result = handrail('redact', '--encoding', encoding, stdin=table.format('sunflower').encode(encoding))
+    assert (result.exit_code, result.stdout_bytes) == (1, table.format('[redacted:assigned_secret]').encode(encoding))
+
+
+@pytest.mark.parametrize(
+    ('flags', 'data', 'problem'),
+    [
+        (['--encoding', 'cp949'], '비밀번호: sunflower'.encode(), 'not CP949'),
+        (['--encoding', 'cp1252'], KEY.encode('utf-16'), 'UTF-16'),
+        (['--encoding', 'utf-16'], 'A\n'.encode('utf-16') + KEY.encode(), 'not UTF-16'),
+        (['--encoding', 'base64'], b'a', 'must name an encoding'),
+        (['--encoding', 'cp1252', '--placeholder', '가림'], KEY.encode(), '--placeholder'),
+    ],
+    ids=['wrong', 'wide', 'appended', 'no encoding', 'placeholder'],
+)
+def test_a_wrong_encoding_is_refused(handrail, flags, data, problem):
+    assert problem in complaint(handrail('redact', *flags, stdin=data))

@@ -38,8 +38,8 @@ _FIELD_ENDINGS = {
     'command': 'command|cmd|command_?line|cmdline|argv|args|shell|bash',
     'script': 'script',
     'file': 'path|file|file_?name|file_?path|folder|dir|directory',
-    'label': '(?:table|column|key|metric|version|field|attribute|property|setting|event|topic|function|method|branch|tag)'
-    '(?:_?name)?|pattern|regex|sort|(?:sort|order|group)_?by|event_?type|symbol|ticker|user_?name|scope|permission',
+    'label': '(?:table|column|key|metric|version|field|attribute|property|setting|event|topic|function|method|branch)'
+    '(?:_?name)?|tag|pattern|regex|sort|(?:sort|order|group)_?by|event_?type|symbol|ticker|user_?name|scope|permission',
 }
 _FIELD = re.compile(
     r'(?:^|[\W_]|(?<=[a-z])(?=[A-Z]))(?i:{})s?$'.format(

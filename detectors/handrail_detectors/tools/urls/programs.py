@@ -75,7 +75,7 @@ LONG_VALUE_OPTIONS: Final = frozenset(
     for names in (
         'request method header user-agent referer cookie cookie-jar load-cookies save-cookies range url-query',
         'data data-raw data-binary data-ascii data-urlencode json form form-string post-data post-file body-data',
-        'body-file user password http-user http-password proxy-user proxy-password proxy-header oauth2-bearer aws-sigv4',
+        'user password http-user http-password proxy-user proxy-password proxy-header oauth2-bearer aws-sigv4 body-file',
         'cert cert-type key key-type pass cacert capath ciphers tls-max certificate private-key ca-certificate',
         'max-time connect-timeout timeout read-timeout keepalive-time retry retry-delay retry-max-time tries wait',
         'waitretry limit-rate speed-limit speed-time max-redirs max-redirect max-filesize quota continue-at time-cond',
