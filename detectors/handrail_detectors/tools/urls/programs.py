@@ -73,9 +73,9 @@ LONG_FLAGS: Final = frozenset({'--', '--url', '--silent', '--quiet', '--verbose'
 LONG_VALUE_OPTIONS: Final = frozenset(
     f'--{name}'
     for names in (
-        'request method header user-agent referer cookie cookie-jar load-cookies save-cookies range url-query',
+        'request method header user-agent referer cookie cookie-jar load-cookies save-cookies range body-file',
         'data data-raw data-binary data-ascii data-urlencode json form form-string post-data post-file body-data',
-        'user password http-user http-password proxy-user proxy-password proxy-header oauth2-bearer aws-sigv4 body-file',
+        'user password http-user http-password proxy-user proxy-password proxy-header oauth2-bearer url-query',
         'cert cert-type key key-type pass cacert capath ciphers tls-max certificate private-key ca-certificate',
         'max-time connect-timeout timeout read-timeout keepalive-time retry retry-delay retry-max-time tries wait',
         'waitretry limit-rate speed-limit speed-time max-redirs max-redirect max-filesize quota continue-at time-cond',
