@@ -11,6 +11,7 @@ from handrail_mcp.protocol import Json
 
 _BASE64: Final = re.compile(r'[\w+/\s-]*+[=\s]*+', re.ASCII)
 _DATA_URL: Final = re.compile(r'data:[^,]{0,200};base64,')
+_TELLING_KEYS: Final = frozenset({'blob', 'encoding', 'mimeType', 'text'})
 _SHORTEST_PART: Final = 16  # A shorter blob may be inside another string by chance.
 
 
@@ -35,17 +36,18 @@ def _blobs_in(message: Json) -> list[str]:
     blobs: list[str] = []
     texts: list[str] = []
     strings: list[str] = []
-    pending: list[Any] = [message]
-    for value in pending:
-        if isinstance(value, str):
-            strings.append(value)
-        elif isinstance(value, list):
-            pending += value
-        elif isinstance(value, dict):
-            pending += value.values()
-            blobs += _declared(value)
-            if isinstance(text := value.get('text'), str):
+    containers: list[Any] = [message]
+    for container in containers:
+        is_object = isinstance(container, dict)
+        if is_object and not _TELLING_KEYS.isdisjoint(container):
+            blobs += _declared(container)
+            if isinstance(text := container.get('text'), str):
                 texts.append(text)
+        for value in container.values() if is_object else container:
+            if isinstance(value, str):
+                strings.append(value)
+            elif isinstance(value, (dict, list)):
+                containers.append(value)
     blobs += [each[url.end() :] for each in strings if each.startswith('data:') and (url := _DATA_URL.match(each))]
     lengths = set(map(len, strings))
     encoded = (text.encode(errors='replace') for text in texts if text)

@@ -29,9 +29,11 @@ def read_json(text: str) -> tuple[Any, bool]:
 def as_json_value(value: Any) -> Any:
     """`value` in JSON's types, such that it validates as itself. Raises `ValueError`."""
     try:
-        return _with_secrets(to_jsonable_python(value, by_alias=True, round_trip=True), value)
+        data = to_jsonable_python(value, by_alias=True, round_trip=True)
     except PydanticSerializationError:
         raise ValueError('The value has no JSON form.') from None
+    is_json_already = type(value) in (dict, list) and data == value
+    return data if is_json_already else _with_secrets(data, value)
 
 
 def _with_secrets(data: Any, value: Any) -> Any:
