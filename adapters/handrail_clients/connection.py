@@ -30,6 +30,11 @@ class Connection:
         """Send a request. The client retries it, and raises for an error, as it always does."""
         self.response = await self._request.send(body)
 
+    async def held_items(self, path: str) -> list[Json]:
+        """The items of a stored response or conversation, oldest first."""
+        stored = await self._request.fetch(path)
+        return list(stored.get('output') or reversed(stored.get('data') or ()))
+
     async def read(self) -> Json:
         content = self.response.read() if self._is_sync else await self.response.aread()
         return json.loads(content)  # type: ignore[no-any-return]

@@ -8,12 +8,15 @@ signatures and prompt caches hold.
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Final
 
-from handrail.adapter import DROP, Kind, Part, ResentHistory, decode
+from handrail import Policy
+from handrail.adapter import BLOCKED_MESSAGE, DROP, Edits, Kind, Part, ResentHistory, Run, decode
 from handrail_clients.apis.base import Api, Json, position_of
+from handrail_clients.connection import Connection
+from handrail_clients.replaced_arguments import is_marked, unmarked, withheld
 
 _PREVIOUS: Final = 'previous_response_id'
 _HAS_RECORDS: Final = 'has records'
@@ -24,10 +27,13 @@ _FROM_GUARDS: Final[dict[Kind, Kind]] = {'user': 'feedback', 'result': 'notice'}
 class Conversation:
     """The history of one request, and what its replies add."""
 
-    def __init__(self, history: ResentHistory, api: Api, names: Collection[str]) -> None:
+    def __init__(self, history: ResentHistory, api: Api, policy: Policy, run: Run, connection: Connection) -> None:
         self._history = history
         self._api = api
-        self._names = names
+        self._names = policy.mentioned
+        self._guards_tools = policy.covers('tool_call') or policy.covers('tool_result') or bool(policy.hidden)
+        self._run = run
+        self._connection = connection
         self._unseen: list[Json] = []
         """The replies to this request that were sent back, each with what the model was told."""
         self.shown: list[Json] = []
@@ -37,23 +43,28 @@ class Conversation:
         self.has_diverged = False
         """Whether the provider's history has anything that another process could not work out from the caller's."""
 
-    async def guard(self, body: Json, *, is_named: bool) -> Json:
+    async def guard(self, body: Json) -> Json:
         """The request as the provider gets it. A conversation with no id is told by its instructions too."""
         if previous := body.get(_PREVIOUS):
             body = {**body, _PREVIOUS: self._history.memory.get(['response', previous]) or previous}
-        self._setting = None if is_named else self._api.setting(body)
-        self._given = given = self._api.items(body)
-        self._given_parts = parts = self._api.parts_of(given, self._names)
-        items = self._as_sent() if self._history.memory.get(_HAS_RECORDS) else given
+        self._setting = self._api.setting(body) if self._run.conversation_id is None else None
+        supplied = self._api.items(body)
+        self._given_parts = parts = self._api.parts_of(supplied, self._names)
+        self._given, replaced = supplied, {}
+        if any(is_marked(part.call_id) for part in parts if part.call_id):
+            self._given, replaced = unmarked(supplied)
+            self._given_parts = parts = self._api.parts_of(self._given, self._names)
+        items = self._as_sent() if self._history.memory.get(_HAS_RECORDS) else self._given
         if self._api.is_held(body):
-            items = [*self._unanswered(parts), *items]
-        if self.has_diverged or len(items) != len(given):
+            items = [*await self._refused_beside(parts, body), *items]
+        if self.has_diverged or len(items) != len(supplied):
             parts = self._api.parts_of(items, self._names)
         last = len(items) - 1
         parts = [part._replace(is_new=True) if position_of(part.ref) == last else part for part in parts]
         outcome = await self._history.guard(parts)
-        guarded = self._api.with_items(body, self._api.edited(items, outcome.edits, outcome.refused))
-        return body if self._api.items(guarded) == given else guarded
+        edits = outcome.edits | self._withheld_arguments(items, parts, replaced, outcome.edits)
+        guarded = self._api.with_items(body, self._api.edited(items, edits, outcome.refused))
+        return body if self._api.items(guarded) == supplied else guarded
 
     def add_unseen(self, items: list[Json]) -> None:
         """Note a reply that was sent back, and what the model was told."""
@@ -66,19 +77,36 @@ class Conversation:
 
     def conclude(self, sent: list[Json], given: list[Json], replaced: Mapping[str, Json]) -> None:
         """Remember the reply that the caller gets as `given`. As it is `sent`, refused calls' results follow it."""
-        parts = self._api.parts_of([*self._unseen, *sent], self._names)
-        self._history.note_sent(
-            [part._replace(kind=_FROM_GUARDS.get(part.kind, part.kind)) for part in parts], replaced
-        )
+        parts = self._note_sent([*self._unseen, *sent], replaced)
         if self._unseen or sent != self._api.as_request(given):
             record = {'items': [*self._unseen, *sent], 'has_set_aside': self.has_set_aside}
             theirs = self._api.parts_of([*self.shown, *given], self._names)
             *_, (_, _, place) = self._stretches()
             self._history.memory.put(_digest(place, _words(theirs)).hex(), record)
             self._history.memory.put(_HAS_RECORDS, True)
-            notices = [item for item in sent if not self._api.is_from_model(item)]
-            for call in (part for part in theirs if part.kind == 'call' and notices):
-                self._history.memory.put(['refused beside', call.call_id], notices)
+        self._note_refused_beside(parts, [item for item in sent if not self._api.is_from_model(item)])
+
+    def _note_sent(self, items: list[Json], replaced: Mapping[str, Json]) -> list[Part]:
+        parts = self._api.parts_of(items, self._names)
+        self._history.note_sent([p._replace(kind=_FROM_GUARDS.get(p.kind, p.kind)) for p in parts], replaced)
+        return parts
+
+    def _note_refused_beside(self, parts: Sequence[Part], notices: list[Json]) -> None:
+        for part in parts:
+            if part.kind == 'call':
+                self._history.memory.put(['refused beside', part.call_id], notices)
+
+    def _withheld_arguments(
+        self, items: list[Json], parts: Sequence[Part], replaced: Mapping[str, int], edits: Edits
+    ) -> Edits:
+        """The edits for the calls that a guard changed, where no record has put back the model's own."""
+        if not replaced:
+            return {}
+        from_caller = set(map(id, self._given))
+        calls = [part for part in parts if part.kind == 'call' and part.call_id in replaced]
+        calls = [call for call in calls if id(items[position_of(call.ref)]) in from_caller]
+        self.has_diverged |= bool(calls)
+        return {call.ref: withheld(edits.get(call.ref, call.value), replaced[call.call_id]) for call in calls}
 
     def _stretches(self) -> Iterator[tuple[list[Json], list[Part], bytes]]:
         """The items and parts of each reply in the caller's history, and of what lies between, after an empty start.
@@ -113,13 +141,28 @@ class Conversation:
         signed = [part for part in self._api.parts_of(items, self._names) if part.signature is not None]
         return self._api.edited(items, {part.ref: DROP for part in signed})
 
-    def _unanswered(self, parts: Sequence[Part]) -> list[Json]:
+    async def _refused_beside(self, parts: Sequence[Part], body: Json) -> list[Json]:
         """The results of the refused calls in a reply that the provider holds, and that this request answers."""
         called = {part.call_id for part in parts if part.kind == 'call'}
-        for part in parts:
-            if part.kind == 'result' and part.call_id not in called:
-                return self._history.memory.get(['refused beside', part.call_id]) or []
-        return []
+        results = [part.call_id for part in parts if part.kind == 'result' and part.call_id not in called]
+        if not results:
+            return []
+        notices = self._history.memory.get(['refused beside', results[0]])
+        if notices is None and self._guards_tools:
+            return await self._recover(body, set(results))
+        return notices or []
+
+    async def _recover(self, body: Json, answered: set[str]) -> list[Json]:
+        """Learn a reply's calls from the provider, as after a restart. A guarded one with no result was refused."""
+        held = self._api.parts_of(await self._connection.held_items(self._api.path_of_held(body)), self._names)
+        earlier = {part.call_id for part in held if part.kind in ('result', 'hosted_result')}
+        calls = [part for part in held if part.kind == 'call' and part.call_id not in earlier]
+        refused = [call for call in calls if call.call_id not in answered and self._run.tool(call.tool).checks_calls]
+        notices = self._api.notices([(call, BLOCKED_MESSAGE) for call in refused])
+        self._history.note_sent(calls, {})
+        self._note_sent(notices, {})
+        self._note_refused_beside(calls, notices)
+        return notices
 
 
 def _words(parts: Sequence[Part]) -> object:

@@ -11,6 +11,7 @@ from handrail_clients.apis.base import Api, Json, Reply
 from handrail_clients.apis.shapes import refuse_unreadable
 from handrail_clients.connection import Connection
 from handrail_clients.conversation import Conversation
+from handrail_clients.replaced_arguments import marked
 from handrail_clients.stand_ins import restored
 from handrail_clients.tools import Tools
 
@@ -48,8 +49,8 @@ class Exchange:
         self._run.settings.history_is_complete = not self._api.is_held(body)
         body = self._tools.offer(body)
         history = await self._run.resent_history(scope)
-        self._conversation = Conversation(history, self._api, self._policy.mentioned)
-        self._body = await self._conversation.guard(body, is_named=self._run.conversation_id is not None)
+        self._conversation = Conversation(history, self._api, self._policy, self._run, self._connection)
+        self._body = await self._conversation.guard(body)
         await history.call_model(lambda: self._connection.send(self._body))
 
     async def whole(self) -> Json | None:
@@ -63,21 +64,25 @@ class Exchange:
             await self._connection.send(self._body)
 
     async def events(self) -> AsyncIterator[Json]:
-        """The stream for the caller. If the provider's breaks off, so does this, and what was held is never shown."""
+        """The stream for the caller. If the provider's fails, so does this, and what was held is never shown.
+
+        One that just stops is judged as far as it got, since some compatible servers mark no ending.
+        """
         is_enforced, has_diverged = self._policy.enforces('output'), self._conversation.has_diverged
         relay = self._api.relay(is_enforced=is_enforced, has_diverged=has_diverged)
         while True:
             relay.begin(stream := self._run.stream(self._formats), self._run.restorer())
             if self._is_typed and is_enforced:
                 stream.hold()
-            is_shown = stream.is_live
+            is_shown, has_failed = stream.is_live, False
             async for event in self._connection.events(stream):
+                has_failed = has_failed or (event is not VERDICT_IN and _is_failure(event))
                 for shown in await (relay.poll() if event is VERDICT_IN else relay.feed(event)):
                     yield shown
                 if stream.is_blocked:
                     break
             await self._connection.close()
-            if not (relay.is_complete or stream.is_blocked):
+            if has_failed and not stream.is_blocked:
                 return
             reply = self._reply(relay.response())
             released, outcome = await relay.judge(reply)
@@ -86,7 +91,7 @@ class Exchange:
             for shown in await relay.show(released) if answered or is_shown else ():
                 yield shown
             if answered is not None:
-                if relay.shown_id not in (None, reply.response.get('id')):
+                if relay.shown_id not in (None, reply.response.get('id', relay.shown_id)):
                     self._conversation.note_id(relay.shown_id, reply.response['id'])
                 for shown in relay.end(self._response(reply, answered), earlier):
                     yield shown
@@ -140,7 +145,7 @@ class Exchange:
         self._conversation.conclude(sent, given, self._tools.replaced)
         if not reply.calls:
             self._run.finish()
-        return Answered(given, edits)
+        return Answered(marked(given, self._tools.replaced_bits) if self._tools.replaced_bits else given, edits)
 
     def _answer_for_caller(self, outcome: Outcome) -> Edits:
         """The answer's text, where what history keeps is a placeholder that the caller has no use for."""
@@ -155,6 +160,10 @@ class Exchange:
     def _ask_again(self, added: list[Json]) -> None:
         self._conversation.add_unseen(added)
         self._body = self._api.again(self._body, added)
+
+
+def _is_failure(event: Json) -> bool:
+    return bool(event.get('error')) or event.get('type') in ('error', 'response.failed')
 
 
 def _kept(parts: Sequence[Part], edits: Edits) -> list[Part]:

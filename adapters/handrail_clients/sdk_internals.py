@@ -53,6 +53,20 @@ class Request:
         self._retries_taken = raw.retries_taken
         return raw.http_response
 
+    async def fetch(self, path: str) -> Json:
+        """What the provider has stored at `path`, unguarded, or nothing if it does not give that out."""
+        from openai import APIStatusError
+
+        try:
+            unprotected = type(self._client).copy(self._client)
+            stored = await _result(unprotected.get(path, cast_to=object, options={'headers': self._own_headers()}))
+        except APIStatusError:
+            return {}
+        return stored if isinstance(stored, dict) else {}
+
+    def _own_headers(self) -> dict[str, Any]:
+        return {name: value for name, value in self._headers.items() if name != _RAW}
+
     async def result(self, response: Any) -> Any:
         """What the caller's method returns for an HTTP response."""
         if _RAW not in self._headers:

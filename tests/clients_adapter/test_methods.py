@@ -113,6 +113,13 @@ def test_a_block_closes_the_providers_stream(program, provider):
     assert provider.last.abandoned and provider.last.chunks_sent < 50
 
 
+def test_a_stream_that_stops_with_no_ending_loses_no_text(program, provider):
+    provider.play([Reply(f'{TAINTED} Goodbye', chunk_size=100, fail_after=1, failure='silence')])
+    api = program.protect(OutputGuardrail(redact_personal_data)).api
+    with api.streaming(program.options('Hi')) as stream:
+        assert ''.join(map(api.text_in, stream)) == f'{CLEANED} Goodbye'
+
+
 def test_a_providers_error_is_the_clients_own_and_is_retried_without_judging_again(program, provider, api):
     provider.play([Reply(status=500), 'Hello.', Reply(status=400)])
     client = provider.sync_client(api, max_retries=1)

@@ -1,5 +1,6 @@
 """The caller runs the tools and keeps the history, raw."""
 
+import httpx2
 import pytest
 from anthropic import beta_tool
 
@@ -52,6 +53,36 @@ def test_a_model_that_insists_ends_the_request(program, provider):
     with pytest.raises(ToolBlocked, match='kept making calls'):
         program.protect(NO_PROD).say('Deploy.')
     assert len(provider.requests) == 10
+
+
+FORCED = {
+    'chat': ['required', {'type': 'function', 'function': {'name': 'deploy'}}],
+    'responses': ['required', {'type': 'allowed_tools', 'mode': 'required', 'tools': [{'name': 'deploy'}]}],
+    'messages': [{'type': 'any'}, {'type': 'tool', 'name': 'deploy'}],
+}
+
+
+@pytest.mark.parametrize('form', [0, 1], ids=['any tool', 'by name'])
+def test_a_forced_call_that_is_blocked_raises_at_once(program, provider, api, form):
+    provider.play([Call('deploy', {}), PROD])
+    with pytest.raises(ToolBlocked, match='Not there'):
+        program.protect(NO_PROD).api.methods.create(**program.options('Deploy.'), tool_choice=FORCED[api][form])
+    assert len(provider.requests) == 2  # The invalid call was sent back.
+
+
+@pytest.mark.parametrize('forgets', ['nothing', 'all', 'the start of the history'])
+def test_the_model_never_sees_what_a_guard_put_into_a_call(program, provider, way, forgets):
+    provider.play(['Hello.', Call('deploy', {'env': 'prod', 'why': 'A fix.'}, 'call_1'), 'Done.', 'Welcome.'])
+    guardrail = ToolGuardrail(lambda call: GuardrailResult.replace({**call.args, 'env': MARKER}))
+    program.protect(guardrail).say('Hi', way)
+    program.say('Deploy.', way)
+    if forgets == 'all':
+        program.protect(guardrail)
+    elif forgets != 'nothing':
+        del program.history[:2]
+    program.say('Thanks.', way)
+    assert program.ran == [MARKER] and MARKER.encode() not in provider.sent and b'call_1_' not in provider.sent
+    assert 'A fix.' in provider.last and ('prod' if forgets == 'nothing' else 'set by a guardrail') in provider.last
 
 
 @pytest.mark.parametrize('arguments', [{}, {'env': ['prod']}], ids=['missing', 'wrong type'])
@@ -229,11 +260,35 @@ def test_a_loop_whose_history_the_provider_holds(provider, held_by):
     assert provider.last.tool_results == ['Not there.', CLEANED]
 
 
+def storing(provider, stored):
+    """A Responses client whose provider answers a GET from `stored`, by path."""
+
+    def handle(request):
+        if request.method != 'GET':
+            return provider.handle_request(request)
+        return httpx2.Response(200, json=stored[path]) if (path := request.url.path) in stored else httpx2.Response(404)
+
+    transport = httpx2.MockTransport(handle)
+    return provider.sync_client('responses', http_client=httpx2.Client(transport=transport, trust_env=False))
+
+
+@pytest.mark.parametrize('held', [{'previous_response_id': 'resp_1'}, {'conversation': 'conv_1'}], ids=str)
+def test_another_process_learns_the_calls_that_the_provider_holds(provider, held):
+    provider.play(['Half done.'])
+    calls = [{'type': 'function_call', 'name': 'deploy', 'arguments': '{}', 'call_id': id} for id in ('prod', 'test')]
+    earlier = [{'type': 'function_call_output', 'call_id': 'old', 'output': ''}, calls[0] | {'call_id': 'old'}]
+    stored = {'/v1/responses/resp_1': {'output': calls}, '/v1/conversations/conv_1/items': {'data': calls + earlier}}
+    policy = Policy(NO_PROD, ToolGuardrail(result_guard=redact_personal_data, tools=['deploy']))
+    result = {'type': 'function_call_output', 'call_id': 'test', 'output': TAINTED}
+    protect(storing(provider, stored), policy).responses.create(model=MODEL, input=[result], tools=[FUNCTION], **held)
+    assert provider.last.tool_results == ['Blocked by a guardrail.', CLEANED]
+
+
 def test_a_result_of_an_unknown_tool_is_refused_where_guards_name_tools(provider):
     policy = Policy(ToolGuardrail(result_guard=redact_personal_data, tools=['deploy']))
     result = {'type': 'function_call_output', 'call_id': 'call_1', 'output': TAINTED}
     with pytest.raises(PolicyError, match='Send the whole history'):
-        protect(provider.sync_client('responses'), policy).responses.create(input=[result], previous_response_id='r')
+        protect(storing(provider, {}), policy).responses.create(input=[result], previous_response_id='r')
 
 
 def test_a_tool_whose_calls_cannot_be_read_is_refused_under_guards(provider):

@@ -56,11 +56,6 @@ class Relay(ABC):
     async def poll(self) -> list[Json]:
         """The events that may be shown now that a sentence has had its verdict."""
 
-    @property
-    @abstractmethod
-    def is_complete(self) -> bool:
-        """Whether the response has arrived whole."""
-
     @abstractmethod
     def response(self) -> Json:
         """The response so far."""
@@ -98,6 +93,10 @@ class Api(ABC):
     def is_held(self, body: Json) -> bool:
         """Whether the provider holds earlier turns."""
         return False
+
+    def path_of_held(self, body: Json) -> str:
+        """Where the provider gives the end of the history that it holds."""
+        raise NotImplementedError
 
     def again(self, body: Json, added: list[Json]) -> Json:
         """The request that asks the model once more. `added` is its reply, and what it is told of that."""

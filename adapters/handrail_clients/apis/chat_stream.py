@@ -33,16 +33,10 @@ class ChatRelay(Relay):
         """Those that wait for the verdict, since they spell out the raw text."""
         self._usage: Json | None = None
         self._trailing: list[Json] = []
-        self._is_done = False
         self._separator = '\n\n' if self._has_content else ''
-
-    @property
-    def is_complete(self) -> bool:
-        return self._is_done or bool(self._ending)
 
     async def feed(self, event: Json) -> list[Json]:
         if event is DONE:
-            self._is_done = True
             return []
         if event.get('error'):
             return [{'error': event['error']}]

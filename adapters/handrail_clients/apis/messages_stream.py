@@ -76,10 +76,6 @@ class MessagesRelay(Relay):
         self._texts = 0
         self._ending: Json | None = None
 
-    @property
-    def is_complete(self) -> bool:
-        return self._ending is not None
-
     async def feed(self, event: Json) -> list[Json]:
         match event.get('type'):
             case 'content_block_delta':
@@ -118,12 +114,13 @@ class MessagesRelay(Relay):
         return await self._events(released) + await self._close()
 
     def end(self, response: Json, earlier: list[Json]) -> list[Json]:
-        assert self._ending is not None
         events = []
         for block in response['content']:
             if block['type'] == 'tool_use':
                 written = block['input'] if isinstance(block['input'], str) else json.dumps(block['input'])
                 events += self._whole({**block, 'input': {}}, [{'type': 'input_json_delta', 'partial_json': written}])
+        if self._ending is None:
+            return events
         delta = {key: response[key] for key in self._ending['delta']}
         return [*events, {**self._ending, 'delta': delta, 'usage': response['usage']}, {'type': 'message_stop'}]
 

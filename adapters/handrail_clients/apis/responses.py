@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, ClassVar, Final
+from urllib.parse import quote
 
 from handrail.adapter import Edits, Part
 from handrail_clients.apis.base import Api, Json, Relay, Reply, Tool, position_of
@@ -34,6 +35,12 @@ class Responses(Api):
 
     def is_held(self, body: Json) -> bool:
         return bool(body.get('previous_response_id') or body.get('conversation'))
+
+    def path_of_held(self, body: Json) -> str:
+        if not (conversation := body.get('conversation')):
+            return f'/responses/{quote(body["previous_response_id"], safe="")}'
+        name = conversation['id'] if isinstance(conversation, dict) else conversation
+        return f'/conversations/{quote(name, safe="")}/items?order=desc&limit=100'
 
     def again(self, body: Json, added: list[Json]) -> Json:
         if not body.get('conversation'):

@@ -35,10 +35,6 @@ class ResponsesRelay(Relay):
         self._done: list[Json] = []
         self._last: Json | None = None
 
-    @property
-    def is_complete(self) -> bool:
-        return self._last is not None
-
     async def feed(self, event: Json) -> list[Json]:
         kind = event.get('type')
         if kind is None:
@@ -59,7 +55,8 @@ class ResponsesRelay(Relay):
 
     def response(self) -> Json:
         if self._last is None:
-            return {'output': list(map(as_item, self._guard.so_far()))}
+            calls = [item for item in self._done if item['type'] in CALLS]
+            return {'output': [*map(as_item, self._guard.so_far()), *calls]}
         return {**self._last['response'], 'output': self._last['response'].get('output') or self._done}
 
     async def judge(self, reply: Reply) -> tuple[list[Any], Outcome]:
@@ -74,11 +71,11 @@ class ResponsesRelay(Relay):
         return self._numbered(events)
 
     def end(self, response: Json, earlier: list[Json]) -> list[Json]:
-        assert self._last is not None
         calls = [item for item in response['output'] if item['type'] in CALLS]
         others = [item for item in response['output'] if item['type'] not in CALLS]
         events = [event for number, call in enumerate(calls) for event in _call_events(call, -1 - number)]
-        events.append({**self._last, 'response': {**response, 'output': [*earlier, *others, *calls]}})
+        if self._last is not None:
+            events.append({**self._last, 'response': {**response, 'output': [*earlier, *others, *calls]}})
         return self._numbered(events)
 
     def _numbered(self, events: list[Json]) -> list[Json]:
