@@ -50,7 +50,7 @@ class Conversation:
         self._setting = self._api.setting(body) if self._run.conversation_id is None else None
         supplied = self._api.items(body)
         self._given_parts = parts = self._api.parts_of(supplied, self._names)
-        self._given, replaced = supplied, {}
+        self._given, replaced = supplied, dict[str, int]()
         if any(is_marked(part.call_id) for part in parts if part.call_id):
             self._given, replaced = unmarked(supplied)
             self._given_parts = parts = self._api.parts_of(self._given, self._names)

@@ -20,7 +20,7 @@ from handrail_langchain.model_calls import ModelStep, each_model_in, name_of
 from handrail_langchain.sdk_internals import follow_hook
 from handrail_langchain.structured_output import OutputTypes
 from handrail_langchain.tool_calls import ToolStep
-from handrail_langchain.unguarded_nodes import is_plain_agent, refuse_unguarded_nodes
+from handrail_langchain.unguarded_nodes import UnguardedRuns, is_plain_agent, refuse_unguarded_nodes
 from handrail_langchain.written_answers import judged_update
 
 G = TypeVar('G', bound=Graph)
@@ -92,7 +92,8 @@ def protect(graph: G, policy: Policy, *, trace_content: bool = False) -> G:
     """A copy of a compiled graph that judges `messages` before it stores them, and restores stand-ins for its caller.
 
     It is for a graph that holds agents from `create_agent`. Those guard their own models and tools. Any other agent or
-    `ToolNode` in it is a `PolicyError`, if it would escape a guard of the policy.
+    `ToolNode` in it is a `PolicyError`, if it would escape a guard of the policy. One that a node builds as it runs
+    raises that before its model or tool is called.
     """
     _refuse_other_than_a_policy(policy)
     if isinstance(graph, GuardedGraph):
@@ -106,7 +107,11 @@ def protect(graph: G, policy: Policy, *, trace_content: bool = False) -> G:
     if is_plain_agent(graph):
         raise PolicyError("protect guards only a graph's entry. Build this agent with handrail_langchain.create_agent.")
     refuse_unguarded_nodes(graph, policy)
-    return cast(G, GuardedGraph.around(graph, Wiring(policy, trace_content)))
+    wiring = Wiring(policy, trace_content)
+    guards_tools = policy.hidden or policy.enforces('tool_call') or policy.enforces('tool_result')
+    if guards_tools or policy.masks or policy.enforces('output'):
+        graph = graph.with_config(callbacks=[UnguardedRuns(wiring)])
+    return cast(G, GuardedGraph.around(graph, wiring))
 
 
 def _refuse_other_than_a_policy(policy: object) -> None:

@@ -18,6 +18,7 @@ from typing_extensions import TypedDict
 from handrail import PolicyError
 from handrail.adapter import Ask, Invalid, Parameters, Part, Proceed, Refuse, run_sync
 from handrail_langchain import sdk_internals
+from handrail_langchain.edited_calls import LOST, has_ticket
 from handrail_langchain.invocation import Invocation, Wiring, task_id
 from handrail_langchain.messages import NOTE
 from handrail_langchain.tool_results import Results, noted
@@ -51,6 +52,11 @@ class Approvals:
         configs = [config for each in self._reviewers if (config := each.interrupt_on.get(request.tool_call['name']))]
         return any(config.get('when', bool)(request) for config in configs)
 
+    @property
+    def has_scrubbed_edit(self) -> bool:
+        """Whether a person has put values into this call that must not be stored or traced."""
+        return task_id() in self._invocation.edited_calls.latest
+
     async def note_denial(self, request: ToolCallRequest, output: Any) -> bool:
         """Record it if a reviewer in per-call mode has rejected the call."""
         if (
@@ -66,6 +72,8 @@ class Approvals:
         reviewer, edit = self._invocation.edits.pop(request.tool_call['id'] or '', (None, None))
         if self._edit is not None:
             reviewer, edit = reviewer or _EDITED, {'name': self._edit.tool, 'args': self._edit.value}
+        if edit is not None and has_ticket(edit['args']):
+            return output
         is_error = isinstance(output, ToolMessage) and output.status == 'error'
         verdict = self._settled and self._settled[1]
         # An answer has had its verdict, and is for the caller.
@@ -103,7 +111,8 @@ class Approvals:
         answered = await self._earlier_answer(request, call) if self.concern(request) and not self._settled else None
         while not isinstance(answered, ToolMessage):
             async with invocation.serial:
-                call = answered or call
+                if has_ticket((call := answered or call).value):
+                    return ToolMessage(LOST, tool_call_id=call.call_id, name=call.tool, status='error')
                 verdict = await run.call(call, parameters, approved=answered is not None, native=request.runtime)
                 if not isinstance(verdict, Ask):
                     return verdict
@@ -150,7 +159,7 @@ class Approvals:
         self._rounds += 1
         [decision] = response['decisions']
         if decision['type'] == 'edit':
-            self._edit = call._replace(value=decision['edited_action']['args'])
+            self._edit = call._replace(value=self._invocation.real_edit(decision['edited_action'])['args'])
         return decision
 
     def _question(self, request: ToolCallRequest, verdict: Ask) -> dict[str, Any]:
@@ -202,7 +211,8 @@ def with_deferred_notice(reviewer: Reviewer, wiring: Wiring) -> Reviewer:
     def note(request: ToolCallRequest, edit: Any) -> None:
         wiring.invocation().edits[request.tool_call['id'] or ''] = reviewer, edit
 
-    return sdk_internals.without_edit_notice(reviewer, note)
+    marks: dict[str, Any] = {NOTE: {}} if wiring.guards_results else {}
+    return sdk_internals.with_edit_hooks(reviewer, lambda edit: wiring.invocation().real_edit(edit), note, marks)
 
 
 def _part_of(call: ToolCall) -> Part:

@@ -1,19 +1,16 @@
 """Judges what a caller gives a graph, before LangGraph stores or traces it."""
 
-import itertools
 import uuid
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import replace
 from typing import Any
 
 from langchain_core.messages import BaseMessage, RemoveMessage
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
-from langgraph.types import Command, StateSnapshot
 
 from handrail import PolicyError
-from handrail.adapter import BLOCKED_PROMPT, Outcome, Part, start_of_turn
+from handrail.adapter import BLOCKED_PROMPT, Outcome, start_of_turn
 from handrail_langchain import sdk_internals
-from handrail_langchain.invocation import Invocation, unless_failed
+from handrail_langchain.invocation import Invocation
 from handrail_langchain.messages import edited, parts_of
 from handrail_langchain.state_updates import as_messages, is_overwrite, messages_in, with_values_in
 
@@ -72,38 +69,6 @@ async def admit(
     scrubbed = [each for at, each in enumerate(guarded) if at not in positions and each is not messages[at]]
     admitted = [message if at < 0 else guarded[at] for at, message in zip(positions, new, strict=True)]
     return with_values_in(given, messages=[*(scrubbed if wiring.is_agent else ()), *admitted])
-
-
-async def admit_decisions(
-    invocation: Invocation, given: Any, load: Callable[[], Awaitable[StateSnapshot | None]]
-) -> Any:
-    """A resume, with the `message` of each decision scrubbed as its tool's result. LangGraph stores a resume whole."""
-    if not (isinstance(given, Command) and isinstance(given.resume, dict) and invocation.wiring.guards_results):
-        return given
-
-    async def scrubbed(decision: Any, action: Any) -> Any:
-        if not (isinstance(decision, dict) and isinstance(text := decision.get('message'), str)):
-            return decision
-        outcome = await invocation.run.scrub([Part(0, 'notice', text, action['name'], action.get('tool_call_id', ''))])
-        return {**decision, 'message': unless_failed(outcome).edits.get(0, text)}
-
-    async def answer_to(question: Any, answer: Any) -> Any:
-        if not (isinstance(question, dict) and isinstance(answer, dict)):
-            return answer
-        if question.get('type') == 'tool_approval':  # `HumanInTheLoopMiddleware` in per-call mode.
-            return await scrubbed(answer, question)
-        if not ((actions := question.get('action_requests')) and isinstance(answer.get('decisions'), list | tuple)):
-            return answer
-        pairs = zip(answer['decisions'], itertools.cycle(actions))
-        return {**answer, 'decisions': [await scrubbed(*pair) for pair in pairs]}
-
-    resume, state = given.resume, await load()
-    for pause in state.interrupts if state else ():
-        if pause.id in resume:
-            resume = {**resume, pause.id: await answer_to(pause.value, resume[pause.id])}
-        else:
-            resume = await answer_to(pause.value, resume)
-    return replace(given, resume=resume)
 
 
 def _joined(stored: Messages, new: Messages) -> tuple[Messages, list[int]]:

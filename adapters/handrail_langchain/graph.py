@@ -15,9 +15,10 @@ from langgraph.types import Command, Send, StateSnapshot, StateUpdate
 from handrail import PolicyError
 from handrail.adapter import as_async, as_blocking, run_sync
 from handrail_langchain import sdk_internals
-from handrail_langchain.entry import Messages, admit, admit_decisions
+from handrail_langchain.entry import Messages, admit
 from handrail_langchain.invocation import CURRENT, Invocation, Wiring
 from handrail_langchain.restoring import Restoring
+from handrail_langchain.resume_values import scrubbed_resume
 from handrail_langchain.state_updates import messages_in
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
@@ -62,7 +63,7 @@ class GuardedGraph(Graph):
             raise PolicyError(f"A graph's input is its state, not a {kind}. Write {{'messages': [('user', text)]}}.")
         invocation = self._invocation(config, options.get('context'), sync=sync)
         given.value = await self._admit(invocation, await self._admit_sends(invocation, given.value))
-        given.value = await admit_decisions(invocation, given.value, lambda: self._thread(invocation))
+        given.value = await scrubbed_resume(invocation, given.value, lambda: self._thread(invocation))
         restoring = given.restoring = Restoring(invocation)
         modes = options.get('stream_mode') or ('values' if invocation.is_nested else self.stream_mode)
         try:
@@ -83,6 +84,8 @@ class GuardedGraph(Graph):
                 # The prompt has passed, but the node that would have stored it has failed.
                 await self._overwrite(invocation, list(invocation.undecided.values()), START)
             raise
+        if not self.wiring.is_agent and isinstance(invocation.run.failure, PolicyError):
+            raise invocation.run.failure  # A node has caught the refusal of an unguarded agent or tool.
         if invocation.has_begun:
             invocation.run.finish(invocation.known_tools if invocation.is_nested else ())
 

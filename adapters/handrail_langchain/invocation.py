@@ -17,6 +17,7 @@ from langgraph.runtime import get_runtime
 from handrail import Policy, PolicyError
 from handrail.adapter import Outcome, Proceed, Refuse, Run
 from handrail_langchain import sdk_internals
+from handrail_langchain.edited_calls import EditedCalls
 from handrail_langchain.messages import NOTE, parts_of, source_of
 
 CURRENT: ContextVar['Invocation | None'] = ContextVar('handrail_invocation', default=None)
@@ -91,6 +92,7 @@ class Invocation:
         """By call id, calls of this step that have had their verdict, with it."""
         self.edits: dict[str, tuple[Any, Any]] = {}
         """By call id, a `HumanInTheLoopMiddleware` and the edit of which it would have told the model."""
+        self.edited_calls: EditedCalls = EditedCalls() if self.outer is None else self.outer.edited_calls
         self.answers: list[tuple[Any, Any]] = []
         """Each structured or direct answer as the state has it, and with real values."""
 
@@ -154,11 +156,16 @@ class Invocation:
                     merged = _merged(merged, note)
         return merged
 
+    def real_edit(self, action: Any) -> Any:
+        """A person's edit of this task's call, with the arguments as they wrote them."""
+        return self.edited_calls.taken_back(action, task_id(), self.questions.get(task_id()))
+
     def note_for(self, state: Any, call_ids: Sequence[str]) -> dict[str, Any]:
         """What a question about these calls must carry, for the run to go on in any process."""
         note = self.run.dump(parts_of(state['messages'], self.wiring.output_tools))
         asked = {call_id: question for call_id, question in note.get('asked', {}).items() if call_id in call_ids}
-        return note | {'asked': asked, 'task': task_id()}
+        ticket = self.edited_calls.latest.get(task_id())
+        return note | {'asked': asked, 'task': task_id()} | ({'edit': ticket} if ticket else {})
 
 
 def unless_failed(outcome: Outcome) -> Outcome:

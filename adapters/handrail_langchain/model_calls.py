@@ -213,8 +213,17 @@ class _Exchange:
             return self._stream(model._astream(self._for_provider(messages), stop, **settings))
 
         return sdk_internals.with_provider_calls(
-            model, _generate=generate, _agenerate=agenerate, _stream=stream, _astream=astream
+            model, self._with_stand_ins, _generate=generate, _agenerate=agenerate, _stream=stream, _astream=astream
         )
+
+    def _with_stand_ins(self, result: ChatResult) -> ChatResult:
+        """The result for callbacks and traces. Stand-ins go into a reply once it is whole, so its chunks had none."""
+        if self._reply is None or self.outcome.is_refused or not (self._invocation.policy.masks and self.outcome.edits):
+            return result
+        [generation] = result.generations
+        message = self._as_history(generation.message, self._reply)
+        generations = [ChatGeneration(message=message, generation_info=generation.generation_info)]
+        return result.model_copy(update={'generations': generations})
 
     def _for_provider(self, messages: list[BaseMessage]) -> list[BaseMessage]:
         unstored = self._invocation.for_provider | self._invocation.undecided

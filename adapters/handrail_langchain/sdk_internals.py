@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from langchain.agents.middleware import HumanInTheLoopMiddleware, ToolCallRequest
 from langchain_core.language_models import BaseChatModel
+from langchain_core.outputs import ChatResult
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tools import BaseTool
@@ -82,9 +83,21 @@ def _plain_copy(original: T) -> T:
     return copy
 
 
-def with_provider_calls(model: BaseChatModel, **calls: Callable[..., Any]) -> BaseChatModel:
-    """A copy of a model that reaches its provider only through `calls`, which run before any callback sees a reply."""
-    copy = with_methods(model, **calls)
+def with_provider_calls(
+    model: BaseChatModel, at_end: Callable[[ChatResult], ChatResult], **calls: Callable[..., Any]
+) -> BaseChatModel:
+    """A copy of a model that reaches its provider only through `calls`, which run before any callback sees a reply.
+
+    `at_end` gets the whole result, streamed or not, just before `on_llm_end` does.
+    """
+
+    def generate(*arguments: Any, **options: Any) -> ChatResult:
+        return at_end(type(model)._generate_with_cache(copy, *arguments, **options))
+
+    async def agenerate(*arguments: Any, **options: Any) -> ChatResult:
+        return at_end(await type(model)._agenerate_with_cache(copy, *arguments, **options))
+
+    copy = with_methods(model, _generate_with_cache=generate, _agenerate_with_cache=agenerate, **calls)
     # A cached reply would pass no guard, and neither would a stream of protocol events.
     vars(copy).update(cache=False, _stream_chat_model_events=None, _astream_chat_model_events=None)
     vars(copy)['_serialized'] = model._serialized  # Slow to compute, so each copy takes the original's.
@@ -107,15 +120,26 @@ def follow_hook(node: PregelNode, then: Callable[[Any, Any, Any], Coroutine[Any,
         bound.func = lambda state, **injected: run_sync(call(awaitable(hook), state, **injected))
 
 
-def without_edit_notice(reviewer: T, note: Callable[[ToolCallRequest, Any], None]) -> T:
-    """A copy of a `HumanInTheLoopMiddleware` that hands each edit to `note`, and leaves the result as it is."""
+def with_edit_hooks(
+    reviewer: T, real: Callable[[Any], Any], note: Callable[[ToolCallRequest, Any], None], marks: dict[str, Any]
+) -> T:
+    """A copy of a `HumanInTheLoopMiddleware` that runs `real(edit)`, and tells `note` of it in place of the model.
+
+    `marks` are added to its questions in per-call mode.
+    """
+    own: Any = reviewer
 
     def annotate(result: Any, request: ToolCallRequest, edit: Any) -> Any:
         if edit is not None:
-            note(request, edit)
+            note(request, real(edit))
         return result
 
-    return with_methods(reviewer, _annotate_edited_result=annotate)
+    return with_methods(
+        reviewer,
+        _annotate_edited_result=annotate,
+        _apply_edit=lambda request, edit: own._apply_edit(request, real(edit)),
+        _tool_approval_request=lambda *arguments: own._tool_approval_request(*arguments) | marks,
+    )
 
 
 with_edit_notice: Callable[..., Any] = HumanInTheLoopMiddleware[Any, Any, Any]._annotate_edited_result

@@ -17,6 +17,7 @@ from handrail import ToolCallInfo
 from handrail.adapter import Invalid, Parameters, Part, Proceed, Refuse, run_sync
 from handrail_langchain import sdk_internals
 from handrail_langchain.approvals import Approvals
+from handrail_langchain.edited_calls import LOST, has_ticket
 from handrail_langchain.invocation import Invocation
 from handrail_langchain.sync_calls import awaitable
 from handrail_langchain.tool_results import Results, contents_of, noted
@@ -70,6 +71,8 @@ class ToolStep:
         invocation, run, tool = self._invocation, self._invocation.run, request.tool
         self._results = results = self._results_for(request)
         part = Part(None, 'call', results.call.args, results.call.name, results.call.tool_call_id)
+        if has_ticket(part.value):
+            return results.refusal(Refuse(LOST))
         rules = run.tool(part.tool)
         if tool is None or rules.is_hidden or not (rules.checks_calls or self._approvals.concern(request)):
             if (refusal := await self._approvals.without_guards(request, part)) is not None:
@@ -109,6 +112,9 @@ class ToolStep:
                     arguments = await run.release(verdict)
                 results.call, call = verdict.call, {**call, 'args': verdict.raw | injected}
                 methods['_parse_input'] = lambda *_: arguments.typed | injected
+            if self._approvals.has_scrubbed_edit:  # These are only traced: the tool gets what `_parse_input` gives.
+                shown = {name: value for name, value in call['args'].items() if name not in injected}
+                call = {**call, 'args': await results.scrubbed(shown) | injected}
         else:
             methods['_parse_input'] = functools.partial(_noting_arguments, tool, results)
         return await self._run(tool, methods, results, call, config)

@@ -95,6 +95,13 @@ class Rig:
         messages = [data[0] for _, mode, data in self.items if mode == 'messages']
         return ''.join(each.text for each in messages if each.type in ('ai', 'AIMessageChunk'))
 
+    @property
+    def traced_outputs(self):
+        runs = list(self._tracer.traced_runs)
+        for run in runs:
+            runs += run.child_runs
+        return [run.outputs for run in runs]
+
     def leaks(self):
         """The places that hold the marker."""
         files = self.database.parent.glob(f'{self.database.name}*')

@@ -12,6 +12,7 @@ from pydantic import TypeAdapter
 
 from handrail import GuardrailResult, PolicyError, ToolGuardrail
 from handrail_detectors import Pseudonymize, redact_personal_data, require_approval
+from handrail_langchain.edited_calls import LOST
 from tests.conformance.support import CLEANED, MARKER, TAINTED, Spy, Tools, when
 from tests.langchain_adapter.rig import Rig, decided, every_way, one_way, said
 from tests.provider import Call, Provider
@@ -166,7 +167,41 @@ def test_the_model_is_told_of_an_edit_in_guarded_words(rig, tools, asker, cleane
     result = after_deciding(rig, tools, asker, edit(env=TAINTED), CLEANERS[cleaner], ToolGuardrail(result_guard=spy))
     assert tools.calls == [('deploy', {'env': TAINTED})]
     assert 'Executed instead: deploy' in result and result.endswith('Shipped.') and MARKER not in result
-    assert len(spy.seen) == 1 and 'requests' not in rig.leaks()
+    assert len(spy.seen) == 1 and rig.leaks() == set()
+
+
+@one_way
+@pytest.mark.parametrize('asker', ASKERS)
+def test_an_edit_that_a_guard_changes_is_asked_about_again_and_then_runs(rig, tools, asker):
+    asks, middleware = ASKERS[asker]()
+    trim = ToolGuardrail(when('today', GuardrailResult.replace({'env': MARKER})))
+    agent, _ = paused(rig, tools, trim, *asks, CLEANERS['redactor'], middleware=middleware)
+    decision = edit(env=TAINTED)
+    [pause] = rig.run(agent, Command(resume=decision) if asker == 'per_call' else decided(decision))['__interrupt__']
+    assert pause.value['action_requests'][0]['args'] == {'env': MARKER}
+    rig.run(agent, decided('approve'))
+    assert tools.calls == [('deploy', {'env': MARKER})]
+
+
+@one_way
+@pytest.mark.parametrize('asker', ASKERS)
+@pytest.mark.parametrize('cleaner', CLEANERS)
+def test_an_edit_whose_values_are_gone_does_not_run(rig, asker, cleaner):
+    seen = []
+
+    @tool
+    def deploy(env: str):
+        """Deploy."""
+        seen.append(env)
+        raise ConnectionError
+
+    asks, middleware = ASKERS[asker]()
+    agent = rig.agent(*asks, CLEANERS[cleaner], tools=[deploy], middleware=middleware)
+    rig.run(agent, script=[DEPLOY, 'Done.'])
+    with pytest.raises(ConnectionError):
+        rig.run(agent, Command(resume=edit(env=TAINTED)) if asker == 'per_call' else decided(edit(env=TAINTED)))
+    rig.run(agent, None)
+    assert seen == [TAINTED] and rig.provider.last.tool_results == [LOST]
 
 
 @one_way

@@ -1,6 +1,7 @@
 """Each way in which a message can get into a graph's state."""
 
 import asyncio
+import functools
 
 import langchain.agents
 import pytest
@@ -185,6 +186,32 @@ def test_protect_refuses_an_agent_that_would_escape_a_guard(rig, tools, place, g
     graph = parent_of(PLACES[place](langchain.agents.create_agent(rig.model, [tools.deploy])))
     with pytest.raises(PolicyError, match=r"node 'agent.*handrail_langchain\.create_agent"):
         protect(graph, Policy(guardrail))
+
+
+@pytest.mark.parametrize('passes_config', [False, True])
+@pytest.mark.parametrize(
+    ('guardrail', 'requests'),
+    [(OutputGuardrail(Spy()), 0), (ToolGuardrail(Spy(), tools=['deploy']), 1)],
+    ids=['output', 'call'],
+)
+def test_an_agent_that_a_node_builds_is_refused_as_it_runs(rig, tools, guardrail, requests, passes_config):
+    def node(state, config):
+        return build(rig.model, [tools.deploy]).invoke(state, config if passes_config else None)
+
+    policy, build = Policy(guardrail), langchain.agents.create_agent
+    graph = protect(parent_of(node), policy)
+    with pytest.raises(PolicyError, match=r"node 'agent' the policy would not reach"):
+        rig.run(graph, script=[Call('deploy', {'env': 'prod'}), 'Done.'])
+    assert (tools.calls, len(rig.provider.requests)) == ([], requests)
+
+    build = functools.partial(create_agent, policy=policy)
+    assert rig.run(graph, script=[Call('deploy', {'env': 'prod'}), 'Done.'])['messages'][-1].text == 'Done.'
+
+
+@pytest.mark.parametrize('rig', ['stream', 'astream'], indirect=True)
+def test_the_traced_reply_of_a_stream_has_stand_ins_for_what_the_model_wrote(rig):
+    rig.run(rig.agent(Pseudonymize()), script=[TAINTED])
+    assert rig.shown == TAINTED and MARKER not in text_of(rig.traced_outputs)
 
 
 def test_protect_refuses_a_tool_node_only_if_a_guard_covers_one_of_its_tools(tools):
