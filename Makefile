@@ -1,45 +1,65 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV ?= .venv
+BIN := $(VENV)/bin
+PARALLEL := -n auto --dist worksteal
 
-.PHONY: demo test lint test-oldest test-install test-models bench
+# Installs skip compiling, and tests start many processes, which then share the bytecode of what they import.
+unexport PYTHONDONTWRITEBYTECODE
 
-demo: .venv/.demo
+.PHONY: demo test test-full lint test-oldest test-install test-models bench
+
+demo: $(VENV)/.demo
 	@$(BIN)/python -m examples.demo $(ARGS)
 
-test: .venv/.dev
-	$(BIN)/pytest -n auto $(ARGS)
+# Every test but the heavy ones. Each conformance test runs under each adapter, on a sample of its cases.
+test: $(VENV)/.test
+	CONFORMANCE=$${CONFORMANCE:-quick} $(BIN)/pytest $(PARALLEL) -m 'not (heavy or installs or downloads)' $(ARGS)
 
-lint: .venv/.dev
+# The heavy tests too, and every case of the conformance suite on every API.
+test-full: $(VENV)/.test
+	CONFORMANCE=full $(BIN)/pytest $(PARALLEL) $(ARGS)
+
+lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-# The adapters on the oldest SDK versions that pyproject.toml admits. `make test` has the newest.
-test-oldest: .venv-oldest/.ready
-	.venv-oldest/bin/pytest -n auto tests/conformance tests/pydantic_ai_adapter tests/openai_agents_adapter \
-		tests/langchain_adapter $(ARGS)
+# Every direct dependency at the lowest version that pyproject.toml admits. Run it on the oldest Python.
+test-oldest: .venv-oldest/.ready .venv-oldest-mcp/.ready
+	CONFORMANCE=quick .venv-oldest/bin/pytest $(PARALLEL) --ignore tests/mcp_adapter --ignore tests/test_docs.py \
+		--ignore-glob '*/test_load.py' $(ARGS)
+	.venv-oldest-mcp/bin/pytest $(PARALLEL) tests/mcp_adapter tests/cli $(ARGS)
 
-# Installs the wheel and the last commit outside the checkout, with no extra, each one and several.
-test-install: .venv/.dev
-	$(BIN)/pytest -n auto -m installs tests/installation $(ARGS)
+# Installs the wheel and the last commit outside the checkout, with no extra, each one and all.
+test-install: $(VENV)/.dev
+	$(BIN)/pytest $(PARALLEL) -m installs tests/installation $(ARGS)
 
 # Runs a real model, which it downloads from the Hugging Face hub.
-test-models: .venv/.dev
+test-models: $(VENV)/.test
 	$(BIN)/pytest -m downloads tests/detectors/content tests/examples $(ARGS)
 
 bench: .venv-bench/.ready
 	@.venv-bench/bin/python -m benchmarks $(ARGS)
 
-.venv/.demo .venv/.dev: .venv/.%: pyproject.toml
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable '.[$*]'
+$(VENV)/.demo $(VENV)/.test $(VENV)/.dev: $(VENV)/.%: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --no-compile --editable '.[$*]'
 	@touch $@
 
-.venv-oldest/.ready: pyproject.toml
-	$(PYTHON) -m venv .venv-oldest
-	.venv-oldest/bin/pip install --quiet --editable '.[test-without-mcp]' pydantic-ai-slim==2.81.0 \
-		openai-agents==0.30.0 langchain==1.7.1 langchain-core==1.9.8 langgraph==1.3.6
+$(VENV)/lowest.txt: $(VENV)/.dev
+	$(BIN)/uv pip compile pyproject.toml --quiet --python $(VENV) --extra all --resolution lowest-direct --no-deps \
+		--upgrade --no-annotate --no-header --output-file $@
+
+# The lowest versions do not all fit together. Each environment frees some, and the other one holds those.
+.venv-oldest/.ready: EXTRA := test-without-mcp
+.venv-oldest/.ready: FREED := click|fastmcp-slim|mcp
+.venv-oldest-mcp/.ready: EXTRA := test-mcp
+.venv-oldest-mcp/.ready: FREED := cryptography|opentelemetry-api|opentelemetry-sdk
+.venv-oldest/.ready .venv-oldest-mcp/.ready: $(VENV)/lowest.txt
+	$(BIN)/uv venv --quiet --clear --python $(VENV) $(@D)
+	grep -Ev '^($(FREED))==' $< > $(@D)/constraints.txt
+	$(BIN)/uv pip install --quiet --python $(@D) --constraints $(@D)/constraints.txt --editable '.[$(EXTRA)]'
 	@touch $@
 
 # The harness pins its own Pydantic AI, so the peers get an environment of their own.

@@ -28,6 +28,7 @@ def save_files(page, folder):
             sample.save_in(folder)
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize('page', WITH_CODE, ids=lambda page: page.name)
 def test_samples_run(page, tmp_path):
     # A process each, since samples set global providers.
@@ -36,6 +37,7 @@ def test_samples_run(page, tmp_path):
     assert finished.returncode == 0, finished.stderr
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize('page', GUIDES, ids=lambda page: page.name)
 def test_a_guide_pasted_into_one_file_prints_what_it_shows(page, tmp_path):
     save_files(page, tmp_path)
@@ -48,6 +50,7 @@ def test_a_guide_pasted_into_one_file_prints_what_it_shows(page, tmp_path):
     assert len(finished.stdout.splitlines()) == len(shown.splitlines())
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize('name', ['operations.md', 'rollout.md'])
 def test_eval_prints_what_a_guide_shows(name, tmp_path):
     page = ROOT / 'docs' / name

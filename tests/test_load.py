@@ -10,6 +10,8 @@ import pytest
 from handrail import GuardrailResult, InputGuardrail, Policy
 from handrail_detectors import blocked_keywords, redact_personal_data, redact_secrets
 
+pytestmark = pytest.mark.heavy
+
 
 def sign(ctx, text):
     return GuardrailResult.replace(f'{text} for {ctx.state.setdefault("tenant", ctx.deps)}')

@@ -3,6 +3,9 @@
 import subprocess
 import sys
 
+import pytest
+
+pytestmark = pytest.mark.heavy
 PROGRAM = """
 from dataclasses import dataclass
 from typing import assert_type

@@ -16,6 +16,8 @@ from handrail_cli.commands import STAGES, main
 from handrail_detectors.text.rules import CATALOGUE
 from tests.cli.conftest import COMMAND, POLICY, SAMPLES, complaint
 
+pytestmark = pytest.mark.heavy
+
 
 def imported_by(*args):
     command = [sys.executable, '-X', 'importtime', *COMMAND[1:], *args]

@@ -16,6 +16,7 @@ from tests.conformance.support import PATIENCE, STAND_IN, assert_refused, no_tas
 from tests.conformance.variants import once_per_sdk, plain_and_streamed
 from tests.provider import Call, Provider, Reply
 
+pytestmark = pytest.mark.heavy
 TENANT = re.compile(r'tenant-\d+')
 
 

@@ -13,6 +13,8 @@ from tests.conformance.variants import once_per_sdk
 from tests.provider import Call
 from tests.redis_server import running_redis
 
+pytestmark = pytest.mark.heavy
+
 
 @pytest.fixture
 def pause_here_and_resume_there(driver, tools, pytestconfig):

@@ -181,6 +181,7 @@ async def test_with_no_id_a_resumed_call_gets_the_real_value_or_does_not_run(dri
     assert [args['to'] for _, args in tools.calls] in ([MARKER], [])
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize('stage', ['input', 'tool_result'])
 async def test_a_store_that_is_down_fails_the_run_and_sends_nothing_raw(driver, provider, tools, leaks, stage):
     with running_redis() as url:

@@ -105,6 +105,7 @@ def test_a_hung_guard_does_not_starve_another(burst, hung):
     assert burst(healthy, 1_000) == [True] * 1_000
 
 
+@pytest.mark.heavy
 def test_time_in_the_queue_does_not_count(burst, monkeypatch):
     class Slow(Guard):
         def __call__(self):

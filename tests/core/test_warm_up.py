@@ -3,6 +3,8 @@ import subprocess
 import sys
 import threading
 
+import pytest
+
 from handrail import InputGuardrail, OutputGuardrail, Policy
 from handrail.chain.stream_gate import StreamGate
 from handrail.chain.waiting import ON_LOOP
@@ -74,6 +76,7 @@ def test_a_failure_to_warm_up_is_the_guard_s_error():
     assert (decision.action, decision.trail[0].error) == ('block', 'OSError')
 
 
+@pytest.mark.heavy
 def test_the_detectors_compile_nothing_large_on_the_loop():
     built = subprocess.check_output([sys.executable, '-c', COMPILES_ON_THE_LOOP], text=True).splitlines()
     assert set(built) == {'Prefilter False', 'Automaton False'}

@@ -3,11 +3,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.doc_samples import untrue_transcripts
 
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.mark.heavy
 def test_every_sdk_leaves_the_same_audit_log(tmp_path):
     log = tmp_path / 'audit.jsonl'
     output = subprocess.check_output([sys.executable, '-m', 'examples.operations', log], cwd=ROOT, text=True)

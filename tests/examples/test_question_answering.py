@@ -13,6 +13,7 @@ from tests.doc_samples import untrue_transcripts
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.mark.heavy
 @pytest.mark.downloads
 def test_the_roll_out():
     command = [sys.executable, '-m', 'examples.question_answering']

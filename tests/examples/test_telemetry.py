@@ -2,7 +2,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 
+
+@pytest.mark.heavy
 def test_the_shadow_is_counted_and_refuses_nobody():
     # In a process of its own, since OpenTelemetry's providers can be set only once.
     command = [sys.executable, '-m', 'examples.telemetry']

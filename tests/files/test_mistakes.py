@@ -196,6 +196,7 @@ DATA = st.recursive(
 )
 
 
+@pytest.mark.heavy
 @settings(max_examples=60)
 @given(DATA)
 def test_any_data_gives_a_policy_or_a_policy_error(data):

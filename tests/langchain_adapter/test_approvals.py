@@ -84,6 +84,7 @@ def test_a_new_prompt_in_place_of_a_decision_runs_nothing(rig, tools):
     assert tools.calls == []
 
 
+@pytest.mark.heavy
 @every_way
 def test_another_process_resumes_from_the_database(rig, tools):
     paused(rig, tools, ASK)

@@ -17,7 +17,8 @@ from tests.mcp_adapter.shop import FORBIDDEN, SECRET, WORDS
 
 POLICY = HERE / 'policy.yaml'
 REDACTED = 'key [redacted:github_token]'
-PLACES = ['middleware in memory', 'middleware over http', 'proxy to stdio', 'proxy to http']
+PROXIES = [pytest.param(place, marks=pytest.mark.heavy) for place in ('proxy to stdio', 'proxy to http')]
+PLACES = ['middleware in memory', 'middleware over http', *PROXIES]
 
 
 @pytest.fixture(scope='module', params=PLACES)

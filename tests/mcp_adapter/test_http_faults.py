@@ -8,6 +8,7 @@ from tests.mcp_adapter.rig import HERE, PROXY, connect, over_http, over_stdio
 from tests.mcp_adapter.shop import SECRET
 from tests.mcp_adapter.test_proxy import proxy
 
+pytestmark = pytest.mark.heavy
 POLICY = HERE / 'policy.yaml'
 HEADER = ['--header-from-env', 'Authorization=AUTH']
 

@@ -200,6 +200,7 @@ def test_a_name_that_nearly_matches_stops_every_call():
 # Many clients
 
 
+@pytest.mark.heavy
 def test_each_connection_is_a_conversation_that_ends_with_it(generation):
     def sessions():
         gc.collect()

@@ -20,6 +20,7 @@ from tests.mcp_adapter import shop
 from tests.mcp_adapter.rig import ENVIRONMENT, HERE, PROXY, ROOT, connect, over_http, over_stdio, written
 from tests.mcp_adapter.shop import SECRET
 
+pytestmark = pytest.mark.heavy
 WAYWARD = ['--', sys.executable, HERE / 'wayward_server.py']
 REDACTED = '[redacted:github_token]'
 POLICY = """

@@ -14,6 +14,7 @@ from tests.doc_samples import samples
 from tests.mcp_adapter.rig import PROXY, ROOT, connect, over_http, over_stdio, written
 from tests.mcp_adapter.shop import SECRET
 
+pytestmark = pytest.mark.heavy
 MANUAL = {sample.file_name: sample.text for sample in samples(ROOT / 'docs/reference/mcp.md')}
 
 

@@ -60,6 +60,7 @@ def test_other_lines_stay_apart():
     assert unwrapped(log) == log
 
 
+@pytest.mark.heavy
 def test_the_proxy_joins_lines_only_if_it_changes_them(tmp_path):
     (policy := tmp_path / 'policy.yaml').write_text('tools: [{result_guard: redact_secrets}]')
     for message, expected in ((f'key {KEY} refused', 'key [redacted:anthropic_key] refused'), ('a' * 99, None)):

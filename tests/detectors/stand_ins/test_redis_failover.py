@@ -12,6 +12,7 @@ from handrail_detectors import RedisStore, StoreError
 from handrail_detectors.stand_ins.redis_client.server import TRUSTED_FOR
 from tests.redis_server import HOST, PATIENCE, Forwarder, data_server, running_cluster, sentinel_for, wait_until
 
+pytestmark = pytest.mark.heavy
 KEY = bytes(range(32))
 CONVERSATIONS = [f'c{number}' for number in range(20)]
 SHORT_TIMEOUT = 4

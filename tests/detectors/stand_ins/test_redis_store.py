@@ -71,6 +71,7 @@ def test_replicas_agree_and_keep_conversations_apart(server):
     assert send_to(replica(server, key='k' * 32), stand_in, 'c1').action == 'block'
 
 
+@pytest.mark.heavy
 def test_a_second_process_reveals_what_the_first_masked(server):
     policy = replica(server)
     stand_in = anyio.run(lambda: policy.check('input', EMAIL, conversation_id='c1')).value
@@ -338,6 +339,7 @@ async def test_the_timeout_covers_waiting_for_a_thread_and_the_loops_pool_is_not
     assert [each.name for each in set(threading.enumerate()) - threads_before].count('Handrail guard') == 1
 
 
+@pytest.mark.heavy
 def test_a_hung_server_does_not_keep_the_process_alive(silent_url):
     code = f"""
 from handrail_detectors import RedisStore, StoreError

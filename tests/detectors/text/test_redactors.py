@@ -126,6 +126,7 @@ def test_limits():
     assert redact_secrets(nested).action == 'block'
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize('detector', [redact_secrets, EVERYTHING_PERSONAL])
 def test_a_flood_gives_the_same_findings(detector, monkeypatch):
     text = jumble(random.Random(3), 150) * 16

@@ -24,6 +24,7 @@ def test_a_heading_speaks_for_the_cells_of_its_own_table(marked):
     check(marked, redact_personal_data)
 
 
+@pytest.mark.heavy
 def test_a_long_table_and_one_inside_a_value():
     table = 'n,order_id\n' + f'1,{CARD}\n' * 20_000
     assert redact({'file': table}) == {'file': table}

@@ -32,6 +32,7 @@ def run(text, size):
     return ''.join(output) + stream.finish(), found, most
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize('size', [300, 30_000])
 @pytest.mark.parametrize('name', FILES)
 def test_a_long_table_or_run_of_records_is_not_held_whole(name, size, monkeypatch):

@@ -64,6 +64,7 @@ def test_every_rule_streams():
         assert streamed(cut(value, 7)) == f'[redacted:{name}]'
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize('detectors', [DEFAULTS, (EVERYTHING_PERSONAL, redact_secrets)], ids=['defaults', 'all'])
 def test_any_cutting_gives_the_whole_text_result(detectors):
     chance = random.Random(0)
@@ -180,6 +181,7 @@ def test_a_stream_outlives_the_states_that_it_was_using(monkeypatch):
     assert streamed(cut(text, 4)) == redact(text)
 
 
+@pytest.mark.heavy
 def test_a_long_token_streams_in_chunks_of_any_size():
     chance = random.Random(5)
     text = f'one {KEY}{RANDOM * 2000} two {RANDOM * 1000} three kim@example.com ' * 3

@@ -93,6 +93,7 @@ def test_a_finding_takes_no_half_of_an_escape_and_no_closing_quote(pattern, text
     assert redact(text, detector) == streamed(text, detector) == expected
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ('detectors', 'count'), [(DEFAULTS, 400), ((personal_data(also=['street_address']),), 60)], ids=['rules', 'finders']
 )
