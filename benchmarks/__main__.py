@@ -24,11 +24,9 @@ TOPICS = (
     'sql',
     'urls',
     'models',
-    'pydantic_ai_runs',
-    'openai_agents_runs',
-    'langchain_runs',
+    'agent_runs',
+    'agent_peers',
     'mcp_calls',
-    'clients',
     'command_line',
 )
 

@@ -65,14 +65,12 @@ async def _pydantic_ai() -> Work:
 
 
 async def _openai_agents() -> Work:
-    from agents import Agent, Runner
+    from benchmarks.agent_runs.openai_agents import runner
+    from benchmarks.agent_runs.scenarios import Scenario
 
-    from benchmarks.openai_agents_runs import _InstantModel, _runs
-    from handrail_openai_agents import GuardedRunner, protect
-
-    agent = Agent('support', model=_InstantModel(_TEXT))
-    await _runs(Runner, agent, _TEXT, streamed=True)()
-    return _runs(GuardedRunner, protect(agent, _POLICY), _TEXT, streamed=True)
+    scenario = Scenario('streamed', _TEXT, is_streamed=True)
+    await runner(scenario, None)()
+    return runner(scenario, _POLICY)
 
 
 ROUTES = {
