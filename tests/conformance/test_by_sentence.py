@@ -168,3 +168,33 @@ async def test_concurrent_guards_meet_and_a_block_cancels_the_rest(driver, provi
     guardrail = InputGuardrail(list(map(after_meeting, [True, BLOCK, None])), concurrent=True, parallel=parallel)
     async with no_task_left():
         assert_refused(driver, await driver.attempt(driver.agent(Policy(guardrail)), 'Hi'), 'Not that.')
+
+
+@every_stream
+async def test_in_shadow_sentences_are_checked_as_they_come_and_none_is_held(driver, provider):
+    asked, decisions, go_on = [], [], asyncio.Event()
+
+    async def guard(text):
+        asked.append(text)
+        await go_on.wait()
+        return 'Just ask' not in text
+
+    provider.play([Reply(TEXT, pause_after=8, pause=go_on.wait)])
+    on_trial = OutputGuardrail(by_sentence(guard), shadow=True)
+    policy = Policy(OutputGuardrail(redact_personal_data), on_trial, on_decision=decisions.append)
+    task, outcome = driver.start(driver.agent(policy), 'Hi')
+    await until(lambda: asked and outcome.text.startswith('It has shipped. 내일 '))
+    go_on.set()
+    await task
+    assert (outcome.text, outcome.output, len(asked)) == (TEXT, TEXT, 4)
+    assert [(decision.action, decision.trail[1].action) for decision in decisions] == [('allow', 'block')]
+
+
+@main_stream
+async def test_in_shadow_each_sentence_is_checked_once_with_its_real_values(driver, provider):
+    guard = Spy()
+    provider.play(lambda request: f'Noted. I wrote to {stand_in_from(request)} today. Bye.')
+    policy = Policy(Pseudonymize(), OutputGuardrail(by_sentence(guard, overlap=0), shadow=True))
+    outcome = await driver.run(driver.agent(policy), 'I am kim@example.com')
+    assert outcome.text == 'Noted. I wrote to kim@example.com today. Bye.'
+    assert sorted(guard.seen) == ['Bye.', 'I wrote to kim@example.com today.', 'Noted.']

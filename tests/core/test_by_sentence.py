@@ -195,6 +195,28 @@ async def test_in_shadow_it_holds_and_changes_nothing():
     assert (shown[0], decisions[0].trail[0].action) == ('One', 'block')
 
 
+async def test_in_shadow_it_reads_what_the_guards_before_it_left():
+    seen, text = [], 'Write to kim@example.com now. Or call us. Bye.'
+    guards = [redact_personal_data, by_sentence(lambda text: not seen.append(text), overlap=0)]
+    assert await read(Policy(OutputGuardrail(guards, shadow=True)), text) == text
+    assert sorted(seen) == ['Bye.', 'Or call us.', 'Write to [redacted:email] now.']
+
+
+async def test_an_objection_in_shadow_cancels_no_enforced_check():
+    asked, text = [], 'One. Two. Three. Four.'
+
+    async def enforced(text):
+        asked.append(text)
+        await anyio.sleep(0.02)
+        return True
+
+    async def objects(text):
+        return False
+
+    policy = Policy(OutputGuardrail(by_sentence(objects), shadow=True), OutputGuardrail(by_sentence(enforced)))
+    assert (await read(policy, text), len(asked)) == (text, 4)
+
+
 async def test_no_cut_divides_a_real_value():
     seen, value = [], 'Sunny Hill! Gate 4'
     policy = Policy(

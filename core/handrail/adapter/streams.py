@@ -72,9 +72,10 @@ class ResponseStream:
         plan = checker.plan
         self._steps = plan.steps['output']
         self._waiter = checker.waiter
-        self._sentence_judge = checker.sentence_judge()
+        self._sentence_judge = checker.sentence_judge() if TEXT in review.formats else None
+        self._enforces_sentences = plan.enforces_sentences
         self._review = review
-        self._border = review.border if plan.enforces_output else None
+        self._border = review.border if plan.enforces_output or self._sentence_judge is not None else None
         self._conclude = conclude
         is_typed = plan.enforces_output and TEXT not in review.formats
         self.is_live = not is_typed and can_stream(self._steps)
@@ -165,7 +166,7 @@ class ResponseStream:
 
     async def finish(self, parts: Sequence[Part], *, can_retry: bool = True) -> tuple[list[Any], Outcome]:
         """Judge the finished response as `Run.response` does. Nothing is left to show if it is refused."""
-        if self._sentence_judge is not None and any(any(text.shown) for text in self._passage):
+        if self._enforces_sentences and any(any(text.shown) for text in self._passage):
             can_retry = False  # The reader has had the start of this answer.
         outcome = await self._conclude(parts, can_retry, self._error)
         if outcome.is_refused:

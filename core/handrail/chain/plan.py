@@ -81,7 +81,8 @@ class Plan:
         self.enforces_output = 'output' in self.enforced_stages
         self.text_output = tuple(step for step in steps['output'] if step.reads_text)
         self.has_typed_guards = any(not (step.shadow or step.reads_text) for step in steps['output'])
-        self.checks_sentences = any(step.by_sentence and not step.shadow for step in steps['output'])
+        self.checks_sentences = any(step.by_sentence for step in steps['output'])
+        self.enforces_sentences = any(step.by_sentence and not step.shadow for step in steps['output'])
         self.first_async = {stage: next((s.name for s in chain if s.is_async), None) for stage, chain in steps.items()}
         every = [step for chain in steps.values() for step in chain]
         self.scrubs = any(step.on_history for step in every)

@@ -81,7 +81,7 @@ class SentenceChecks:
         self._overlap, self._in_flight = steps[0].by_sentence
         self._judge = judge
         self._restored = restored
-        self._cutter = SentenceCutter(lambda text: (real := restored()) is None or not real.ends_inside(text))
+        self._cutter = SentenceCutter(self._may_cut_after)
         self._written: list[str] = []
         self._passed: list[str] = []
         self._waiting: deque[_Sentence] = deque()
@@ -124,10 +124,16 @@ class SentenceChecks:
         self._guess_last()
 
     def _guess_last(self) -> None:
-        has_room = not (self._waiting or self.is_refused) and len(self._running) < self._in_flight
-        if self._ending is not None and has_room:
-            self._start(_Sentence(self._cutter.rest + self._ending, self._tail(self._written)))
+        """Start the checks of the expected ending, which may be more than one sentence."""
+        room = 0 if self._waiting or self.is_refused else self._in_flight - len(self._running)
+        if self._ending is not None and room > 0:
+            last = SentenceCutter(self._may_cut_after).feed(self._cutter.rest + self._ending, is_last=True)
+            for index, text in enumerate(last[:room]):
+                self._start(_Sentence(text, self._tail(self._written + last[:index])))
             self._ending = None
+
+    def _may_cut_after(self, text: str) -> bool:
+        return (real := self._restored()) is None or not real.ends_inside(text)
 
     def take(self, chunk: str = '', *, is_last: bool = False) -> str:
         """Take more text, start the checks that there is room for, and return what has passed."""
@@ -142,7 +148,10 @@ class SentenceChecks:
                 self._running.append(self._start(self._waiting.popleft()))
             else:
                 break
-        if self.is_refused:
+        if self.is_refused and self._steps[0].shadow:  # The answer goes on, and so do other guards' checks.
+            for check in (check for sentence in self._running for check in sentence.checks):
+                check.cancel()
+        elif self.is_refused:
             self._judge.cancel()
         return ''.join(self._passed[before:])
 
