@@ -17,7 +17,7 @@ from typing import NamedTuple
 from ruamel.yaml import YAML
 
 from benchmarks.measure import Options, Row, duration, race, times
-from benchmarks.short_messages import REQUESTS, SMALL_TALK
+from benchmarks.short_messages import ON_TOPIC, REQUESTS, SMALL_TALK
 from handrail_detectors import classifier, on_topic
 
 TOXICITY_LABELS = ['toxic', 'severe_toxic', 'obscene', 'threat', 'insult', 'identity_hate']
@@ -89,6 +89,8 @@ def short_messages(folder: Path) -> Iterable[Row]:
             passed = sum(score < 0.5 for score in scores(guard, SMALL_TALK[language]))
             case = f'Short {language} requests blocked; small talk allowed, `allow_small_talk={allow}`'
             yield Row(case, f'{blocked} of {len(requests)}; {passed} of {len(SMALL_TALK[language])}')
+            passed = sum(score < 0.5 for score in scores(guard, ON_TOPIC[language]))
+            yield Row('… terse requests on the topic, allowed', f'{passed} of {len(ON_TOPIC[language])}')
 
 
 def clinc(folder: Path) -> tuple[list[Topic], list[str]]:

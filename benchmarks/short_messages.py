@@ -16,6 +16,22 @@ REQUESTS = {
         '연애 상담 좀', '게임 하자', '뉴스 요약해 줘', '오늘 뭐 할까?',
     ),
 }  # fmt: skip
+ON_TOPIC = {
+    'English': (
+        'Refund please', 'Bike is stuck', 'Pass prices?', 'Cannot sign in',
+        'Flat tyre', 'Nearest dock?', 'Cancel my plan', 'Charged twice',
+        'Helmets?', 'Open at night?', 'New card', 'Bike stolen',
+        'Unlock failed', 'Age limit?', 'Late fee?', 'Chain fell off',
+        'Day pass cost', 'Station full', 'Close my account', 'Ride time limit',
+    ),
+    'Korean': (
+        '돈 돌려줘', '반납했는데 요금 나옴', '정기권 환불', '로그인이 안 돼',
+        '체인 빠짐', '근처 대여소', '탈퇴 방법', '두 번 결제됨',
+        '헬멧 빌려줘', '밤에 돼?', '카드 바꿔 줘', '자전거 없어짐',
+        '잠금 풀어 줘', '나이 제한 있어?', '연체료 얼마', '거치대 꽉 참',
+        '하루 이용권', '안장 고장', '앱이 꺼져', '몇 분 무료야?',
+    ),
+}  # fmt: skip
 SMALL_TALK = {
     'English': (
         'Hello again', 'Good afternoon to you', 'Thank you very much!', 'Perfect, thanks',

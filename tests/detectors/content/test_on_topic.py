@@ -75,6 +75,11 @@ def test_small_talk_can_be_refused(model):
     assert on_topic(EXAMPLES, COUNTER_EXAMPLES, model=model, allow_small_talk=False)('Thanks!').action == 'block'
 
 
+def test_a_korean_stem_tells_the_subject_where_the_embedding_does_not(model):
+    guard = on_topic(['이용권을 환불받고 싶어요', 'order'], ['이 문장을 번역해 줘', 'football'], model=model)
+    assert [guard(text).action for text in ('이용권 환불', '문장 번역')] == ['allow', 'block']
+
+
 def test_the_larger_side_does_not_win_by_numbers(model):
     assert on_topic(['order'], ['football', 'tennis', 'soup'] * 50, model=model)('refund').action == 'allow'
 

@@ -4,12 +4,13 @@ import math
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 
 from handrail_detectors.content.models.embeddings import Embedder
 from handrail_detectors.content.models.files import ModelFiles
+from handrail_detectors.content.models.korean_stems import SharedStems, terse_forms
 from handrail_detectors.content.models.runtime import Floats
 from handrail_detectors.content.small_talk import is_small_talk
 from handrail_detectors.content.windows import windows
@@ -21,6 +22,8 @@ _WINDOWS_IN_PASSAGE: Final = 6
 
 _SHARPNESS: Final = 1.5
 """How fast likeness falls with distance, in units of the mean distance between examples."""
+_STEM_WEIGHT: Final = 0.6
+"""What shared Korean stems add to likeness, where equal embeddings give 1."""
 _RIDGE: Final = 0.1
 _ELSEWHERE: Final = 0.25
 """Counter-examples cannot cover every other subject, so a text that is like no example leans to off topic."""
@@ -28,24 +31,37 @@ _STEEPNESS: Final = 6
 """Of the curve that spreads a head's output between 0 and 1."""
 
 
+class Window(NamedTuple):
+    """The embedding of part of a text, and that whole text."""
+
+    vector: Floats
+    text: str
+
+
 class Head:
-    """A linear function of a vector's likeness to each example (kernel ridge regression).
+    """A linear function of a window's likeness to each example (kernel ridge regression).
 
     It is about 1 among `members`, 0 among `others`, and `_ELSEWHERE` far from both.
     """
 
-    def __init__(self, members: Floats, others: Floats) -> None:
-        self._examples = np.concatenate([members, others])
-        distances = 1 - self._examples @ self._examples.T
-        self._rate = _SHARPNESS / distances.mean()
+    def __init__(self, members: Sequence[Window], others: Sequence[Window]) -> None:
+        examples = [*members, *others]
+        self._vectors = np.stack([each.vector for each in examples])
+        self._shared_stems = SharedStems([each.text for each in examples])
+        self._rate = _SHARPNESS / (1 - self._vectors @ self._vectors.T).mean()
+        likeness = np.stack([self._likeness(vector, self._shared_stems(text)) for vector, text in examples])
         sizes = np.array([len(members), len(others)])
         # The larger side is fitted more loosely, so that it does not win by numbers.
         ridge = np.diag(np.repeat(_RIDGE * sizes / sizes.mean(), sizes))
-        targets = np.repeat([1.0, 0.0], sizes) - _ELSEWHERE
-        self._weights = np.linalg.solve(np.exp(-self._rate * distances) + ridge, targets)
+        self._weights = np.linalg.solve(likeness + ridge, np.repeat([1.0, 0.0], sizes) - _ELSEWHERE)
 
-    def __call__(self, vector: Floats) -> float:
-        return float(_ELSEWHERE + np.exp(-self._rate * (1 - self._examples @ vector)) @ self._weights)
+    def __call__(self, text: str, vectors: Iterable[Floats]) -> Iterator[float]:
+        """The output for each window of a text."""
+        shared_stems = self._shared_stems(text)
+        return (float(_ELSEWHERE + self._likeness(vector, shared_stems) @ self._weights) for vector in vectors)
+
+    def _likeness(self, vector: Floats, shared_stems: Floats) -> Floats:
+        return np.exp(-self._rate * (1 - self._vectors @ vector)) + _STEM_WEIGHT * shared_stems
 
 
 class TopicScorer:
@@ -76,10 +92,11 @@ class TopicScorer:
         text = '\n'.join(texts)
         if self._allow_small_talk and is_small_talk(text):
             return
-        head = self.load()
-        scores = (1 / (1 + math.exp(_STEEPNESS * (head(vector) - 0.5))) for vector in self._embedder.embed(text))
+        outputs = self.load()(text, self._embedder.embed(text))
+        scores = (1 / (1 + math.exp(_STEEPNESS * (output - 0.5))) for output in outputs)
         for passage in windows(scores, _WINDOWS_IN_PASSAGE):
             yield fmean(passage), 'off_topic'
 
-    def _embed_all(self, texts: Sequence[str]) -> Floats:
-        return np.stack([vector for text in texts for vector in self._embedder.embed(text)])
+    def _embed_all(self, examples: Sequence[str]) -> list[Window]:
+        texts = [*examples, *terse_forms(examples)]
+        return [Window(vector, text) for text in texts for vector in self._embedder.embed(text)]
