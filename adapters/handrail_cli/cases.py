@@ -28,7 +28,7 @@ _STAGES: Final = tuple(VALID_ACTIONS)
 _REQUIRED: Final = ('stage', 'value', 'expect')
 _FIELDS: Final = (*_REQUIRED, 'tool', 'args', 'expect_value')
 _CONTEXT: Final = {'history': (history_in, resembles_history), 'deps': (deps_in, resembles_deps)}
-"""How to read each field of `ctx`, and how to tell it from a note: files that predate these use the names freely."""
+"""For each field that fills `ctx`: how to read it, and how to tell it from a note under the same name."""
 _DELIMITERS: Final = ',;\t|'
 _HEADER_WITHIN: Final = 20
 _STARTS_AS_JSON: Final = re.compile(r'\s*+(?:\[|(?:(?://|#).*+\s*+)*+\{)')  # Also below comment lines.

@@ -22,7 +22,7 @@ _SECONDS: Final[dict[str, Any]] = {
 
 
 def _share(text: str) -> float:
-    """Not `FloatRange`, which lets NaN through."""
+    """Read a number from 0 to 1. Click's `FloatRange` would let NaN through."""
     with suppress(ValueError):
         if 0 <= (share := float(text)) <= 1:
             return share
@@ -139,8 +139,8 @@ def evaluate(policy: str, cases: str, min_precision: float | None, min_recall: f
     return evaluate_files(policy, cases, Gates(min_precision, min_recall), **options)
 
 
-class _BeforeCommand(click.Command):
-    """Click would take the server's command for the policy, and its options for ours."""
+class _ProxyCommand(click.Command):
+    """A command that explains a missing policy or `--`, where Click would take the server's words for ours."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if args[:1] == ['--']:
@@ -155,7 +155,7 @@ class _BeforeCommand(click.Command):
             raise click.UsageError(f'{error.format_message()} {hint}', ctx) from None
 
 
-@main.command(cls=_BeforeCommand)
+@main.command(cls=_ProxyCommand)
 @click.argument('policy', type=_FILE)
 @click.argument('command', nargs=-1, metavar='[-- COMMAND...]')
 @click.option('--url', metavar='URL', help='The address of a Streamable HTTP server, in place of a command.')

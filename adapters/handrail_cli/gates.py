@@ -10,7 +10,7 @@ from handrail_cli.exits import Misuse
 
 @dataclass(frozen=True, slots=True)
 class Gates:
-    """Both count an intervention only if its case passed, so a redaction does not stand in for a block."""
+    """The two minimums. An intervention is right only if its case passed, so a redaction is no block."""
 
     precision: float | None
     recall: float | None

@@ -57,7 +57,7 @@ def run_proxy(
 
 
 def _is_program(path: str) -> bool:
-    """With the policy left out, the server's command takes its place."""
+    """Whether the policy's path is a program, as it is when the policy was left out before the server's command."""
     return not path.lower().endswith(('.yaml', '.yml', '.json')) and shutil.which(os.path.abspath(path)) is not None
 
 
@@ -72,7 +72,7 @@ def _checked(url: str) -> str:
 
 
 def _header(option: str) -> tuple[str, str]:
-    """No message quotes the option, which by mistake may hold the secret itself."""
+    """Read `HEADER=VARIABLE` as a name and a value. No message quotes it, as it may hold the secret by mistake."""
     if (match := _HEADER.fullmatch(option)) is None:
         raise Misuse('--header-from-env takes a header and the name of a variable, as in Authorization=MCP_AUTH.')
     name, value = match[1], os.environ.get(match[2], '').strip()

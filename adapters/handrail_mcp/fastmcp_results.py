@@ -107,7 +107,7 @@ def _resources(listed: list[Json], originals: list[Any]) -> list[Any]:
 
 
 def _url(uri: str) -> AnyUrl:
-    """A placeholder's brackets make no valid host, so escape them."""
+    """Escape the brackets of any placeholder in a URL, since they make no valid host."""
     try:
         return AnyUrl(uri)
     except ValueError:

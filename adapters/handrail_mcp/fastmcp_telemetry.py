@@ -27,7 +27,7 @@ def request_span(server: str, method: str, params: Json) -> AbstractContextManag
 
 @contextmanager
 def without_raw_values() -> Iterator[None]:
-    """FastMCP makes no span here, and logs an error by its type and place."""
+    """Within this block, have FastMCP make no span, and log an error only by its type and place."""
     token = _IS_GUARDED.set(True)
     try:
         with suppress_fastmcp_telemetry():

@@ -23,10 +23,10 @@ _DEFINITIONS: Final = ('initialize', 'server/discover', 'prompts/list', 'resourc
 
 @final
 class Session:
-    """One conversation.
+    """Guards the requests and messages of one conversation.
 
-    pending  For a client that cannot be told from others, where all such clients' calls wait. Each of its requests
-             is then a conversation of its own.
+    pending  Given for an anonymous client, each of whose requests is a conversation of its own. The calls of all such
+             clients wait there, as for a person's answer.
     """
 
     def __init__(

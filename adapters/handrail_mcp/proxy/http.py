@@ -25,7 +25,7 @@ _CLOSE_SECONDS: Final = 1
 
 @final
 class HttpServer:
-    """See `Upstream`."""
+    """The `Upstream` for a server at a URL."""
 
     def __init__(self, incoming: Any, outgoing: Any, faults: Faults) -> None:
         self._incoming, self._outgoing, self._faults = incoming, outgoing, faults

@@ -28,7 +28,7 @@ _WATCHDOG: Final = 'read _; kill -s TERM -- "-$0" && sleep 1 && kill -s KILL -- 
 
 @final
 class ServerProcess:
-    """See `Upstream`."""
+    """The `Upstream` for a server on standard input and output."""
 
     is_failing = False
 
@@ -94,7 +94,7 @@ def _watchdog(group: int) -> 'subprocess.Popen[bytes]':
 
 
 async def _stop_on_exit(process: asyncio.subprocess.Process) -> None:
-    """A child of a dead server may hold its output open. Then the output does not end, and `wait` does not return."""
+    """Stop the server's children once it is dead. It polls, as `wait` hangs while a child holds the output open."""
     while process.returncode is None:
         await asyncio.sleep(_POLL_SECONDS)
     await _stop(process)

@@ -29,7 +29,7 @@ class _Sent:
 
 @final
 class ServerRequests:
-    """`timeout` is how long the server may be silent about a request."""
+    """The requests that await the server's answer. `timeout` is how long it may be silent about one."""
 
     def __init__(self, timeout: float) -> None:
         self.upstream: Upstream | None = None

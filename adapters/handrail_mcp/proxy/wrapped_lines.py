@@ -49,7 +49,7 @@ def unwrapped(log: str) -> str:
 
 
 def without_seams(guarded: str, original: str) -> str:
-    """Of a cut word that guards changed, the pieces that they left are withheld: each may be a part of the value."""
+    """Join the pieces of each cut word. If guards changed it, withhold those that they left, as parts of a value."""
 
     def mended(word: str) -> str:
         if _SEAM not in word or word in words:

@@ -7,7 +7,8 @@ from typing import Final, TypeAlias
 
 from handrail.errors import PolicyError
 from handrail.guards import is_async
-from handrail_detectors.content.scored_guard import Objection, ScoredGuard, Scorer, objection
+from handrail_detectors.content.actions import CheckAction, verdict_for
+from handrail_detectors.content.scored_guard import ScoredGuard, Scorer
 from handrail_detectors.content.windows import check_window, windows
 from handrail_detectors.options import check_threshold, needs_extra, strings_in
 
@@ -22,7 +23,7 @@ def classifier(
     *,
     labels: Sequence[str],
     threshold: float = 0.5,
-    action: Objection = 'block',
+    action: CheckAction = 'block',
     message: str | None = None,
     window: int | None = None,
     revision: str | None = None,
@@ -37,7 +38,8 @@ def classifier(
     wanted = strings_in(labels, 'classifier', 'labels')
     check_threshold(threshold, 'classifier')
     check_window(window, 'classifier')
-    verdict = objection(action, message, reason=f'A check flagged this as: {" or ".join(wanted)}.', owner='classifier')
+    reason = f'A check flagged this as: {" or ".join(wanted)}.'
+    verdict = verdict_for(action, message, owner='classifier', reason=reason)
     scorer: Scorer
     if callable(model):
         if is_async(model):
@@ -60,7 +62,7 @@ class _FunctionScorer:
         self._window = window
 
     def load(self) -> None:
-        """A function looks after its own model."""
+        """Do nothing: a function loads its own model."""
 
     def scores(self, texts: Iterable[str]) -> Iterator[tuple[float, str]]:
         pieces = (''.join(window) for text in dict.fromkeys(texts) for window in windows(text, self._window))

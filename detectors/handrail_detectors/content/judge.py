@@ -3,7 +3,7 @@
 import json
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Final, Literal, TypeAlias, get_args
+from typing import Any, Final, TypeAlias
 
 from handrail.calls import ToolCallInfo, ToolResultInfo, payload_of
 from handrail.context import GuardContext
@@ -12,11 +12,10 @@ from handrail.stages import stages_allowing
 from handrail.tool_names import ToolNames
 from handrail.values import LimitExceeded, as_plain, read_texts
 from handrail.verdicts import GuardrailResult, stock_block
-from handrail_detectors.content.background import Background
-from handrail_detectors.options import check_choice, check_whole_number, strings_in
+from handrail_detectors.content.actions import CheckAction, verdict_for
+from handrail_detectors.content.judge_background import JudgeBackground
+from handrail_detectors.options import check_whole_number, strings_in
 from handrail_detectors.stand_ins.masked_guard import masked
-
-JudgeAction: TypeAlias = Literal['block', 'retry', 'approve']
 
 _INSTRUCTIONS: Final = """\
 You answer one yes-or-no question about some material.
@@ -55,7 +54,7 @@ def judge(
     question: str,
     *,
     ask: Ask,
-    action: JudgeAction = 'block',
+    action: CheckAction = 'block',
     message: str | None = None,
     history: int = 0,
     sources: Collection[str] = (),
@@ -72,19 +71,13 @@ def judge(
         raise PolicyError('judge: `question` must be a yes-or-no question, to which yes means `action`.')
     if not callable(ask):
         raise PolicyError("judge: `ask` must be an async function. Make one with your adapter's ask_with(model).")
-    check_choice(action, get_args(JudgeAction), 'judge', 'action')
     check_whole_number(history, 0, 'judge', 'history')
     check_whole_number(max_characters, 1, 'judge', 'max_characters')
     tools = ToolNames(strings_in(sources, 'judge', 'sources', may_be_empty=True))
-    flagged = f'A check answered yes to the question: {question}'
-    if action == 'block':
-        on_yes = GuardrailResult.block(message)
-    elif action == 'retry':
-        on_yes = GuardrailResult.retry(message or f'{flagged} Try again, so that the answer is no.')
-    else:
-        on_yes = GuardrailResult.approve(message or flagged)
+    reason = f'A check answered yes to the question: {question}'
+    on_yes = verdict_for(action, message, owner='judge', reason=reason, advice='Try again, so that the answer is no.')
     if history or tools:
-        return masked(_JudgeWithBackground(question, ask, on_yes, Background(history, tools, max_characters)))
+        return masked(_JudgeWithBackground(question, ask, on_yes, JudgeBackground(history, tools, max_characters)))
     return masked(_JudgeOfValue(question, ask, on_yes))
 
 
@@ -112,16 +105,16 @@ class _Judge:
 
 
 class _JudgeOfValue(_Judge):
-    """It takes no context, so a policy need keep no history for it."""
+    """A judge that sees the value alone. It takes no context, so a policy need keep no history for it."""
 
     async def __call__(self, subject: Any) -> GuardrailResult:
         return await self._verdict(subject, {})
 
 
 class _JudgeWithBackground(_Judge):
-    masks_history = True  # Only as much as it shows, which is quicker.
+    masks_history = True  # It masks only the part that it shows, which is quicker than `masked` doing it all.
 
-    def __init__(self, question: str, ask: Ask, on_yes: GuardrailResult, background: Background) -> None:
+    def __init__(self, question: str, ask: Ask, on_yes: GuardrailResult, background: JudgeBackground) -> None:
         super().__init__(question, ask, on_yes, background.explanation())
         self._background = background
         self.watches = background.tools

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, Final, Protocol
 
 from handrail.calls import payload_of
+from handrail.chain.waiting import finish
 from handrail.errors import PolicyError
 from handrail.values import LimitExceeded, Texts, read_texts
 from handrail.verdicts import GuardrailResult, stock_block
@@ -65,37 +66,29 @@ class _Moderation:
         self._criteria = criteria
         self._block = block
 
-    def _verdict(self, texts: Texts, tally: Tally) -> GuardrailResult:
-        info = tally.info()
-        return replace(self._block, info=info) if tally.objects else texts.verdict({}, info=info)
-
-
-class _SyncModeration(_Moderation):
-    """`masked` has the core run it in a worker thread."""
-
-    def __call__(self, subject: Any) -> GuardrailResult:
+    async def _verdict(self, subject: Any) -> GuardrailResult:
         try:
             texts, tally = read_texts(payload_of(subject), numbers=False), Tally(self._criteria)
         except LimitExceeded as limit:
             return stock_block(str(limit))
         for pieces in _requests(texts):
-            tally.add(self._create(input=pieces, model=self._model), len(pieces))
+            reply = self._create(input=pieces, model=self._model)
+            tally.add(await reply if isinstance(self, _AsyncModeration) else reply, len(pieces))
             if tally.objects:
-                break
-        return self._verdict(texts, tally)
+                return replace(self._block, info=tally.info())
+        return texts.verdict({}, info=tally.info())
+
+
+class _SyncModeration(_Moderation):
+    """The guard for a sync client. On an event loop, `masked` has the core run it in a worker thread."""
+
+    def __call__(self, subject: Any) -> GuardrailResult:
+        return finish(self._verdict(subject))
 
 
 class _AsyncModeration(_Moderation):
     async def __call__(self, subject: Any) -> GuardrailResult:
-        try:
-            texts, tally = read_texts(payload_of(subject), numbers=False), Tally(self._criteria)
-        except LimitExceeded as limit:
-            return stock_block(str(limit))
-        for pieces in _requests(texts):
-            tally.add(await self._create(input=pieces, model=self._model), len(pieces))
-            if tally.objects:
-                break
-        return self._verdict(texts, tally)
+        return await self._verdict(subject)
 
 
 def _requests(texts: Texts) -> Iterator[list[str]]:

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Final
 
 from handrail.errors import PolicyError
-from handrail_detectors.content.scored_guard import Objection, ScoredGuard, objection
+from handrail_detectors.content.actions import CheckAction, verdict_for
+from handrail_detectors.content.scored_guard import ScoredGuard
 from handrail_detectors.options import check_threshold, needs_extra, strings_in
 
 DEFAULT_MODEL: Final = 'sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2'
@@ -17,7 +18,7 @@ def on_topic(
     *,
     model: str | Path = DEFAULT_MODEL,
     threshold: float = 0.5,
-    action: Objection = 'block',
+    action: CheckAction = 'block',
     message: str | None = None,
     allow_small_talk: bool = True,
     revision: str | None = None,
@@ -32,7 +33,7 @@ def on_topic(
     if both := set(wanted) & set(unwanted):
         raise PolicyError(f'on_topic: {min(both)!r} is in both `examples` and `counter_examples`. Remove one.')
     check_threshold(threshold, 'on_topic')
-    verdict = objection(action, message, reason='A check flagged this as off topic.', owner='on_topic')
+    verdict = verdict_for(action, message, owner='on_topic', reason='A check flagged this as off topic.')
     with needs_extra('models', 'on_topic'):
         from handrail_detectors.content.models.files import find_model
         from handrail_detectors.content.models.topics import TopicScorer

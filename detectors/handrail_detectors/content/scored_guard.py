@@ -3,15 +3,12 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any, Literal, Protocol, TypeAlias, get_args
+from typing import Any, Protocol
 
 from handrail.calls import payload_of
 from handrail.stages import stages_allowing
 from handrail.values import LimitExceeded, read_texts
 from handrail.verdicts import GuardrailResult, Score, stock_block
-from handrail_detectors.options import check_choice
-
-Objection: TypeAlias = Literal['block', 'retry', 'approve']
 
 
 class Scorer(Protocol):
@@ -20,14 +17,6 @@ class Scorer(Protocol):
 
     def scores(self, texts: Iterable[str]) -> Iterator[tuple[float, str]]:
         """A score and its label for each window of the strings of one value."""
-
-
-def objection(action: Objection, message: str | None, *, reason: str, owner: str) -> GuardrailResult:
-    """The verdict for `action`. With no `message`, the model or the approver is told `reason`."""
-    check_choice(action, get_args(Objection), owner, 'action')
-    if action == 'retry':
-        return GuardrailResult.retry(message or f'{reason} Try again, and avoid that.')
-    return GuardrailResult.block(message) if action == 'block' else GuardrailResult.approve(message or reason)
 
 
 class ScoredGuard:

@@ -15,7 +15,7 @@ from handrail.values import LimitExceeded
 from handrail.verdicts import GuardrailResult, stock_block
 from handrail_detectors.wrapper_guard import Delegating
 
-# Not `stream`, which is fed real values.
+# What the wrapper takes over from its guard. Not `stream`, which would be fed real values.
 _TRAITS = ('is_redactor', 'placeholders', 'warm_up', 'reads_text', 'scans', 'stages', 'watches')
 
 
@@ -40,7 +40,7 @@ class _Masked(Delegating):
             self.reads_text = True
 
     def is_slow(self, value: Any) -> bool:
-        """Masking may wait for the store."""
+        """Ask for a worker thread, since masking may wait for the store."""
         return True
 
     def __call__(self, *arguments: Any) -> Any:
@@ -98,7 +98,7 @@ async def _for_caller(crossing: Crossing, error: GuardrailError, waiter: Waits) 
 
 
 async def _with_real_values(crossing: Crossing, verdict: Any, waiter: Waits) -> Any:
-    """The verdict for the guards that follow."""
+    """The verdict with its replacement restored, for the guards that follow."""
     if isinstance(verdict, GuardrailResult) and verdict.action == 'replace':
         restored = await crossing.border.masks.restore(verdict.replacement, waiter, if_unknown='keep')
         return dataclasses.replace(verdict, replacement=restored.value)

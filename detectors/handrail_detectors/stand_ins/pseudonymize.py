@@ -7,7 +7,7 @@ from handrail.errors import PolicyError
 from handrail.protocols import MaskingGuardrail, Masks
 from handrail_detectors.options import strings_in
 from handrail_detectors.stand_ins.conversation import Conversation
-from handrail_detectors.stand_ins.masks import RunMasks
+from handrail_detectors.stand_ins.masking import RunStandIns
 from handrail_detectors.stand_ins.memory_store import MemoryStore
 from handrail_detectors.stand_ins.store import Store
 from handrail_detectors.text.finders import BUILT_IN, Finder
@@ -58,7 +58,7 @@ class Pseudonymize(MaskingGuardrail):
         self.store = MemoryStore() if store is None else store
 
     def open(self, conversation_id: str | None, outer: Masks | None = None) -> Masks:
-        if isinstance(outer, RunMasks):
-            return RunMasks(self._locator, outer.conversation)
+        if isinstance(outer, RunStandIns):
+            return RunStandIns(self._locator, outer.conversation)
         # An empty id is no id: it must not become one conversation that everybody shares.
-        return RunMasks(self._locator, Conversation(self.store, conversation_id or None))
+        return RunStandIns(self._locator, Conversation(self.store, conversation_id or None))

@@ -68,7 +68,7 @@ def find_model(model: object, revision: str | None, file: str | None, owner: str
 
 
 class _NoBar(tqdm):
-    """A snapshot would draw its progress at every start, even with nothing to fetch."""
+    """A progress bar that draws nothing. The usual one shows at every start, even with nothing to fetch."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **{**options, 'disable': True})  # type: ignore[no-untyped-call]

@@ -1,7 +1,7 @@
 """Compares Korean texts by the stems of their words.
 
-The embedding of a Korean message of two or three words says more of its tone than of its subject: "환불해 줘" lies nearer
-to "번역해 줘" than to a polite request for a refund. The stem that the requests share, 환불, tells the subject.
+The embedding of a Korean message of two or three words often misses its subject. A stem that it shares with an example
+tells it: "정기권 환불" and "이용권을 환불받고 싶어요" both have 환불, "refund".
 """
 
 import math

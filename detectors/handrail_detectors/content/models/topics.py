@@ -61,7 +61,8 @@ class Head:
         return (float(_ELSEWHERE + self._likeness(vector, shared_stems) @ self._weights) for vector in vectors)
 
     def _likeness(self, vector: Floats, shared_stems: Floats) -> Floats:
-        return np.exp(-self._rate * (1 - self._vectors @ vector)) + _STEM_WEIGHT * shared_stems
+        closeness: Floats = np.exp(-self._rate * (1 - self._vectors @ vector))
+        return closeness + _STEM_WEIGHT * shared_stems
 
 
 class TopicScorer:

@@ -63,7 +63,7 @@ class Server:
             return None
 
     def _answers(self, connection: Connection) -> bool:
-        """A connection to a host that has vanished stays open and silent, and would use up the whole timeout."""
+        """Whether a ping is answered soon. A connection to a vanished host stays open, and would use up the timeout."""
         try:
             connection.send_command('PING')
             return bool(connection.can_read(self._timeout * PROBE_SHARE) and connection.read_response())

@@ -1,4 +1,4 @@
-"""The everyday builtins that can be given a variable's name. Bash evaluates a subscript there, commands included."""
+"""Checks the everyday builtins that can be given a variable's name, in whose subscript bash would run commands."""
 
 import re
 from collections.abc import Callable, Sequence

@@ -92,13 +92,13 @@ def parse(source: bytes) -> list[Node]:
     Two things take tree-sitter quadratic time. Recovery from errors is stopped at the first one. The scanner's habit
     of running to the end of the text for each token is stopped by a ration of reads.
     """
-    masked = source.translate(_TO_ASCII)
+    ascii_only = source.translate(_TO_ASCII)
     reads_left = _SPARE_READS + _READS_PER_CHUNK * len(source) // _CHUNK
 
     def read(offset: int, _point: object) -> bytes:
         nonlocal reads_left
         reads_left -= 1
-        return masked[offset : offset + _CHUNK] if reads_left > 0 else b''
+        return ascii_only[offset : offset + _CHUNK] if reads_left > 0 else b''
 
     problem = refusals.SYNTAX_WITH_HERE_DOCUMENT if b'<<' in source else refusals.SYNTAX
     try:

@@ -159,7 +159,7 @@ class _Tokenizer:
         self._parts.append((rules.ESCAPE.sub(rb'\1', known) if b'\\' in known else known, known == text))
 
     def _read_dropped_dash(self, following: Node) -> None:
-        """The parser gives no node for the dash in `python - <<END`."""
+        """Read the dash in `python - <<END`, for which the parser gives no node."""
         if not self._parts and self._source[self._position : following.start_byte].rstrip(b' \t') == b'-':
             self._start_word()
             self._parts.append((b'-', True))

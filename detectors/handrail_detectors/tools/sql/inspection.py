@@ -6,7 +6,7 @@ from typing import Final
 
 from handrail_detectors.tools.otherwise import Refusal
 from handrail_detectors.tools.sql.dialects import Dialect
-from handrail_detectors.tools.sql.refusal import naming_tables
+from handrail_detectors.tools.sql.refusals import naming_tables
 
 _STATEMENT: Final = re.compile(r'\s*+(show|describe|desc|pragma)\b', re.IGNORECASE | re.ASCII)
 _STANDARD: Final = 'information_schema.tables or information_schema.columns'

@@ -22,7 +22,7 @@ from handrail.errors import PolicyError
 from handrail_detectors.tools.otherwise import Refusal
 from handrail_detectors.tools.sql.dialects import Dialect, words
 from handrail_detectors.tools.sql.names import Part
-from handrail_detectors.tools.sql.refusal import NOT_A_READ, UNPARSED
+from handrail_detectors.tools.sql.refusals import NOT_A_READ, UNPARSED
 
 MAX_DEPTH: Final = 24
 TYPE_TOKEN: Final = 'type_token'

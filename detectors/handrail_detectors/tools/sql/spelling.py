@@ -10,12 +10,12 @@ from typing import Final
 
 from handrail_detectors.tools.otherwise import Refusal
 from handrail_detectors.tools.sql.dialects import Dialect
-from handrail_detectors.tools.sql.refusal import UNKNOWN_SYNTAX
+from handrail_detectors.tools.sql.refusals import UNKNOWN_SYNTAX
 
 STRING_CONTENT: Final = '\0'
 """What every string holds after `respell`. No name can hold it, so a string that is used as a name shows."""
 
-_STRING_STAND_IN: Final = f" '{STRING_CONTENT}' "
+_EMPTIED_STRING: Final = f" '{STRING_CONTENT}' "
 _UNREADABLE: Final = re.compile('[\0\ud800-\udfff]')
 
 # Every repetition below is possessive or cannot overlap with what follows it, so matching never backtracks far.
@@ -60,7 +60,7 @@ def respell(text: str, dialect: Dialect) -> str:
             case 'comment':
                 pieces.append(' ')
             case 'string':
-                pieces.append(_STRING_STAND_IN)
+                pieces.append(_EMPTIED_STRING)
             case 'placeholder':
                 pieces.append(' ? ')
             case 'name':

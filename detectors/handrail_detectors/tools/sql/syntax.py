@@ -9,7 +9,7 @@ from sqlglot.tokenizer_core import TokenType
 from handrail_detectors.tools.otherwise import Refusal
 from handrail_detectors.tools.sql.dialects import Dialect, ascii_lower, words
 from handrail_detectors.tools.sql.parsing import Statement
-from handrail_detectors.tools.sql.refusal import NOT_A_READ, UNKNOWN_SYNTAX
+from handrail_detectors.tools.sql.refusals import NOT_A_READ, UNKNOWN_SYNTAX
 
 # By exact name, so that a subclass which a later sqlglot adds is not taken on trust.
 _NODES: Final = words("""
@@ -106,7 +106,7 @@ def check_syntax(statement: Statement, dialect: Dialect) -> None:
             if ascii_lower(token.text) not in variables:
                 raise Refusal(UNKNOWN_SYNTAX, token.text)
         elif spelling[0].isidentifier() or not spelling.isascii():
-            is_call = after.token_type is TokenType.L_PAREN  # `check_calls` judges these.
+            is_call = after.token_type is TokenType.L_PAREN  # `CallCheck` judges these.
             for word in ascii_lower(spelling).split():
                 if word not in _VOCABULARY and not is_call and (word not in variables or word in reserved):
                     raise Refusal(UNKNOWN_SYNTAX, word)

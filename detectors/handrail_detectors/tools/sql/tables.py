@@ -11,7 +11,7 @@ from handrail_detectors.tools.sql.dialects import Dialect, ascii_lower, postgres
 from handrail_detectors.tools.sql.functions import CATALOG_TABLES, SQLITE_PRAGMAS, TABLE_FUNCTIONS
 from handrail_detectors.tools.sql.names import Part, parts_of_entry, parts_of_nodes
 from handrail_detectors.tools.sql.parsing import TYPE_TOKEN, Statement
-from handrail_detectors.tools.sql.refusal import UNKNOWN_SYNTAX, naming_tables
+from handrail_detectors.tools.sql.refusals import UNKNOWN_SYNTAX, naming_tables
 from handrail_detectors.tools.sql.spelling import STRING_CONTENT
 
 _Key: TypeAlias = tuple[tuple[str, ...], ...]

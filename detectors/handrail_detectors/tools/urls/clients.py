@@ -112,7 +112,7 @@ def _split_option(client: Client, word: str) -> tuple[str | None, str | None]:
 
 
 def _is_among(option: str | None, options: tuple[str, ...]) -> bool:
-    """Most programs take the start of a long option for all of it."""
+    """Whether an option is one of `options`, or the start of one, which most programs take for all of it."""
     return option is not None and any(known.startswith(option) for known in options)
 
 

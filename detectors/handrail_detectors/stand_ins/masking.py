@@ -10,7 +10,7 @@ from handrail.protocols import IfUnknown, Masked, Waits
 from handrail.values import Texts, is_large, read_texts
 from handrail_detectors.stand_ins import syntax
 from handrail_detectors.stand_ins.conversation import Conversation
-from handrail_detectors.stand_ins.decoding import value_of
+from handrail_detectors.stand_ins.escaped_values import value_of
 from handrail_detectors.stand_ins.known_values import CLASSES, SHORT_NUMBERS, may_be_short_value, merged
 from handrail_detectors.stand_ins.restoring import RestoredValue, RestoringStream, Swaps, read_with_numbers
 from handrail_detectors.text.findings import Finding
@@ -28,8 +28,8 @@ _QUICK_TEXT: Final = 4000  # So many characters are searched for known values in
 
 
 @final
-class RunMasks:
-    """See `handrail.protocols.Masks`."""
+class RunStandIns:
+    """One run's stand-ins. It is what the core calls `Masks`: see `handrail.protocols`."""
 
     def __init__(self, locator: Locator, conversation: Conversation) -> None:
         self._locator = locator
@@ -123,7 +123,7 @@ class RunMasks:
         """What the detectors find, by string. A string in which that overlaps a secret loses its secrets for good."""
         found = await self._find_in(strings, names, waiter)
         is_long = is_large(strings)
-        again = await _run(waiter, is_long, _set_apart, strings, names, found) if found else {}
+        again = await _run(waiter, is_long, _to_search_again, strings, names, found) if found else {}
         if again:
             more = await self._find_in(list(again.values()), [names[at] for at in again], waiter)
             found |= {at: more.get(number, []) for number, at in enumerate(again)}
@@ -188,10 +188,12 @@ class RunMasks:
 
 
 async def _run(waiter: Waits, is_slow: bool, work: Callable[..., T], *arguments: Any) -> T:
+    """Call `work`, in a thread if it `is_slow`."""
     return await waiter.in_thread(functools.partial(work, *arguments), _NAME) if is_slow else work(*arguments)
 
 
 def _advance(search: Generator[set[str], Any, None], present: Mapping[str, str] | None) -> set[str] | None:
+    """Send a search the entries that exist, and return those that it needs next, or `None` once it is done."""
     try:
         return search.send(present)
     except StopIteration:
@@ -205,7 +207,9 @@ def _spellings_in(strings: Sequence[str]) -> dict[int, list[syntax.Spelling]]:
     return {at: list(syntax.spellings_in(text)) for at, text in enumerate(strings) if syntax.may_be_in(text)}
 
 
-def _set_apart(strings: list[str], names: Sequence[str | None], found: Mapping[int, list[Finding]]) -> dict[int, str]:
+def _to_search_again(
+    strings: list[str], names: Sequence[str | None], found: Mapping[int, list[Finding]]
+) -> dict[int, str]:
     """The strings in which a finding takes in part of a secret or a stand-in, as they must be searched again.
 
     Their secrets are redacted in `strings`. A stand-in would keep the secret in the store, and give it back.

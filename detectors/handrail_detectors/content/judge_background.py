@@ -25,8 +25,8 @@ _SOURCES: Final = (
 
 
 @dataclass(frozen=True, slots=True)
-class Background:
-    """Picks from `ctx.history`, which holds only what guards have let through."""
+class JudgeBackground:
+    """Picks turns and tool results from `ctx.history`, which holds only what guards have let through."""
 
     turns: int
     tools: ToolNames
@@ -63,7 +63,7 @@ class Background:
         return [*entries[:-1], _cut(entries[-1], room)] if entries and _size(entries[-1]) > room else entries
 
     async def _with_stand_ins(self, ctx: GuardContext[Any], found: dict[str, list[Entry]]) -> dict[str, list[Entry]]:
-        """History may hold real values: the provider's own tools bring them in, and `policy.check` takes any."""
+        """Mask the entries. History may hold real values, from a provider's own tools or from `policy.check`."""
         if (crossing := CROSSING.get()) is None:
             return found
         # Retries, and the sentences of a stream, share a background.
