@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from handrail_detectors.text.lazy_pattern import lazy_pattern
 from handrail_detectors.text.rules.door_codes import RULES as DOOR_CODE_RULES
 from handrail_detectors.text.rules.door_codes import is_door_code
 from handrail_detectors.text.rules.field_values import FieldFinder
@@ -25,10 +26,11 @@ from handrail_detectors.text.rules.surroundings import GRAPHIC, STRAY_BACKSLASH
 _LOOK_BACK = 32
 _SCHEME = '(?i:token|apikey|api-key|key|bot|ssws)'
 _DOOR_CODES = FieldFinder([('door_code', rule.fields) for rule in DOOR_CODE_RULES])
-_NOT_GENERATED = re.compile(rf'(?!{_SCHEME} )[!-~]{{1,9}}+(?![!-~])')
-_SCHEME_OR_PADDING = re.compile(rf'{_SCHEME} +| +(?=[^ ]+\Z)')
-_WITH_DEFAULT = re.compile(r'\$\{[\w.-]+:[-=]?(?!\?)(.+)\}')
-_ESCAPED_LETTER = re.compile(r'\\u(?!00[0-7])[0-9A-Fa-f]{4}')
+_NOT_GENERATED = lazy_pattern(rf'(?!{_SCHEME} )[!-~]{{1,9}}+(?![!-~])')
+_IN_A_SENTENCE = lazy_pattern('[A-Za-z]++ (?:(?:is|was|to) )?[A-Za-z]{1,7}+(?= [a-z])')
+_SCHEME_OR_PADDING = lazy_pattern(rf'{_SCHEME} +| +(?=[^ ]+\Z)')
+_WITH_DEFAULT = lazy_pattern(r'\$\{[\w.-]+:[-=]?(?!\?)(.+)\}')
+_ESCAPED_LETTER = lazy_pattern(r'\\u(?!00[0-7])[0-9A-Fa-f]{4}')
 
 
 def _quoted(name: str, opening: str, inside: str, breaks: str = ' ') -> str:
@@ -52,6 +54,7 @@ _FORMS = '|'.join(
         rf'(?P<bare>(?:{_HANGUL})?(?:[{GRAPHIC}/:@?#<>\[]++|[&;,](?![\w.-]{{1,32}}=)|{_STRAY_QUOTE}|{STRAY_BACKSLASH})*+)',
     )
 )
+_QUOTED_FORMS = ('double', 'field', 'single', 'escaped')
 # The rest of the word may belong to a generated value, and what follows it tells configuration from code.
 VALUE = rf'(?:{_FORMS})(?=(?P<after>[!-~]{{0,128}}+[ \t]{{0,8}}+[^\x00]?))'
 
@@ -59,10 +62,12 @@ VALUE = rf'(?:{_FORMS})(?=(?P<after>[!-~]{{0,128}}+[ \t]{{0,8}}+[^\x00]?))'
 def assigned_value(match: re.Match[str]) -> Iterable[Span]:
     """For `Rule.locate`: judge a `VALUE` after a secret's name."""
     text, name_start = match.string, match.start('whole')
-    form = next(form for form in ('bare', 'double', 'field', 'single', 'escaped') if match.start(form) >= 0)
-    before = text[max(0, name_start - _LOOK_BACK) : name_start]
-    if (name := name_at(text, name_start)) is None or not (holds := held_by(before, name)):
+    if (name := name_at(text, name_start)) is None or _is_word_of_a_sentence(match):
         return ()
+    before = text[max(0, name_start - _LOOK_BACK) : name_start]
+    if not (holds := held_by(before, name)):
+        return ()
+    form = 'bare' if match['bare'] is not None else next(form for form in _QUOTED_FORMS if match[form] is not None)
     if holds <= Holds.SECRET and _NOT_GENERATED.match(text, match.start(form), match.end('after')):
         return ()  # Most matches end here, at a fraction of the cost.
     lead = Lead(before, name[0], text[name.end() : match.start('shape')])
@@ -89,6 +94,12 @@ def assigned_value(match: re.Match[str]) -> Iterable[Span]:
     span = start, start + len(value)
     # A courier needs a door code back, so it is personal data, which can have a stand-in.
     return () if is_door_code(text, name_start, span) else (span,)
+
+
+def _is_word_of_a_sentence(match: re.Match[str]) -> bool:
+    """Whether the value is a short word with more words after it: "the password must be"."""
+    sentence = _IN_A_SENTENCE.match(match.string, match.start('whole'))
+    return sentence is not None and sentence.end() == match.end('bare')
 
 
 def _is_only_mentioned(lead: Lead) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from handrail_detectors.text.lazy_pattern import lazy_pattern
 from handrail_detectors.text.rules.distant_labels import after_distant_label, before_label
 from handrail_detectors.text.rules.fields import column_rule, spelled
 from handrail_detectors.text.rules.labels import AMOUNT, joint_with, labelled
@@ -36,6 +37,11 @@ _CONTACT_AFTER = (
     rf'|(?: ?[,/] ?| )(?:010[ -]?\d{{4}}|{_HANGUL_DETAIL})'
 )
 
+_BEFORE_BORN = lazy_pattern(rf'(?<!\d)(?:{_KOREAN}|{_YEAR_FIRST}) ?생\Z', re.ASCII)
+_BEFORE_CONTACT = lazy_pattern(
+    rf'(?=[\dA-Za-z])(?<![\w.-])(?<!\d/)(?:{_EARLY_DATE}|{_EARLY_DATE_IN_WORDS})[ ,/].{{1,8}}\Z', re.ASCII
+)
+
 _BIRTH = r'birth|brth|dob|생년월일|출생'
 _PART = 'year|month|day|yyyy|yy|mm|dd|연도|년|월|일'
 _GIVEN_PART = rf'(?i:{_PART})\\?["\']? ?[:=] ?\\?["\']?\d{{1,4}}'
@@ -48,13 +54,12 @@ def _parts(match: re.Match[str]) -> Iterator[Span]:
 
 def _date_start(text: str, end: int) -> int:
     before = text[max(0, end - 24) : end]
-    date = re.search(rf'(?<!\d)(?:{_KOREAN}|{_YEAR_FIRST}) ?생\Z', before, re.ASCII)
+    date = _BEFORE_BORN.search(before)
     return end - len(date[0]) if date else end
 
 
 def _early_date_start(text: str, end: int) -> int:
-    date = re.compile(rf'(?<![\w.-])(?<!\d/)(?:{_EARLY_DATE}|{_EARLY_DATE_IN_WORDS})[ ,/].{{1,8}}\Z', re.ASCII)
-    found = date.search(text, max(0, end - 32), end)
+    found = _BEFORE_CONTACT.search(text, max(0, end - 32), end)
     return found.start() if found else end
 
 

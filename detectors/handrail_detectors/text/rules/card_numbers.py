@@ -6,6 +6,7 @@ something else. A card in its printed groups never does.
 
 import re
 
+from handrail_detectors.text.lazy_pattern import lazy_pattern
 from handrail_detectors.text.rules.other_numbers import (
     follows_any_id_label,
     is_fraction_or_price,
@@ -14,7 +15,7 @@ from handrail_detectors.text.rules.other_numbers import (
 )
 
 # Nearly every card in use: sixteen digits from any network, American Express, Diners Club and UnionPay's debit cards.
-_USUAL = re.compile(
+_USUAL = lazy_pattern(
     rb'(?:[456]\d{3}|3[05689]\d\d|220[0-4]|22[2-9]\d|2[3-6]\d\d|27[01]\d|2720|(?:8[126]|9[4-8])\d\d)\d{12}'
     rb'|3[47]\d{13}|3[0689]\d{12}|62\d{17}'
 )
@@ -24,7 +25,7 @@ _RARE = (
     rb'4\d{12}(?:\d{5,6})?|(?:5[06-8]|6\d)\d{11,17}|(?:220[0-4]|35[2-8]\d|3[0689]\d\d)\d{13,15}'
     rb'|(?!1000|139[6-9]|140[0-7])(?:1\d{3}|2131)\d{11}'
 )
-_ISSUED = re.compile(_USUAL.pattern + b'|' + _RARE)
+_ISSUED = lazy_pattern(_USUAL.pattern + b'|' + _RARE)
 _DOUBLED = bytes.maketrans(b'0123456789', b'0246813579')
 _ZERO = ord('0')
 
@@ -33,8 +34,8 @@ _CARD_WORD = (
     r'|credit|debit|acc(?:oun)?t|payment.?method|pay|paying|charge|bill)s?(?-i:(?![a-z]))|(?<!dis)card|카드|결제'
 )
 # It stops at a finding or at what took the place of one.
-_TALK_OF_CARDS = re.compile(rf'(?=[^\W\d])(?:{_CARD_WORD})(?![\w-]*-[a-z]{{16}})[^\d\]@\n\x00]{{0,40}}\Z', re.I)
-_IN_DATA_BEFORE = re.compile(r"""(?:[,;\t|]|[\d"'\]],\s+|\[\s*)\\?["']?\Z|[_/]\Z|(?:\w|[:=(,] ?)-\Z""", re.ASCII)
+_TALK_OF_CARDS = lazy_pattern(rf'(?=[^\W\d])(?:{_CARD_WORD})(?![\w-]*-[a-z]{{16}})[^\d\]@\n\x00]{{0,40}}\Z', re.I)
+_IN_DATA_BEFORE = lazy_pattern(r"""(?:[,;\t|]|[\d"'\]],\s+|\[\s*)\\?["']?\Z|[_/]\Z|(?:\w|[:=(,] ?)-\Z""", re.ASCII)
 
 NEXT_CELL = r"""(?P<cell>["']?[,;\t|](?:["']?(?P<expiry>[01]?\d[/,](?:20)?[2-4]\d(?![\d/.]))|[^ \r\n]))"""
 """For a look ahead from the number: the start of the next cell of a row, which may be an expiry date."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from handrail_detectors.text.lazy_pattern import lazy_pattern
 from handrail_detectors.text.rules.assignments import ASSIGNED, VALUE, assigned_value
 from handrail_detectors.text.rules.fields import column_rule
 from handrail_detectors.text.rules.rule import Rule, Span
@@ -26,15 +27,15 @@ _TO_DEFAULT = (
     rf'(?:{_TO_NEXT}(?i:{_ATTRIBUTE}){QUOTE}?[ \t]*+[:=][ \t]*+{_ATTRIBUTE_VALUE})*+'
     rf'{_TO_NEXT}(?i:default_?value|default|(?:parameter)?value){QUOTE}?[ \t]*+[:=][ \t]*+'
 )
+_ATTRIBUTE_REVERSED = lazy_pattern(r'[A-Za-z]*+[\s{:=,"\'\\\[-]++')
 
 _ITEM = r'[!#-&(-\[\]-~]++'
 _LIST = rf' ?\[(?:\s*+{QUOTE}{_ITEM}{QUOTE},?)++|(?<=:)(?:\r?\n *+- {QUOTE}?{_ITEM}{QUOTE}?(?=[\r\n\x00]|\Z))++'
 
 
 def _declared_start(text: str, trigger_end: int) -> int:
-    start = max(0, trigger_end - 64)
-    attribute = re.search(r'[\s{:=,"\'\\\[-]+[A-Za-z]*\Z', text[start:trigger_end])
-    return word_start(text, start + attribute.start()) if attribute else trigger_end
+    attribute = _ATTRIBUTE_REVERSED.match(text[max(0, trigger_end - 64) : trigger_end][::-1])
+    return word_start(text, trigger_end - attribute.end()) if attribute else trigger_end
 
 
 def _listed_values(match: re.Match[str]) -> Iterable[Span]:
@@ -62,7 +63,7 @@ RULES = (
         VALUE,
         setting=WORD,
         joint=_TO_DEFAULT,
-        trigger=rf'(?i:{_USUAL_NAMES}\\?["\']?(?: ?[:,]? ?\{{|[:,\r\n])\s*\\?["\']?'
+        trigger=rf'(?i:{_USUAL_NAMES}\\?["\']?(?:(?: ?[:,]? ?\{{|:|,?[\r\n])\s*\\?["\']?|, ?\\?["\'])'
         r'(?:type|desc|sens|null|ephe|noec|requ|scope|defa|valu|vari|prot|mask|param))',
         rewind=_declared_start,
         locate=assigned_value,

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from handrail_detectors.text.lazy_pattern import lazy_pattern
 from handrail_detectors.text.rules.machine_names import is_machine_name, is_message_id_or_template, is_ssh_user
 from handrail_detectors.text.rules.rule import Rule, Span
 from handrail_detectors.text.rules.surroundings import COLOUR, PERCENT_ESCAPE
@@ -21,22 +22,22 @@ _ANY_LOCAL = rf"[{_LETTERS}{_UNSPACED}0-9._+'%-]"
 
 # A name in an unspaced script may end with a few digits. More are an address of their own, as at qq.com.
 _UNSPACED_END_REVERSED = rf'[0-9]{{0,4}}[._-]?[{_UNSPACED}]'
-_PLAIN_LOCAL_REVERSED = re.compile(
+_PLAIN_LOCAL_REVERSED = lazy_pattern(
     rf"(?!{_UNSPACED_END_REVERSED})(?:[{_LETTERS}0-9_+-]++|\.(?!\.))++(?<![._+-])(?![.\\'%;\[:/<$@]|\Z)"
 )
-_UNSPACED_LOCAL_REVERSED = re.compile(
+_UNSPACED_LOCAL_REVERSED = lazy_pattern(
     rf'{_UNSPACED_END_REVERSED}(?:[._-]?[{_UNSPACED}]){{0,31}}+(?:[._-][A-Za-z0-9]{{1,24}}+)?'
 )
-_LOCAL_REVERSED = re.compile(f'{_LOCAL}*+')
-_STARTS_DOMAIN = re.compile(r'[^\s.@/()"]++\.\S')
-_ESCAPE = re.compile(
+_LOCAL_REVERSED = lazy_pattern(f'{_LOCAL}*+')
+_STARTS_DOMAIN = lazy_pattern(r'[^\s.@/()"]++\.\S')
+_ESCAPE = lazy_pattern(
     rf'{COLOUR}|{PERCENT_ESCAPE}|\\(?:u[0-9A-Fa-f]{{4}}|x[0-9A-Fa-f]{{2}}|[bfnrtv])'
     r"|\b(?i:[bfru]{1,2}|[ne])'|\.\."  # A string literal's prefix, and an ellipsis.
 )
 
-_AUTHORITY = re.compile(r'://(?:[^\s/@:]*:[^\s/@]*)?\Z')
+_AUTHORITY = lazy_pattern(r'://(?:[^\s/@:]*:[^\s/@]*)?\Z')
 _LOGIN = r'(?::[!-.0-?A-~]{1,64})?@'  # After an address that is a URL's user name.
-_THEN_LOGIN = re.compile(rf'@[\w.-]{{1,128}}{_LOGIN}')
+_THEN_LOGIN = lazy_pattern(rf'@[\w.-]{{1,128}}{_LOGIN}')
 
 _COMMON_ENDING = '(?:com|net|org|edu|gov|[a-z]{2})'
 _LATIN_LABEL = rf'[{_LATIN}0-9-]{{1,63}}+'
@@ -53,7 +54,7 @@ _NEXT_LABEL = rf'(?!{_COMMON_ENDING}\.{_OTHER_LETTER}){_LATIN_LABEL}|{_OTHER_LET
 _DOMAIN = rf'{_ANY_LABEL}\.(?:(?:{_NEXT_LABEL})\.){{0,11}}(?:{_LATIN_ENDING}|{_UNSPACED_ENDINGS}|[{_SPACED}]{{2,24}})'
 _GIT_REMOTE = r'(?:git|hg)@(?:[\w.-]{1,64}[:/]|(?:github|gitlab)\.com|bitbucket\.org)'
 # A word, and then somebody's handle: 감사합니다@minsu.kim.
-_MENTION = re.compile(rf'[{_UNSPACED}]@[\w.-]+\.(?!(?i:{_COMMON_ENDING}|info|biz)\Z)\w+\Z', re.ASCII)
+_MENTION = lazy_pattern(rf'[{_UNSPACED}]@[\w.-]+\.(?!(?i:{_COMMON_ENDING}|info|biz)\Z)\w+\Z', re.ASCII)
 _REMOTE_PATH = r':[/~]|:[\w.-]{1,64}/[\w.-]{1,64}\.git'
 
 _AT_IN_BRACKETS = r'(?i:\(at\)|\[at\])'

@@ -8,22 +8,25 @@ from itertools import compress
 from typing import NamedTuple, TypeAlias
 
 from handrail.values import FieldNames
+from handrail_detectors.text.lazy_pattern import lazy_pattern
 from handrail_detectors.text.rules.rule import Field, Span
 from handrail_detectors.text.rules.surroundings import NOTE
 
 _LONGEST_KEY = 128
 _NEARBY = 12  # Strings of a value, keys included, between a companion and the field that it accompanies.
 
-_NOTE_AT_END = re.compile(rf'(?<=\S){NOTE}\Z')
-_ID = re.compile(r'[0-9A-Fa-f-]{16,}|\d+')
-_UP_TO_LAST_NUMBER = re.compile(r'.*\d\d')
-_REPLACED = r'(?i:standin\\?-([\w\\]{1,64}?)\\?-[a-z]{16}(?:@masked\.example)?|\[redacted:([^\[\]]{1,64})\])'
+_NOTE_AT_END = lazy_pattern(rf'(?<=\S){NOTE}\Z')
+_ID = lazy_pattern(r'[0-9A-Fa-f-]{16,}|\d+')
+_UP_TO_LAST_NUMBER = lazy_pattern(r'.*\d\d')
+_REPLACED = lazy_pattern(
+    r'(?i:standin\\?-([\w\\]{1,64}?)\\?-[a-z]{16}(?:@masked\.example)?|\[redacted:([^\[\]]{1,64})\])'
+)
 _SCHEMA_TYPES = frozenset({'string', 'integer', 'number', 'boolean', 'object', 'array', 'null'})
 _TYPE = (
     r'str|string|text|int|integer|long|number|float|double|decimal|bool|boolean|bytes|date|datetime|object|array|list'
     r'|dict|any|uuid|(?:var)?char'
 )
-_NO_VALUE = (
+_NO_VALUE = lazy_pattern(
     r'(?i:null|none|nil|nan|undefined|true|false|n/?a|unknown|tbd|required|optional|redacted|not (?:set|provided|given)'
     rf'|없음|미입력|미정|필수|선택|(?:{_TYPE})(?:[?!;]|\(\d+\)|\[.*| ?[|=].*)?|optional\[.*)'
     r'|[\W_]*|[xX]{3,}|<[^<>]*>|\$?\{.*\}|\$[A-Za-z_]+|%(?:\(\w+\))?[sd]|\[[A-Za-z _]*\]'
@@ -107,21 +110,26 @@ class FieldFinder:
 
     def _spans(self, entry: Entry, index: int, field: Field) -> Iterable[Span] | None:
         """Where the entry's value is of the field's kind. It is empty if that was replaced, and `None` if it is not."""
-        value = entry.value
-        replaced = list(re.finditer(_REPLACED, value))
-        if any((each[1] or each[2]).replace('\\', '').lower() == self._kinds[index].lower() for each in replaced):
-            return ()
-        if entry.is_unquoted:
+        _, name, value, is_unquoted = entry
+        replaced = list(_REPLACED.finditer(value))
+        for each in replaced:
+            if (each[1] or each[2]).replace('\\', '').lower() == self._kinds[index].lower():
+                return ()
+        if is_unquoted:
             value = value[: replaced[0].start()] if replaced else value
             value, replaced = field.unquoted(value) if field.unquoted else value, []
-        edges = [0, *(edge for each in replaced for edge in each.span()), len(value)]
         spans = []
-        for start, end in zip(edges[::2], edges[1::2], strict=True):
+        for start, end in _between(replaced, len(value)) if replaced else ((0, len(value)),):
             piece = value[start:end].strip()
-            if not re.fullmatch(_NO_VALUE, piece) and field.fits(piece):
+            if not _NO_VALUE.fullmatch(piece) and field.fits(piece):
                 start = value.index(piece, start)
                 spans.append((start, start + len(piece)))
-        return spans if spans and not _repeats_key(entry.value, entry.name) else None
+        return spans if spans and not _repeats_key(entry.value, name) else None
+
+
+def _between(matches: list[re.Match[str]], length: int) -> Iterable[Span]:
+    edges = [0, *(edge for match in matches for edge in match.span()), length]
+    return zip(edges[::2], edges[1::2], strict=True)
 
 
 @lru_cache(maxsize=512)
@@ -142,7 +150,12 @@ def as_key(name: str) -> str:
 
 def _repeats_key(value: str, name: str) -> bool:
     """Whether a value only spells its key, as a form's caption or a variable does."""
-    return len(value) <= _LONGEST_KEY and _letters(value) in (_letters(name), _letters(name.rpartition('.')[2]))
+    return len(value) <= _LONGEST_KEY and _letters(value) in _spellings(name)
+
+
+@lru_cache(maxsize=512)
+def _spellings(name: str) -> tuple[str, str]:
+    return _letters(name), _letters(name.rpartition('.')[2])
 
 
 def _letters(text: str) -> str:

@@ -15,7 +15,6 @@ WHOLE_KEY = r'(?<![^ .\[])'
 _GAP = r'[ _.\[-]?'
 _LOOK_BACK = 32
 _ENDS_LIST = r"""(?:["'](?:,\s*["'][\w .가-힣-]+["'])*,?\s*[\])],|["`]?(?:,\s*["`\w]+)*\s*\)\s*(?i:values))"""
-_REACHES = (48, 512)  # Back to a heading from its trigger's end, which may be in the first row. Most are near.
 # A header with no rows is taken too, or it would be tried again at each of its headings.
 _TABLE = (
     rf'{tables.LISTS}|(?P<table>{tables.TABLE})|{printed_tables.TABLE}'
@@ -25,6 +24,8 @@ _AFTER_HEADING = (
     r'"?(?: ?[,;][^ ]|\t| *\|| ?[\r\n]+(?:"|---|[^\n\t]*\t|[^\n,;]*[,;][^ \n]))'
     rf'|{_ENDS_LIST}|{printed_tables.TRIGGER}'
 )
+# How a `NOTE` or `_AFTER_HEADING` starts. All of those for each rule would double the time that Hyperscan compiles.
+_SOON_AFTER_HEADING = r"""["'`]?(?:[,;\t|\r\n()\]*│┃확재]| [ ,;\t|\r\n()\]*│┃확재])"""
 
 
 def spelled(words: str) -> str:
@@ -55,16 +56,15 @@ def column_rule(name: str, rules: Iterable[Rule], headings: str) -> Rule:
     """
     named = [rule for rule in rules if rule.name == name]
     fields = tuple(field for rule in named for field in rule.fields)
-    heading = f'(?i:{headings.replace(" ", "[ _.]?")}){NOTE}?'
+    heading = f'(?i:{headings.replace(" ", "[ _.]?")})'
     return Rule(
         name,
         named[0].kind,
         _TABLE,
-        label=heading,
-        joint='(?:)',
-        trigger=f'{heading}(?:{_AFTER_HEADING})',
+        label=f'{heading}{NOTE}?',
+        joint=f'(?={_AFTER_HEADING})',
+        trigger=heading + _SOON_AFTER_HEADING,
         generic=named[0].generic,
-        rewind=partial(_heading_start, heading),
         locate=partial(_in_text, FieldFinder([(name, fields)]), reads_records=False),
         is_multiline=True,
         exhaustive=True,
@@ -100,12 +100,6 @@ def _up_to_prose(value: str) -> str:
     identifier = re.match(r'(?=\S{3})[\w#./-]*\d[\w#/-]*(?: [A-Z\d-]+\b)*(?![\w.]*@)(?=$|[^\w.]|\. )', value, re.ASCII)
     is_date_or_address = identifier and re.match(r'[년월:]| [A-Z]', value[identifier.end() :])
     return identifier[0] if identifier and not is_date_or_address else re.split(r'(?<=\w{4})[.?!] ', value)[0]
-
-
-def _heading_start(heading: str, text: str, end: int) -> int:
-    before_end = re.compile(rf'{heading}(?:{_AFTER_HEADING}|"?(?: ?[,;][\s\S]| ?[\r\n]+.*))\Z')
-    found = next(filter(None, (before_end.search(text, max(0, end - reach), end) for reach in _REACHES)), None)
-    return found.start() if found else end
 
 
 def _in_text(finder: FieldFinder, match: re.Match[str], *, reads_records: bool = True) -> Iterator[Span]:

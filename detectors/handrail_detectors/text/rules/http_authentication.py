@@ -4,10 +4,11 @@ import re
 from binascii import a2b_base64
 from collections.abc import Iterable
 
+from handrail_detectors.text.lazy_pattern import lazy_pattern
 from handrail_detectors.text.rules.randomness import is_chosen_password, is_placeholder, is_random
 from handrail_detectors.text.rules.rule import Rule, Span
 
-_LONG_RUN = re.compile('[a-z]{20,}|[A-Z]{20,}')
+_LONG_RUN = lazy_pattern('[a-z]{20,}|[A-Z]{20,}')
 
 
 def _bearer_token(match: re.Match[str]) -> Iterable[Span]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from datetime import date
 
+from handrail_detectors.text.lazy_pattern import lazy_pattern
 from handrail_detectors.text.rules.fields import column_rule
 from handrail_detectors.text.rules.labels import AMOUNT, field_of, joint_with, labelled
 from handrail_detectors.text.rules.other_numbers import (
@@ -14,7 +15,7 @@ from handrail_detectors.text.rules.other_numbers import (
 from handrail_detectors.text.rules.rule import Rule, Span
 
 # The numbers from 900 up are taxpayer numbers, which share the form and use only some groups.
-_SSN = re.compile(
+_SSN = lazy_pattern(
     r'(?:(?!000|666|9)\d{3}[ .-]?(?!00)\d\d|9\d\d[ .-]?(?:5\d|6[0-5]|7\d|8[0-8]|9[0-24-9]))[ .-]?(?!0000)\d{4}'
 )
 _CENTURIES = {'1': 1900, '2': 1900, '3': 2000, '4': 2000, '5': 1900, '6': 1900, '7': 2000, '8': 2000}
@@ -95,7 +96,13 @@ _RULES = (
         locate=_hyphenated_rrn,
     ),
     # Thirteen bare digits from 15 to 19 are far more often a time in milliseconds.
-    Rule('kr_rrn', 'personal', rf'(?<!\d[.-])(?!1[5-9]){_BIRTH}[1-8]\d{{6}}(?![.-]\d)', locate=_unbroken_rrn),
+    Rule(
+        'kr_rrn',
+        'personal',
+        rf'(?<!\d[.-])(?!1[5-9]){_BIRTH}[1-8]\d{{6}}(?![.-]\d)',
+        trigger=r'(?<!\d)(?:[02-9]\d{12}|\d[0-4]\d{11})',  # With a date's `[01]`, Hyperscan stops at each 0 and 1.
+        locate=_unbroken_rrn,
+    ),
     Rule(
         'kr_rrn',
         'personal',

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from handrail.values.distant_names import LABEL_KEY, VALUE_KEY
+from handrail_detectors.text.lazy_pattern import lazy_pattern
 from handrail_detectors.text.rules.fields import spelled
 from handrail_detectors.text.rules.other_numbers import OTHER_NUMBER
 from handrail_detectors.text.rules.rule import Field, Rule, Span
@@ -61,7 +62,9 @@ def labelled(
 def field_of(labels: str, shape: str, fillers: str, check: Callable[[str], object]) -> Field:
     """Make the field whose keys are a label, perhaps with "number" or `fillers`, and whose values have a shape."""
     endings = '|'.join(filter(None, (_KEY_ENDINGS, fillers)))
-    return Field(spelled(rf'(?:{labels})(?: (?:{endings}))*(?: \d)?'), partial(_is_whole, shape, check))
+    return Field(
+        spelled(rf'(?:{labels})(?: (?:{endings}))*(?: \d)?'), partial(_is_whole, lazy_pattern(shape, re.ASCII), check)
+    )
 
 
 def joint_with(fillers: str = '') -> str:
@@ -93,8 +96,8 @@ def _unless_another_is_meant(check: Callable[[str], object], match: re.Match[str
         yield match.span('shape')
 
 
-def _is_whole(shape: str, check: Callable[[str], object], value: str) -> bool:
-    return bool(re.fullmatch(shape, value, re.ASCII) and check(value))
+def _is_whole(shape: re.Pattern[str], check: Callable[[str], object], value: str) -> bool:
+    return bool(shape.fullmatch(value) and check(value))
 
 
 def digit_count(value: str) -> int:

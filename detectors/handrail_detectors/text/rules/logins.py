@@ -109,6 +109,7 @@ RULES = (
         'basic_auth',
         'secret',
         rf'(?<![\w-])(?:-u|--user|--proxy-user)(?:=|{_GAP}){QUOTE}?(?P<user>[\w.@+-]{{1,64}}):(?P<value>{_IN_WORD}++)',
+        trigger=r'-(?:u|-user|-proxy-user)[=\s"\']',
         locate=_password_of_user,
         generic=True,
     ),

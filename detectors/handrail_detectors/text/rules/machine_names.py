@@ -1,6 +1,6 @@
 """Tells the names that programs write with an `@` from email addresses."""
 
-import re
+from handrail_detectors.text.lazy_pattern import lazy_pattern
 
 _UNITS = 'service|socket|device|mount|automount|swap|target|path|timer|slice|scope'
 # None is a top-level domain.
@@ -11,12 +11,12 @@ _FILES = (
 _UNIT_ENDINGS = frozenset(_UNITS.split('|'))
 _FILE_ENDINGS = frozenset(_FILES.split('|'))
 
-_SSH_ALGORITHM = re.compile(
+_SSH_ALGORITHM = lazy_pattern(
     r'(?:aes\d{3}|chacha20|rijndael|[hu]mac|curve\d+|ecdh|ecdsa|sntrup\w+|mlkem\w+|rsa-sha2|diffie-hellman)-'
     r'|(?:webauthn-)?(?:sk-)?(?:ssh-(?:rsa|dss|ed\d+|xmss)|ecdsa-)'
     r'|(?=[\w-]++@openssh\.com)(?:\w++-|zlib|keepalive|hostkeys|f?statvfs|hardlink|fsync|lsetstat|limits|eow|ping@|tun@)'
 )
-_CODE = re.compile(
+_CODE = lazy_pattern(
     r'(?:[a-z]\w*+\.){2,}[A-Z]\w*+@[\da-f]{5,8}\.'  # An object in Java, and then its member or the next sentence.
     r'|(?:this|super)@[A-Z]'  # Kotlin.
     r'|[^@]++@(?:self\.|v?\d{1,4}\.(?:\d{1,4}|x)[.-])'  # A product of matrices, and a version.
@@ -24,11 +24,11 @@ _CODE = re.compile(
 _MACHINE_DOMAINS = ('.gserviceaccount.com', '.cluster.local', '.svc', '.ec2.internal', '.compute.internal')
 _SITE_ENDINGS = frozenset(('com', 'net', 'org', 'edu', 'gov', 'kr', 'uk', 'se'))
 
-_MESSAGE_ID = re.compile(
+_MESSAGE_ID = lazy_pattern(
     r"""(?i:(?:message|msg|content)[ _-]?id|in[_-]reply[_-]to|references)[ :=>"'\\\x02]{1,8}<\Z|\bcid:\Z"""
 )
-_SSH_COMMAND = re.compile(r'\bssh(?:-copy-id)?(?: -\w+(?: [\w~./=-]+)??)* \Z')
-_VARIABLE = re.compile(r'(?<=\$)[A-Z_]++@|(?<=%)[sdv]@')
+_SSH_COMMAND = lazy_pattern(r'\bssh(?:-copy-id)?(?: -\w+(?: [\w~./=-]+)??)* \Z')
+_VARIABLE = lazy_pattern(r'(?<=\$)[A-Z_]++@|(?<=%)[sdv]@')
 
 
 def is_machine_name(address: str) -> bool:

@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from handrail_detectors.text.lazy_pattern import lazy_pattern
 from handrail_detectors.text.rules.rule import Rule, Span
 
 
@@ -39,8 +40,8 @@ _OCTET = r'(?:25[0-5]|2[0-4]\d|[01]?\d?\d)'
 _IPV4 = rf'{_OCTET}(?:\.{_OCTET}){{3}}'
 _HEXTET = '[0-9A-Fa-f]{1,4}'
 _PAIR = '[0-9A-Fa-f]{2}'
-_VERSION_CUE = re.compile(r'(?i)(?:version\W{0,4}|[=~<>]=|[<>]= |(?:chrome|edg|opr)/|§ ?|section )$')
-_SUBSCRIPT = re.compile(r'(?:[\w)\]]\[|[:.], ?)-?$')
+_VERSION_CUE = lazy_pattern(r'(?i)(?:version\W{0,4}|[=~<>]=|[<>]= |(?:chrome|edg|opr)/|§ ?|section )$')
+_SUBSCRIPT = lazy_pattern(r'(?:[\w)\]]\[|[:.], ?)-?$')
 
 
 def _ipv4_unless_version(match: re.Match[str]) -> Iterator[Span]:

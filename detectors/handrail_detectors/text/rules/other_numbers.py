@@ -6,6 +6,7 @@ Each test reads only the words next to the number. No finding is among those, so
 import re
 from collections.abc import Iterator
 
+from handrail_detectors.text.lazy_pattern import lazy_pattern
 from handrail_detectors.text.rules.rule import Span
 
 OTHER_NUMBER = (
@@ -36,17 +37,17 @@ _EDGE = r'(?=[^\W\d])(?:(?<![A-Za-z])|(?<=\\[nt])|(?-i:(?<=[a-z])(?=[A-Z])))'
 _MARKS = r"""(?:[ :=#*_(\["'`>\\\x02-]|(?<=["'])\]|(?<=[:\[])\s++|(?<=no)\.|(?<=ref)\.){0,12}+"""
 _TO_NUMBER = rf'(?: ?(?:{_LINKS}))?{_MARKS}\Z'
 _THING = f'{_EDGE}(?:{_NUMBERED}|{_IDENTIFIED})'
-_NAMED = re.compile(rf'{_THING}[ _.-]?(?:{_NUMBER_WORDS}|#){_TO_NUMBER}|/{_THING}(?:e?s)?/\Z', re.I)
-_MENTIONED = re.compile(rf'{_EDGE}(?:{_NUMBERED}){_TO_NUMBER}', re.I)
-_ANY_ID = re.compile(rf'{_EDGE}(?:{_ID_WORDS}){_TO_NUMBER}|/[a-z_-]+s/\Z', re.I)
+_NAMED = lazy_pattern(rf'{_THING}[ _.-]?(?:{_NUMBER_WORDS}|#){_TO_NUMBER}|/{_THING}(?:e?s)?/\Z', re.I)
+_MENTIONED = lazy_pattern(rf'{_EDGE}(?:{_NUMBERED}){_TO_NUMBER}', re.I)
+_ANY_ID = lazy_pattern(rf'{_EDGE}(?:{_ID_WORDS}){_TO_NUMBER}|/[a-z_-]+s/\Z', re.I)
 
 _LOOK_BACK = 64
 _LAST_WORDS = '|'.join((_NUMBERED, _NUMBER_WORDS, _ID_WORDS, _LINKS))
 # Reading backwards from the number rules out most text far sooner than a search for the labels does.
-_LAST_WORD_REVERSED = re.compile(rf'[\s!"$-.:-@\[-`\x02]*+(?:[/#]|[\da-f]{{4}}u\\|{_LAST_WORDS[::-1]})', re.ASCII)
-_ESCAPED_HANGUL = re.compile(r'\\u([a-dA-D][0-9a-fA-F]{3})')
-_IN_EMAIL = re.compile(r'@[\w.-]*+\Z')
-_FRACTION_OR_PRICE = re.compile(r"""(?<=[$£€₩¥])|(?<=\.)(?<![^\s\d,;:=|(\["'\x02+-]\.)|(?<=\d[eE][-+])""")
+_LAST_WORD_REVERSED = lazy_pattern(rf'[\s!"$-.:-@\[-`\x02]*+(?:[/#]|[\da-f]{{4}}u\\|{_LAST_WORDS[::-1]})', re.ASCII)
+_ESCAPED_HANGUL = lazy_pattern(r'\\u([a-dA-D][0-9a-fA-F]{3})')
+_IN_EMAIL = lazy_pattern(r'@[\w.-]*+\Z')
+_FRACTION_OR_PRICE = lazy_pattern(r"""(?<=[$£€₩¥])|(?<=\.)(?<![^\s\d,;:=|(\["'\x02+-]\.)|(?<=\d[eE][-+])""")
 
 
 def is_named_otherwise(text: str, start: int) -> bool:

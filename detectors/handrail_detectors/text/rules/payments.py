@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import cache
 
+from handrail_detectors.text.lazy_pattern import lazy_pattern
 from handrail_detectors.text.rules.card_numbers import NEXT_CELL, is_card, is_card_here
 from handrail_detectors.text.rules.distant_labels import ENDS_CLAUSE, after_distant_label, before_label
 from handrail_detectors.text.rules.fields import column_rule, spelled
@@ -13,7 +14,7 @@ from handrail_detectors.text.rules.rule import Field, Rule, Span
 _GAP = '(?:[ -]| - |  )'
 # Inside a longer run of numbers only the printed groupings count, or every table would hold a card.
 _PRINTED, _PRINTED_WITHOUT_SPACES = (
-    re.compile(
+    lazy_pattern(
         rf'(?<!\d)(?=[1-689])(?:(\d{{13,19}})|([1-3]\d{{3}}{gap}\d{{6}}{gap}\d{{4,5}})'
         rf'|((?:\d{{4}}{gap}){{3}}\d{{1,4}})({gap}\d{{3}})?)(?!\d)'
     )
@@ -21,11 +22,11 @@ _PRINTED, _PRINTED_WITHOUT_SPACES = (
 )
 _MOST_OTHER_GROUPS = 3
 _MOST_NEIGHBOURS = 4  # An expiry's month and year, a security code and a postal code.
-_FOUR_DIGITS = re.compile(r'(?<!\d)\d{4}(?!\d)')
+_FOUR_DIGITS = lazy_pattern(r'(?<!\d)\d{4}(?!\d)')
 _HEX_GROUP = '[0-9A-Fa-f]{4}'
-_HEX_GROUPS_BEFORE = re.compile(rf'(?:\b{_HEX_GROUP} ){{0,4}}\Z', re.ASCII)
-_DIGIT_BESIDE_LETTER = re.compile(r'\d[A-Fa-f]|[A-Fa-f]\d')
-_FRACTION = re.compile(r'(?<=\d\.)|(?<=\d[eE][-+])')
+_HEX_GROUPS_BEFORE = lazy_pattern(rf'(?:\b{_HEX_GROUP} ){{0,4}}\Z', re.ASCII)
+_DIGIT_BESIDE_LETTER = lazy_pattern(r'\d[A-Fa-f]|[A-Fa-f]\d')
+_FRACTION = lazy_pattern(r'(?<=\d\.)|(?<=\d[eE][-+])')
 
 
 def _cards(match: re.Match[str]) -> Iterable[Span]:
@@ -33,6 +34,8 @@ def _cards(match: re.Match[str]) -> Iterable[Span]:
         return (match.span('shape'),) if is_card(number) and is_card_here(match, *match.span('shape')) else ()
     run, start = match['shape'], match.start('shape')
     is_fraction = _FRACTION.match(match.string, start) is not None
+    if is_fraction and run.isdigit():
+        return ()
     spans = _printed_cards(run, is_fraction=is_fraction, has_fraction=bool(match['fraction']))
     if spans and _is_in_hex_dump(match):
         spans = [(low, high) for low, high in spans if ' ' not in run[low:high]]
@@ -189,10 +192,10 @@ _RULES = (
         'card_code',
         'personal',
         rf'\d{{3}}(?![/-]\d){AMOUNT}{ENDS_CLAUSE}',
-        label=r'(?:(?<=\d{4}[ -]\d{4}[ -])|(?<=\d{12}))\d{4}[ ,/]{1,3}'
+        label=r'(?:(?<=\d{4}[ -])\d{4}[ -]|(?<=\d{8})\d{4})\d{4}[ ,/]{1,3}'
         r'(?:exp(?:iry|ires)?|유효 ?기?간?)?:? ?[01]\d/(?:20)?\d\d',
         joint='[ ,/]{1,3}(?:code:? )?',
-        trigger=r'\d{4}[ ,/]{1,3}(?:[01]\d/\d\d|(?i:exp)|유효)',
+        trigger=r'\d{4}[ -]?\d{4}[ ,/]{1,3}(?:\d\d/\d\d|(?i:exp)|유효)',
     ),
     before_label('card_code', r'\d{3,4}', label='cv[vc]|security code', korean='(?i:cv[vc])|보안 ?코드'),
 )

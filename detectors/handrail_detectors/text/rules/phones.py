@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import cache, partial
 from string import ascii_lowercase
 
+from handrail_detectors.text.lazy_pattern import lazy_pattern
 from handrail_detectors.text.rules.distant_labels import STAND_IN_ENDING, before_label
 from handrail_detectors.text.rules.fields import column_rule
 from handrail_detectors.text.rules.labels import digit_count, field_of, joint_with, labelled, opens_next_row
@@ -22,12 +23,12 @@ _EXTENSION = r'(?: ?(?:x|ext\.? ?)\d{1,6})?'
 _GLUED = r'(?P<glued>(?<=[ .-]\d{4})[A-Za-z][A-Za-z\d]{0,16})?'
 _GROUPS = r'(?:(?:[ .-]|[ .-]?\(|\)[ .-]?)?\d)'
 _SLASH = r' ?/ ?(?=\d{3})'  # After the area code, in German and its neighbours.
-_DIGIT_RUN = re.compile(r'\d+')
-_DECIMAL = re.compile(r'\+\d+\.\d+')
-_AS_IN_WHOIS = re.compile(r'\+\d{1,3}\.\d{8,}')  # With fewer digits it is more likely a latitude.
-_IN_A_SUM = re.compile(r'(?<=[A-Za-z])(?<!\\[bfnrtv])(?<![\d\[][mK])')
-_IP_ADDRESS = re.compile(r'(?:[12]?\d?\d\.){3}[12]?\d?\d')
-_NOT_A_NUMBER = re.compile(
+_DIGIT_RUN = lazy_pattern(r'\d+')
+_DECIMAL = lazy_pattern(r'\+\d+\.\d+')
+_AS_IN_WHOIS = lazy_pattern(r'\+\d{1,3}\.\d{8,}')  # With fewer digits it is more likely a latitude.
+_IN_A_SUM = lazy_pattern(r'(?<=[A-Za-z])(?<!\\[bfnrtv])(?<![\d\[][mK])')
+_IP_ADDRESS = lazy_pattern(r'(?:[12]?\d?\d\.){3}[12]?\d?\d')
+_NOT_A_NUMBER = lazy_pattern(
     r'(?:19|20)\d\d([.-])[01]?\d\1[0-3]?\d(?!\d)|[0-3]?\d([.-])[0-3]?\d\2(?:19|20)\d\d(?!\d)|\d+\.\d+$|(?:19|20)\d\d-(?:19|20)\d\d$'
     rf'|{_IP_ADDRESS.pattern}$'
 )
@@ -44,12 +45,12 @@ _KOREAN = (
 _SPACED = r'07[1-57-9]\d\d(?: \d{6}| \d{3} \d{3}|-\d{6})|04\d\d(?: \d{3} |-\d{3}-)\d{3}|\(0[2378]\) \d{4} \d{4}'
 _UNPUNCTUATED = r'1?[2-9]\d\d ?[2-9]\d\d ?\d{4}|0[1-9]\d{0,3} ?\d{3,4} ?\d{3,4}'
 _IN_HANGUL = '[공영]일[공영](?:[ -]?[공영일이삼사오육륙칠팔구]{4}){2}'
-_TALK_OF_CALLS = (
+_TALK_OF_CALLS = lazy_pattern(
     r'(?i)\b(?:call|callback|text|txt|ring|phone|cell|mobile|mob|landline|reach|sms|whatsapp|voicemail'
     r'|(?:new|contact|my) (?:number|no)|get me)s?\b'
     r"(?P<words>[a-z ,.'’!?:;()-]*(?:\n(?:customer|user|caller):[a-z ,.'’]*)?)\Z"
 )
-_LEADS_TO_NUMBER = (
+_LEADS_TO_NUMBER = lazy_pattern(
     r"(?i)(?:\A|[,.!?:;-]|['’]s|\b(?:is|its|at|on|to|use|try|me|her|him|number|landline|instead|now)) \(?\Z"
 )
 _LOOK_BACK = 60
@@ -187,8 +188,8 @@ def _in_talk_of_calls(match: re.Match[str]) -> Iterable[Span]:
     """Take bare digits that are a valid number, if the words before them are of calling and name no other number."""
     start, number = match.start('shape'), match['shape']
     before = match.string[max(0, start - _LOOK_BACK) : start]
-    talk = re.search(_TALK_OF_CALLS, before)
-    if not talk or not re.search(_LEADS_TO_NUMBER, talk['words']):
+    talk = _TALK_OF_CALLS.search(before)
+    if not talk or not _LEADS_TO_NUMBER.search(talk['words']):
         return ()
     if re.search(
         rf'{OTHER_NUMBER}|{STAND_IN_ENDING}|(?i:\b(?:id|code|account|case|parcel|package|isbn|size|says|said|shows)\b)',

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from handrail_detectors.text.lazy_pattern import lazy_pattern
 from handrail_detectors.text.rules.encoded_values import decoded, encoded_starts
 from handrail_detectors.text.rules.randomness import is_random
 from handrail_detectors.text.rules.rule import Rule, Span
@@ -18,12 +19,12 @@ _BLOCK = (
     rf'|PuTTY-User-Key-File-\d: (?P<putty>(?:{_BETWEEN}?{_BASE64}{{32,}}+)++)'
 )
 
-_RUN = re.compile(rf'\\[nrt]|({_BASE64}+)')
-_PADDING = re.compile(r"""(?:[\s"'`+,>#*]|\\+[nrt"]?)*+""")
-_HEADERS = re.compile(rf'(?:{_PADDING.pattern}(?:Proc-Type|DEK-Info|Version|Comment|Charset): [^\n\\]*)*')
-_WORD = re.compile(r'[A-Z]?[a-z]{1,15}|(?!MI)[A-Z]{1,7}')
-_LONG_RUN = re.compile(f'{_BASE64}{{32}}')
-_SHORT_BODY = re.compile(rf' *{LINE_BREAK}(?=.*\w)(?:[\w\s+/=]|\\[nr])*', re.DOTALL)
+_RUN = lazy_pattern(rf'\\[nrt]|({_BASE64}+)')
+_PADDING = lazy_pattern(r"""(?:[\s"'`+,>#*]|\\+[nrt"]?)*+""")
+_HEADERS = lazy_pattern(rf'(?:{_PADDING.pattern}(?:Proc-Type|DEK-Info|Version|Comment|Charset): [^\n\\]*)*')
+_WORD = lazy_pattern(r'[A-Z]?[a-z]{1,15}|(?!MI)[A-Z]{1,7}')
+_LONG_RUN = lazy_pattern(f'{_BASE64}{{32}}')
+_SHORT_BODY = lazy_pattern(rf' *{LINE_BREAK}(?=.*\w)(?:[\w\s+/=]|\\[nr])*', re.DOTALL)
 _FULL_LINE = 60
 _SHORTEST_PIECE = 16
 
@@ -33,8 +34,8 @@ _GAP = rf"""{_PAD}(?:{_PAD}|\+(?=[\s"']))*+"""
 # The first digits are written out, since streams read a count as a loop and would then hold each word for the next.
 _LINES = rf'(?<!\\){_DIGIT * _SHORTEST_PIECE}{_DIGIT}*+(?:{_GAP}{_DIGIT}{{40,}}+)*+'
 _ENDING = rf'(?:{_GAP}{_DIGIT}++)?={{0,2}}(?:{_GAP}={_DIGIT}{{4}})?(?:{_GAP})?{_DASHES}END {_KIND}'  # PGP adds a sum.
-_RUN_OF_LINES = re.compile(f'{STARTS}{_LINES}(?P<ending>{_ENDING})?', re.ASCII)
-_DIGITS = re.compile(f'{_DIGIT}+')
+_RUN_OF_LINES = lazy_pattern(f'{STARTS}{_LINES}(?P<ending>{_ENDING})?', re.ASCII)
+_DIGITS = lazy_pattern(f'{_DIGIT}+')
 
 
 def _private_key(match: re.Match[str]) -> Iterable[Span]:

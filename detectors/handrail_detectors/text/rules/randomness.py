@@ -4,17 +4,19 @@ import re
 from itertools import filterfalse
 from operator import add
 
-_PLACEHOLDER = re.compile(
+from handrail_detectors.text.lazy_pattern import lazy_pattern
+
+_PLACEHOLDER = lazy_pattern(
     r'[$#]\{\w\w|\$\([a-z_]{3}|\{\{(?: |[\w.]{3})|<%[= ]|%\(\w+\)s|\*{3}|\.{3}|…|•'
     r'|^(?:\$[A-Z_]+\d{0,2}[A-Z_]*|\$[a-z_]+|\$env:\w+|%\w+%|%[sdrv]|<.*>|\{[\w.\[\]!:]*\}|\+.*\+)$'
     r'|\[\^?(?:a-[fz]|0-9|A-[FZ])|redacted'
     r'|x{5}|your[_ -]|[_ -]here$|(?:change|replace)[_ -]?(?:me|this|with)|placeholder',
     re.IGNORECASE,
 )
-_TEMPLATE = re.compile(r'[$#]\{.*\}|\$\(.*\)|\{\{.*\}\}|<%.*%>|\$[A-Za-z_]+|%\w+%|\^[(\[].*[$)+*}]')
-_FILLER = re.compile(r'(?i)x{5}|\*{4}|\.{3}|…|•|redacted|\$\{[a-z_]{5}|\[\^?(?:a-z|0-9)|your[_-]|[_-]here$')
+_TEMPLATE = lazy_pattern(r'[$#]\{.*\}|\$\(.*\)|\{\{.*\}\}|<%.*%>|\$[A-Za-z_]+|%\w+%|\^[(\[].*[$)+*}]')
+_FILLER = lazy_pattern(r'(?i)x{5}|\*{4}|\.{3}|…|•|redacted|\$\{[a-z_]{5}|\[\^?(?:a-z|0-9)|your[_-]|[_-]here$')
 # URLs, paths, addresses, dates, versions and file names.
-_REFERENCE = re.compile(
+_REFERENCE = lazy_pattern(
     r'[a-z][a-z0-9+]{1,12}://|(?:~|\.{1,2}|[A-Za-z]:)[/\\]|/[A-Za-z_.][a-z_.-]{1,15}(?:/|$)|arn:|\$[a-z]+(?:\.[A-Za-z]+)+$|[A-Z][A-Z\d]+(?:_[A-Z]{2,})+$|![01][,;)}]|==[a-z]+\.|projects/|[\w.+-]+@[\w-]+\.[a-z.]+$'
     r'|\d{4}-\d\d-\d\d(?:[T ]\d\d:[\d:.Z+-]+)?$|[v^~<>=]{0,2}\d+\.\d+[\w.*+-]*$|0x[0-9A-Fa-f_]{1,16}$'
     r'|[\w./-]+\.(?:json|pem|key|txt|ya?ml|p12|pfx|jks|crt|env|py|js|ts|html?)$'
@@ -22,23 +24,23 @@ _REFERENCE = re.compile(
     r'|[a-z]+\.[A-Z][a-z]+\{.*'
     r'|[A-Z][a-z]{2,}<[A-Za-z][\w<>,.:\[\]]*>,?$|(?:%[sd]\W?)+$|/.*\\[sdwb].*/[a-z]?$|(?:required|nullable|sometimes)\|'
 )
-_CALL = re.compile(r'[!&*@$(\[]*+((?:[A-Za-z_]\w*+(?:\??\.|->|::))*+[A-Za-z_]\w{2,}+)[(\[<]')
-_ARGUMENTS = re.compile(r'[\w.,;:*/\\"\'()\[\]-]*>?(?<=[(\[<)\]>,;"\'])')
-_NAMED_PASSWORD = re.compile(r'(?i)[a-z_.]{0,32}(?:pass(?:word|wd)?|pwd?|secret)[a-z_.]{0,32}\d?')
-_MIXED = re.compile(
+_CALL = lazy_pattern(r'[!&*@$(\[]*+((?:[A-Za-z_]\w*+(?:\??\.|->|::))*+[A-Za-z_]\w{2,}+)[(\[<]')
+_ARGUMENTS = lazy_pattern(r'[\w.,;:*/\\"\'()\[\]-]*>?(?<=[(\[<)\]>,;"\'])')
+_NAMED_PASSWORD = lazy_pattern(r'(?i)[a-z_.]{0,32}(?:pass(?:word|wd)?|pwd?|secret)[a-z_.]{0,32}\d?')
+_MIXED = lazy_pattern(
     r'[A-Za-z][-_.!@#$%^&*]{0,3}\d|\d[-_.!@#$%^&*]?[A-Za-z]|[A-Za-z][!@#$^&*]{1,3}[A-Za-z]|^[A-Z][A-Za-z]+[!@#$]+$|^\d+$'
     r'|^[^ ]*[^\x00-~]\d{3}[^ ]*$'
     r'|^[a-z]{4}(?: [a-z]{4}){3}$'  # Google's app passwords.
 )
-_PASSPHRASE = re.compile(r'[A-Za-z]{3,}\d*([ -])(?:[A-Za-z]{3,}\d*\1){2,}[A-Za-z]{3,}(?:\1?[\d!?@#$*]+)?')
+_PASSPHRASE = lazy_pattern(r'[A-Za-z]{3,}\d*([ -])(?:[A-Za-z]{3,}\d*\1){2,}[A-Za-z]{3,}(?:\1?[\d!?@#$*]+)?')
 # Labels, hints and error messages stand under the same names, and hardly do without one of these.
-_MESSAGE_WORD = re.compile(
+_MESSAGE_WORD = lazy_pattern(
     r'pass|\b(?:the|you|your|and|for|not|are|was|has|this|that|with|from|when|must|should|cannot|too|least|enter|please'
     r'|characters?|required|optional|invalid|incorrect|empty|blank|used?|user|secret|key|field|value|login)\b',
     re.IGNORECASE,
 )
-_HANGUL_WORD = re.compile('(?!.*(?:비밀|비번|암호|패스워드|입력|필수|확인|변경|없음|토큰|시크릿))[가-힣]+')
-_TRANSLATIONS = re.compile(
+_HANGUL_WORD = lazy_pattern('(?!.*(?:비밀|비번|암호|패스워드|입력|필수|확인|변경|없음|토큰|시크릿))[가-힣]+')
+_TRANSLATIONS = lazy_pattern(
     r'(?i)passwor[td]$(?<!password)|passord|kennwort|wachtwoord|wagwoord|adgangskode|kodeord|salasana|contras[ei]|senha'
     r'|palavra.passe|mot de passe|parol[aei]?$|parool|lozink|geslo|heslo|haslo|sifre|pasahitz'
     r'|kata (?:sandi|laluan)|^clave$|geheim|hemm?elig|hemlig|salaisuus|tajn|titk|titok|rahasia'
@@ -54,17 +56,17 @@ _FOLLOWERS = (
     'u:abcdefgilmnprst v:aeio w:adehinors x:ceipt y:inpst z:ae'
 )
 _COMMON_PAIRS = frozenset(entry[0] + letter for entry in _FOLLOWERS.split() for letter in entry[2:])
-_WORDS = re.compile(r'[A-Z]?[a-z]{2,}|[A-Z]{2,}(?![a-z])')
+_WORDS = lazy_pattern(r'[A-Z]?[a-z]{2,}|[A-Z]{2,}(?![a-z])')
 # Changes between letters and digits, and of case other than where a word starts.
-_JOLTS = re.compile(r'\d(?=[A-Za-z])|[A-Za-z](?=\d)|[a-z](?=[A-Z](?![a-z]{2}|[A-Z]{2}))|[A-Z](?=[A-Z][a-z](?![a-z]))')
-_HEX = re.compile(r'(?=[a-fA-F-]*\d)[0-9a-fA-F-]+')
-_LONGER_WORDS = re.compile(r'[A-Z]?[a-z]{3,}|[A-Z]{4,}(?![a-z])')
-_ONE_WORD = re.compile(
+_JOLTS = lazy_pattern(r'\d(?=[A-Za-z])|[A-Za-z](?=\d)|[a-z](?=[A-Z](?![a-z]{2}|[A-Z]{2}))|[A-Z](?=[A-Z][a-z](?![a-z]))')
+_HEX = lazy_pattern(r'(?=[a-fA-F-]*\d)[0-9a-fA-F-]+')
+_LONGER_WORDS = lazy_pattern(r'[A-Z]?[a-z]{3,}|[A-Z]{4,}(?![a-z])')
+_ONE_WORD = lazy_pattern(
     r'[A-Z][a-z]{7,}|(?:[A-Z]{2,4}|[A-Z][a-z]+)(?:-[A-Za-z][a-z]{2,}|-API)+|[^\W\d_]*[^\W\x00-~][^\W\d_]*'
 )  # In any language.
-_IDENTIFIER = re.compile(r'_*[A-Za-z]+\d{0,4}(?:(?:_+|\._*)[A-Za-z]+\d{0,4})++')
-_ATTRIBUTES = re.compile(r'\{?[a-z_]+(?:[A-Z]?\d?[A-Z][a-z]+)*(?:\??\.[A-Za-z_]+\d?(?:\(\))?|\.\d(?=\.))+')
-_OBJECT = re.compile(r'((?:[a-z]+\.)*+[A-Z][A-Za-z$]{4,}+)[@{][0-9a-f]{6,8}\b')  # As Java prints one.
+_IDENTIFIER = lazy_pattern(r'_*[A-Za-z]+\d{0,4}(?:(?:_+|\._*)[A-Za-z]+\d{0,4})++')
+_ATTRIBUTES = lazy_pattern(r'\{?[a-z_]+(?:[A-Z]?\d?[A-Z][a-z]+)*(?:\??\.[A-Za-z_]+\d?(?:\(\))?|\.\d(?=\.))+')
+_OBJECT = lazy_pattern(r'((?:[a-z]+\.)*+[A-Z][A-Za-z$]{4,}+)[@{][0-9a-f]{6,8}\b')  # As Java prints one.
 _SAMPLE = 96
 
 

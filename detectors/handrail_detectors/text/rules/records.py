@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from handrail.values import FieldNames
+from handrail_detectors.text.lazy_pattern import lazy_pattern
 from handrail_detectors.text.rules.field_values import Entry, as_key
 from handrail_detectors.text.rules.surroundings import QUOTE
 
@@ -13,14 +14,14 @@ RECORD = r'[^\n\x00]*+(?:\n(?:[ \t"\'*{}\]-]|[^\s:=\x00]{1,32}(?: [^\s:=\x00]{1,
 """The rest of a line, and the lines after it that are indented or start with a key."""
 
 _LONGEST_KEY = 64
-_MARK = (
+_MARK = lazy_pattern(
     r'(?P<placeholder>\[redacted:[^\[\]]*+\])|[{\[(]|[}\])]|(?<![:=!<>])(?:=>|:(?!:|//)|=(?!=))|(?<=\w)>(?=[^<>\n]*+</)'
 )
 # These two are matched against the reversed text before a mark.
-_QUOTED_KEY = r"""[ \t]*+\]?(["'`])\\{0,3}([^"'`\\\n]++)\1"""
+_QUOTED_KEY = lazy_pattern(r"""[ \t]*+\]?(["'`])\\{0,3}([^"'`\\\n]++)\1""")
 _WORD = r'(?:[\w.\[\]-](?<![nrt](?=\\)))++'
-_PLAIN_KEY = rf'[ \t]*+(?:\*\*)?({_WORD}(?: {_WORD}){{0,3}})'
-_STARTS_LINE = r'(?:\A|[\n\x02]|\\n)([ \t*•-]*)\Z'
+_PLAIN_KEY = lazy_pattern(rf'[ \t]*+(?:\*\*)?({_WORD}(?: {_WORD}){{0,3}})')
+_STARTS_LINE = lazy_pattern(r'(?:\A|[\n\x02]|\\n)([ \t*•-]*)\Z')
 
 _STRING = (
     r"""[bu]?(?:"(?P<double>(?:[^"\\\n]++|\\.)*+)"|'(?P<single>(?:[^'\\\n]++|\\.|(?<=\w)'(?=\w)|'')*+)'"""
@@ -30,11 +31,11 @@ _NEXT_KEY = (
     r'(?:[,;/] ?[^\W\d]++(?: (?![A-Z])[^\W\d]++){1,2} ?:(?!//)'  # Of several words, after a separator.
     r'|[,;&/]? ?(?<![^,;&/ ])[^\W\d][\w.\[\]-]*+ ?(?:=|:(?!//)))'
 )
-_UNQUOTED = rf'(?:(?!{_NEXT_KEY}|\\[nr"]|</| \| | # [A-Za-z][a-z]|, ?["\'])[^\n\r\t"{{}}])++'
+_UNQUOTED = lazy_pattern(rf'(?:(?!{_NEXT_KEY}|\\[nr"]|</| \| | # [A-Za-z][a-z]|, ?["\'])[^\n\r\t"{{}}])++')
 _ITEM = rf'\s*+(?:{_STRING}|(?P<number>-?\d[\d.]*+))\s*+(?:,|(?=[\])]))'
 _LISTED = rf'\r?\n[ \t]*+- (?!{_NEXT_KEY})(?:{_STRING}|(?P<plain>[^\r\n]++))'
-_OPENS = r'(?:(?:(?:[\w<>]++\.)*+[A-Z]\w*+|dict|namespace)(?=\())?[{\[(]'
-_BUILT = r'(?:datetime\.)?date(?:time)?\(\d[\d, ]*+\)|(?:Decimal|UUID)\(\'[\w.-]++\'\)'
+_OPENS = lazy_pattern(r'(?:(?:(?:[\w<>]++\.)*+[A-Z]\w*+|dict|namespace)(?=\())?[{\[(]')
+_BUILT = lazy_pattern(r'(?:datetime\.)?date(?:time)?\(\d[\d, ]*+\)|(?:Decimal|UUID)\(\'[\w.-]++\'\)')
 _CLOSERS = {')': '(', ']': '['}
 
 
@@ -58,7 +59,7 @@ class _Record:
 
     def read(self, first: int) -> None:
         """Read the keys that end from `first` on."""
-        for mark in re.compile(_MARK).finditer(self._text, first, self._end):
+        for mark in _MARK.finditer(self._text, first, self._end):
             if mark['placeholder']:
                 continue
             if mark[0] in '{[(':
@@ -74,16 +75,16 @@ class _Record:
         before = self._text[max(self._start, end - _LONGEST_KEY) : end]
         if re.search(r'redacted:\w*\][* ]*\Z', before):  # A speaker's name in a transcript, say.
             return None
-        if quoted := re.match(_QUOTED_KEY, before[::-1]):
+        if quoted := _QUOTED_KEY.match(before[::-1]):
             return as_key(quoted[2][::-1]), None
-        if not (plain := re.match(_PLAIN_KEY, before[::-1])):
+        if not (plain := _PLAIN_KEY.match(before[::-1])):
             return None
         key = plain[1][::-1].lstrip('- ')
         if mark == '>':
             return (key, None) if before[: -plain.end()].endswith('<') else None
         if mark == '=':
             return key.rpartition(' ')[2] if key.isascii() else key, None
-        line = re.search(_STARTS_LINE, before[: before.rindex(key)])
+        line = _STARTS_LINE.search(before[: before.rindex(key)])
         return key, len(line[1]) if line else None
 
     def _holder(self, indent: int | None) -> str | None:
@@ -99,9 +100,9 @@ class _Record:
         self._place += 1
         start = re.compile(r'(?:\*\*)?[ \t]*+').match(text, mark.end(), end).end()  # type: ignore[union-attr]
         is_field = self._fields[name]
-        if is_field and (built := re.compile(_BUILT).match(text, start, end)):
+        if is_field and (built := _BUILT.match(text, start, end)):
             self._add(name, *built.span())
-        elif (opens := re.compile(_OPENS).match(text, start, end)) and not text.startswith('[redacted:', start):
+        elif (opens := _OPENS.match(text, start, end)) and not text.startswith('[redacted:', start):
             self._opening = opens.end() - 1, name
             if is_field and len(opens[0]) == 1:
                 self._read_items(name, _ITEM, opens.end())
@@ -117,7 +118,7 @@ class _Record:
     def _read_unquoted(self, name: str, start: int, mark: re.Match[str]) -> None:
         # A value inside the last one is cut short, or a run of keys would take quadratic time.
         text, end = self._text, min(self._end, start + _LONGEST_KEY) if start < self._unquoted_end else self._end
-        if unquoted := re.compile(_UNQUOTED).match(text, start, end):
+        if unquoted := _UNQUOTED.match(text, start, end):
             self._unquoted_end = max(self._unquoted_end, unquoted.end())
             value = _without_surroundings(unquoted[0])
             end = start + len(value)

@@ -3,6 +3,7 @@
 import re
 from enum import IntEnum
 
+from handrail_detectors.text.lazy_pattern import lazy_pattern
 from handrail_detectors.text.rules import vendors
 
 
@@ -34,7 +35,7 @@ _SHORT_WORDS = 'pswd|psw|pword|p/w|pw|psk|mdp'
 _PASSWORD_WORDS = f'{_FOREIGN_WORDS}|passw|passphrase|passcode|pass|pwd|{_SHORT_WORDS}'
 _OTHER_WORDS = 'secret|erlang_cookie|credential|authorization|토큰|시크릿|密钥|トークン'
 _WORDS = f'{_PASSWORD_WORDS}|{_OTHER_WORDS}|token|auth|key|_pat|키|キー'
-_WORD_REVERSED = re.compile('|'.join(word[::-1].lower() for word in _WORDS.split('|')))
+_WORD_REVERSED = lazy_pattern('|'.join(word[::-1].lower() for word in _WORDS.split('|')))
 _LONGEST_WORD = 16
 
 USER_LABEL = r'(?<![A-Za-z])(?i:id|user(?:name)?|login|아이디|계정)'
@@ -65,7 +66,7 @@ _FORMS = 'key|secret|token|str|string|text|data|base64|base|b64|hex|hash|salt'
 _ABOUT = (
     'ID|NAME|ARN|UR[LI]|PATH|FILE|TYPE|VERSION|PREFIX|HEADER|ALGORITHM|FINGERPRINT|CHARS|PATTERN|REGEX|POLICY|SHA\\d*'
 )
-_NAME = re.compile(
+_NAME = lazy_pattern(
     rf'(?i:(?P<word>passw(?:or)?d|{_WORDS})(?P<plural>s)?(?:[_.-]?(?:(?P<form>{_FORMS})|{_WHICH_ONE}))*)(?![\w-]|\.\w)'
     rf'|(?P<capitals>[A-Z]+)_(?!(?:[A-Z]+_)?(?:{_ABOUT})S?\b)[A-Z\d_]+',
     re.ASCII,
@@ -103,7 +104,7 @@ _OTHER_VENDORS = _words(
 _EVERYDAY_WORDS = _words('age|together|trigger|new|matrix|linear|render|segment|polar|url|dependency')
 _VENDORS = {*_OTHER_VENDORS, *(rule.name.partition('_')[0] for rule in vendors.RULES)} - {*_EVERYDAY_WORDS}
 
-_LAST_WORD_REVERSED = re.compile('(?P<gap>[_. -]?)(?P<word>[a-z]+[A-Z]?|[A-Z]*)')
+_LAST_WORD_REVERSED = lazy_pattern('(?P<gap>[_. -]?)(?P<word>[a-z]+[A-Z]?|[A-Z]*)')
 _SURE_SECRETS = _words('SECRET_KEY|secret_key|SECRET_KEY_BASE|secret_key_base|SecretString|secret-string|secret_string')
 _PASSWORDS = frozenset((*_words(_PASSWORD_WORDS.lower()), 'password', 'passwd'))
 _ALSO_INSIDE_WORDS = frozenset(filter(str.isascii, _words(f'{_SHORT_WORDS}|{_FOREIGN_WORDS}')))

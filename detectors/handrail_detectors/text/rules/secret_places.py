@@ -4,25 +4,28 @@ import re
 from enum import IntEnum
 from string import ascii_letters, digits
 
+from handrail_detectors.text.lazy_pattern import lazy_pattern
 from handrail_detectors.text.rules.randomness import is_identifier, is_jumble
 from handrail_detectors.text.rules.surroundings import QUOTE
 
-_ASSIGNS = re.compile(r'[=:>은는は是为為]|[을를→]|fill|[Vv]alue|[Dd]efault|body|\b(?:is|was|to)\b')
+_ASSIGNS = lazy_pattern(r'[=:>은는は是为為]|[을를→]|fill|[Vv]alue|[Dd]efault|body|\b(?:is|was|to)\b')
 _IN_NAME = ascii_letters + digits + '_.-'
-_LINE_START_REVERSED = re.compile(r'(?: [-#]| tropxe| tes| VNE)?(?P<indent>[ \t]*)(?:\Z|[\n\x02]|n\\|" ?:")')
-_LINE_END = re.compile(r'[ \t]*(?:[\r\n\x00]|\\[nr]|\Z)| +[#;]')
-_REST_OF_WORD = re.compile(r'(?:(?!\\n[A-Z_]{3})[!-~])*')
-_NEXT_PAIR = r'[&;,](?:[A-Za-z_.-]{3,}\d?|id|db|[a-z])='
-_ONE_TOKEN = r'\w[\w+/.-]*=*'
-_NAME_IN_CODE = r'\w{1,32}(?:Key|Token|Secret|Credential)[A-Za-z]{0,5}\(?|_*(?:[A-Z\d]{1,12}_){2,}[A-Z\d]{1,12}'
-_ATTRIBUTE = (
+_LINE_START_REVERSED = lazy_pattern(r'(?: [-#]| tropxe| tes| VNE)?(?P<indent>[ \t]*)(?:\Z|[\n\x02]|n\\|" ?:")')
+_LINE_END = lazy_pattern(r'[ \t]*(?:[\r\n\x00]|\\[nr]|\Z)| +[#;]')
+_REST_OF_WORD = lazy_pattern(r'(?:(?!\\n[A-Z_]{3})[!-~])*')
+_NEXT_PAIR = lazy_pattern(r'[&;,](?:[A-Za-z_.-]{3,}\d?|id|db|[a-z])=')
+_ONE_TOKEN = lazy_pattern(r'\w[\w+/.-]*=*')
+_NAME_IN_CODE = lazy_pattern(
+    r'\w{1,32}(?:Key|Token|Secret|Credential)[A-Za-z]{0,5}\(?|_*(?:[A-Z\d]{1,12}_){2,}[A-Z\d]{1,12}'
+)
+_ATTRIBUTE = lazy_pattern(
     r'^(?:self|this|args|opts|options|cfg|config|settings|process|env|var|local|data)\.'
     r'|(?i:\..*(?:pass|secret|key|token))'
 )
-_VARIABLE = re.compile(r'(?:[A-Z\d]+_|PG)[A-Z\d_]+')
-_AFTER_A_USER = r'(?i:\b(?:login|user|username|id)|아이디) ?[:=]? ?[!-~]+[\s,/|]+\Z'
-_SOMEONES = r'(?i)\b(?:my|our|new|temp|temporary|default|initial|admin|root|wi-?fi) \Z'
-_COPULA = r' ?(?:입니다|이에요|예요|이고|이야|이요|요|임|です)'
+_VARIABLE = lazy_pattern(r'(?:[A-Z\d]+_|PG)[A-Z\d_]+')
+_AFTER_A_USER = lazy_pattern(r'(?i:\b(?:login|user|username|id)|아이디) ?[:=]? ?[!-~]+[\s,/|]+\Z')
+_SOMEONES = lazy_pattern(r'(?i)\b(?:my|our|new|temp|temporary|default|initial|admin|root|wi-?fi) \Z')
+_COPULA = lazy_pattern(r' ?(?:입니다|이에요|예요|이고|이야|이요|요|임|です)')
 _OPENERS = {')': '(', ']': '[', '}': '{'}
 
 
@@ -106,7 +109,7 @@ def place_of_bare(lead: Lead, value: str, after: str) -> Place:
         or (before.endswith('_') and name.isupper())
     ) and not is_identifier(value):
         return Place.ASSIGNED
-    is_code = not re.fullmatch(_ONE_TOKEN, value) or re.fullmatch(_NAME_IN_CODE, value) or is_identifier(value)
+    is_code = not _ONE_TOKEN.fullmatch(value) or _NAME_IN_CODE.fullmatch(value) or is_identifier(value)
     return Place.CODE if is_code else Place.BESIDE
 
 
@@ -132,23 +135,21 @@ def _place_of_assigned(lead: Lead, value: str, after: str) -> Place:
     is_statement = joint.endswith('= ') and not (lead.indent == '' and ends_line)
     if lead.is_variable and not is_expression:
         return Place.ENVIRONMENT
-    if (is_expression or is_statement or ('.' in value and re.search(_ATTRIBUTE, value))) and is_identifier(value):
+    if (is_expression or is_statement or ('.' in value and _ATTRIBUTE.search(value))) and is_identifier(value):
         return Place.CODE
-    if ' ' in joint and re.fullmatch(_NAME_IN_CODE, value):
+    if ' ' in joint and _NAME_IN_CODE.fullmatch(value):
         return Place.CODE
-    is_bare_pass = lead.whole_name.lower() == 'pass' and ':' in joint and not re.search(_AFTER_A_USER, before)
+    is_bare_pass = lead.whole_name.lower() == 'pass' and ':' in joint and not _AFTER_A_USER.search(before)
     if is_bare_pass and (lead.indent is None or name.isupper()):  # A test's result.
         return Place.CODE if is_identifier(value) else Place.BESIDE
     if joint.endswith((' is ', ' was ', ' now ', ' to ')):
-        is_told = re.search(_SOMEONES, before) and (ends_line or after.startswith(('.', ',', '!')))
+        is_told = _SOMEONES.search(before) and (ends_line or after.startswith(('.', ',', '!')))
         return Place.DATA if is_told and not value.endswith(('ed', 'ing', 'ble', 'ly')) else Place.ASSIGNED
     if is_expression or is_statement:
         # A variable that holds a password is named after it, so one long word of another kind is the password itself.
         is_word = re.fullmatch('(?!.*(?:pass|secret|cred|hash|key))[a-z]{7,}', value)
         return Place.DATA if is_word and (ends_line or after[:1] in ',)}') else Place.ASSIGNED
-    is_setting = (
-        joint == '=' or re.search(r'(?<![=-])> ?\Z|CDATA', joint) or ends_line or re.search(_AFTER_A_USER, before)
-    )
+    is_setting = joint == '=' or re.search(r'(?<![=-])> ?\Z|CDATA', joint) or ends_line or _AFTER_A_USER.search(before)
     return Place.DATA if is_setting else Place.ASSIGNED
 
 
@@ -156,7 +157,7 @@ def _place_in_other_script(value: str, after: str) -> Place:
     """In Korean, a word in Latin letters is no part of the sentence, unless it is a name such as Chrome or AES."""
     if re.match('자|글자|개|회|일|분|位|文字', after) and re.fullmatch(r'[가-힣]*[\d~-]+', value):
         return Place.CODE
-    is_name = re.fullmatch(r'[A-Z][A-Za-z]+\d{0,3}', value) and not (re.match(_COPULA, after) or _LINE_END.match(after))
+    is_name = re.fullmatch(r'[A-Z][A-Za-z]+\d{0,3}', value) and not (_COPULA.match(after) or _LINE_END.match(after))
     return Place.ASSIGNED if is_name else Place.DATA
 
 
@@ -186,8 +187,6 @@ def _whole_setting(lead: Lead, value: str, after: str) -> str | None:
         goes_on = word.endswith((',', ';', '\\'))
         is_whole = (fills_line or not has_quote) if is_jumble(word) else fills_line and not (has_quote or goes_on)
         return word if is_whole else None
-    is_query = (
-        lead.joint == '=' and re.fullmatch('[a-z_]+|[A-Z][A-Za-z]+', lead.whole_name) and re.match(_NEXT_PAIR, after)
-    )
+    is_query = lead.joint == '=' and re.fullmatch('[a-z_]+|[A-Z][A-Za-z]+', lead.whole_name) and _NEXT_PAIR.match(after)
     is_statement = ' =' in lead.joint and re.search(r'\(r?["\']', word)
     return word if fills_line and not (is_query or is_statement) and (is_jumble(word) or rest[:2] == r'\x') else None

@@ -2,6 +2,7 @@
 
 import re
 
+from handrail_detectors.text.lazy_pattern import lazy_pattern
 from handrail_detectors.text.rules.randomness import (
     is_caption,
     is_chosen_password,
@@ -38,38 +39,44 @@ _ITS_OWN_NAME = (
     r'|[a-z]+(?:[A-Z][a-z]+)*(?:Password|Passwd|Pwd)|password(?:[A-Z][a-z]+)+'
     r'|[A-Z][A-Z\d]*(?:_[A-Z\d]+)+|(?:[a-z]+_)+(?:secret|key|token)|(?:client|api|app)Secret'
 )
-_NO_PASSWORD = rf'(?i:[\[(<*]{{0,3}}(?:{_TYPES}|{_NO_VALUES}|{_STATES}|{_NEIGHBOURS})[\])>?!*]{{0,3}})|{_ITS_OWN_NAME}'
+_NO_PASSWORD = lazy_pattern(
+    rf'(?i:[\[(<*]{{0,3}}(?:{_TYPES}|{_NO_VALUES}|{_STATES}|{_NEIGHBOURS})[\])>?!*]{{0,3}})|{_ITS_OWN_NAME}'
+)
 # A YAML alias or tag, a query's parameter, an option, a selector, and what follows a string's closing quote.
-_SYNTAX = r'[*&!:#.@][a-z_][A-Za-z_.-]*\Z|--?[A-Za-z]|(?!\{\w+;)[^\w!@#$%^&*~]|\$\d\Z|\$[({]'
-_NO_SETTING = rf'(?i:{_NO_VALUES}|{_STATES}|{_TYPES}|pass|password)|\$[({{\w].*|`.*|[~.]{{0,2}}/[\w.-]+/.*|\w+://.*|\W+'
+_SYNTAX = lazy_pattern(r'[*&!:#.@][a-z_][A-Za-z_.-]*\Z|--?[A-Za-z]|(?!\{\w+;)[^\w!@#$%^&*~]|\$\d\Z|\$[({]')
+_NO_SETTING = lazy_pattern(
+    rf'(?i:{_NO_VALUES}|{_STATES}|{_TYPES}|pass|password)|\$[({{\w].*|`.*|[~.]{{0,2}}/[\w.-]+/.*|\w+://.*|\W+'
+)
 # How a secret is kept, and where.
-_ABOUT_SECRETS = (
+_ABOUT_SECRETS = lazy_pattern(
     r'(?i:base(?:32|64)|sha-?\d{1,3}|aes(?:-?\d{3})?|md5|'
     r'[bs]crypt|argon2(?:i?d?)|pbkdf2|utf-?8|1password|keychain|b(?:32|64)(?:en|de)c|sha\d+sum)'
     r'(?:-[A-Za-z]+)?|(?:vault|op|ref\+\w+|secretsmanager|ssm):/*\w+/.*'
 )
-_NAME_OR_SETTING = r'[a-z]{2,16}(?:-[a-z]{2,16})+-v?\d{1,4}|[a-z_]{2,32}=[\w-]+'
-_GENERATED_KEY = r'(?=.*[a-z])(?=.*[A-Z])[\w+=-]{20,}'
-_OPENS_WITH_A_SIGN = r'[(\[=?](?=.*[A-Za-z])(?=.*\d)[!-~]+(?<![)\]])'
+_NAME_OR_SETTING = lazy_pattern(r'[a-z]{2,16}(?:-[a-z]{2,16})+-v?\d{1,4}|[a-z_]{2,32}=[\w-]+')
+_GENERATED_KEY = lazy_pattern(r'(?=.*[a-z])(?=.*[A-Z])[\w+=-]{20,}')
+_OPENS_WITH_A_SIGN = lazy_pattern(r'[(\[=?](?=.*[A-Za-z])(?=.*\d)[!-~]+(?<![)\]])')
 _SHORTEST = 3
 _MOST_WORDS = 3
 
 
 def is_secret(value: str, holds: Holds, place: Place = Place.DATA) -> bool:
     """Whether a value is a secret. The less surely its name and place announce one, the more it must look like one."""
-    if re.fullmatch(_ABOUT_SECRETS, value):
+    if not _looks_the_part(value, holds, place) or _ABOUT_SECRETS.fullmatch(value):
         return False
-    if holds is Holds.CHOSEN_SECRET and re.fullmatch(_NAME_OR_SETTING, value):
-        return False
+    return not (holds is Holds.CHOSEN_SECRET and _NAME_OR_SETTING.fullmatch(value))
+
+
+def _looks_the_part(value: str, holds: Holds, place: Place) -> bool:
     if holds is Holds.PASSWORD and place >= Place.DATA and _is_plain_password(value, place):
         return True
     if holds is Holds.NOTHING or place is Place.CODE or len(value) < 6:
         return False
     if holds is Holds.ANY_KEY:
-        return re.fullmatch(_GENERATED_KEY, value) is not None and is_random(value, shortest=20)
+        return _GENERATED_KEY.fullmatch(value) is not None and is_random(value, shortest=20)
     if place is Place.BESIDE:  # The next word of a sentence may be in any language.
         return not re.fullmatch('[a-z]{1,19}', value) and is_random(value, shortest=16 if holds is Holds.SECRET else 10)
-    if is_jumble(value) and value.isascii() and not value.isalpha() and not stands_for_another(value):
+    if value.isascii() and not value.isalpha() and is_jumble(value) and not stands_for_another(value):
         return True
     if holds is Holds.SECRET:
         return is_random(value, shortest=10)
@@ -80,8 +87,8 @@ def is_secret(value: str, holds: Holds, place: Place = Place.DATA) -> bool:
 def _is_plain_password(value: str, place: Place) -> bool:
     """Whether a value in a password's place is one, though it looks like none."""
     if place is Place.ENVIRONMENT and len(value) >= _SHORTEST:
-        return not (re.fullmatch(_NO_SETTING, value) or is_placeholder(value))
-    if len(value) < _SHORTEST or re.fullmatch(_NO_PASSWORD, value) or _is_syntax(value):
+        return not (_NO_SETTING.fullmatch(value) or is_placeholder(value))
+    if len(value) < _SHORTEST or _NO_PASSWORD.fullmatch(value) or _is_syntax(value):
         return False
     if ' ' in value and not re.fullmatch(rf'[a-z\d]+(?: [a-z\d]+){{1,{_MOST_WORDS - 1}}}', value):
         return False
@@ -89,4 +96,4 @@ def _is_plain_password(value: str, place: Place) -> bool:
 
 
 def _is_syntax(value: str) -> bool:
-    return re.match(_SYNTAX, value) is not None and not re.fullmatch(_OPENS_WITH_A_SIGN, value)
+    return _SYNTAX.match(value) is not None and not _OPENS_WITH_A_SIGN.fullmatch(value)

@@ -3,10 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import TypeAlias
 
 from handrail.values import FieldNames
 from handrail.values.distant_names import ROWS_KEY, is_header
+from handrail_detectors.text.lazy_pattern import lazy_pattern
 from handrail_detectors.text.rules.field_values import Entry, as_key
 
 _LONGEST_LOOK_BACK = 96
@@ -43,17 +44,16 @@ LISTS = rf'(?:{_AFTER_HEADINGS}|{_AFTER_SQL_COLUMNS})(?P<rows>(?:{_LIST},?\s*+)+
 # A sentence, a number or a placeholder on the header's line is no part of it, so a second reading sees the same header.
 _BEFORE_A_HEADER = r'[\r\n\x02]|[.:*"}\]\d],? '
 _AS_TEXT = r"(?:'(?=\d))?"  # With this or an equals sign, a spreadsheet keeps a number's leading zeros.
-_CELLS = {
-    ',': rf' *+=?"(?P<quoted>{_QUOTED})"[^,\r\n]*+|{_AS_TEXT}(?P<plain>[^,\r\n]*+)',
-    ';': rf' *+=?"(?P<quoted>{_QUOTED})"[^;\r\n]*+|{_AS_TEXT}(?P<plain>[^;\r\n]*+)',
-    '\t': r'(?P<plain>[^\t\r\n]*+)',
-    '|': r'(?P<plain>(?:\\\||[^|\r\n])*+)',
+_RAW_CELLS = {
+    ',': rf' *+=?"{_QUOTED}"[^,\r\n]*+|[^,\r\n]*+',
+    ';': rf' *+=?"{_QUOTED}"[^;\r\n]*+|[^;\r\n]*+',
+    '\t': r'[^\t\r\n]*+',
+    '|': r'(?:\\\||[^|\r\n])*+',
 }
+_CSV_VALUE = lazy_pattern(rf' *+=?"(?P<quoted>{_QUOTED})"|{_AS_TEXT}(?P<plain>.*)')
 
-
-class _Cell(NamedTuple):
-    value: str
-    start: int
+_Row: TypeAlias = tuple[int, list[str]]
+"""Where a row starts, and its cells as they are written."""
 
 
 def cells_in(text: str, start: int, heading: int, end: int, fields: FieldNames) -> Iterator[tuple[Entry, int]]:
@@ -67,7 +67,8 @@ def cells_in(text: str, start: int, heading: int, end: int, fields: FieldNames) 
     separator = _separator(before, rest, first_row)
     *others, opening = before.split(separator)
     header = opening + rest
-    names = [as_key(cell.value.strip('"* ')) for cell in next(_rows(header, 0, len(header), separator))]
+    _, headings = next(_rows(header, 0, len(header), separator))
+    names = [as_key(_value_of(cell, separator)[0].strip('"* ')) for cell in headings]
     if sum(map(bool, [*others, *names])) + (separator in '\t|' and bool(others)) < 2:
         return
     if _is_no_header(text[start:heading], rest, first_row, separator):
@@ -82,15 +83,17 @@ def cells_in(text: str, start: int, heading: int, end: int, fields: FieldNames) 
     rows = list(_rows(text, heading + len(rest), end, separator))[separator == '|' :]
     is_doubtful = _may_be_a_row(text[max(0, heading - _LONGEST_LOOK_BACK) : heading], separator)
     width = _width(rows, len(others) + len(names), len(names))
-    for number, row in enumerate(rows):
-        missing = max(0, width - len(row))
-        if missing and (separator == '|' or any(cell.value.startswith(' ') for cell in row)):
+    for number, (row_start, cells) in enumerate(rows):
+        missing = width - len(cells) if len(cells) < width else 0
+        if missing and (separator == '|' or any(_value_of(cell, separator)[0].startswith(' ') for cell in cells)):
             continue  # A sentence below the table.
         for column, name in columns:
             if column + missing < 0:
-                cell = row[column + missing]
-                if not is_doubtful or re.search(r'\d', cell.value):
-                    yield Entry(number * len(names) + column, name, cell.value), cell.start
+                at = len(cells) + column + missing
+                value, offset = _value_of(cells[at], separator)
+                if not is_doubtful or re.search(r'\d', value):
+                    cell_start = row_start + sum(map(len, cells[:at])) + at
+                    yield Entry(number * len(names) + column, name, value), cell_start + offset
 
 
 def listed_cells_in(text: str, heading: int, rows: int, end: int, fields: FieldNames) -> Iterator[tuple[Entry, int]]:
@@ -147,23 +150,30 @@ def _ends_open_too(row: str, separator: str) -> bool:
     return row.rstrip().endswith(separator) and not re.search(rf'^\s|{separator} .', re.sub('"[^"]*"', '', row))
 
 
-def _width(rows: list[list[_Cell]], headings_seen: int, fewest: int) -> int:
+def _width(rows: list[_Row], headings_seen: int, fewest: int) -> int:
     """How many cells a whole row has. One with fewer is short of its last ones."""
-    widths = Counter(map(len, rows))
+    widths = Counter(len(cells) for _, cells in rows)
     if headings_seen in widths:
         return headings_seen
     return max(fewest, max(widths, key=widths.__getitem__, default=0))
 
 
-def _rows(text: str, start: int, end: int, separator: str) -> Iterator[list[_Cell]]:
-    cell_at = re.compile(rf'(?:{_CELLS[separator]})(?:(?P<more>{re.escape(separator)})|[\r\n]*+)')
-    row: list[_Cell] = []
-    for cell in cell_at.finditer(text, start, end):
-        form = 'plain' if cell['plain'] is not None else 'quoted'
-        row.append(_Cell(cell[form], cell.start(form)))
-        if not cell['more']:
-            if separator == '|' and not row[-1].value.strip():  # The closing bar.
-                row.pop()
-            if len(row) > 1 or (row and row[0].value):
-                yield row
-            row = []
+def _rows(text: str, start: int, end: int, separator: str) -> Iterator[_Row]:
+    cell, mark = _RAW_CELLS[separator], re.escape(separator)
+    # Most rows have no quote or backslash, and can simply be split.
+    rows = re.compile(rf'(?:(?P<simple>[^"\\\r\n]*+)(?![^\r\n])|(?P<other>(?:{cell})(?:{mark}(?:{cell}))*+))[\r\n]*+')
+    cells_of = re.compile(f'{mark}({cell})').findall
+    for row in rows.finditer(text, start, end):
+        simple, other = row.groups()
+        cells = simple.split(separator) if other is None else cells_of(separator + other)
+        if separator == '|' and not cells[-1].strip():  # The closing bar.
+            cells.pop()
+        if len(cells) > 1 or (cells and _value_of(cells[0], separator)[0]):
+            yield row.start(), cells
+
+
+def _value_of(cell: str, separator: str) -> tuple[str, int]:
+    """A cell's value, and where in the cell it starts."""
+    if separator in ',;' and ('"' in cell or "'" in cell) and (found := _CSV_VALUE.match(cell)):
+        return found[found.lastgroup or 0], found.start(found.lastgroup or 0)
+    return cell, 0

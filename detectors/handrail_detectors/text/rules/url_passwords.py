@@ -7,6 +7,7 @@ rule therefore reads on to the next white space, and then works out which `@`, i
 import re
 from collections.abc import Iterable
 
+from handrail_detectors.text.lazy_pattern import lazy_pattern
 from handrail_detectors.text.rules.encoded_values import decoded, encoded_starts
 from handrail_detectors.text.rules.randomness import has_both_cases, is_chosen_password, is_placeholder, is_random
 from handrail_detectors.text.rules.rule import Rule, Span
@@ -22,12 +23,12 @@ _VARIABLE = r'(?:[$#]?\{{1,2}[\w.:-]{2,64}\}{1,2}|\$[A-Z_]{4,64}|\$\([A-Z_]{4,64
 _PORT = rf'(?:\d{{3,5}}|80|2[125]|{_VARIABLE}|%[ds]|\$?(?i:port))'
 _DELIMITER = r"""(?:[/?,;&|"'`<>)\]}\\]|[^ -~])"""
 _DOMAIN = r'(?:[\w-]{2,63}\.){1,8}[a-z]{2,24}'
-_STARTS_WITH_PORT = re.compile(_PORT + _DELIMITER)
-_STARTS_WITH_SERVER = re.compile(rf'(?:[\w.-]+|\[[\da-f:]+\]|{_VARIABLE})(?::{_PORT}|/)')
-_STARTS_WITH_MAIL_DOMAIN = re.compile(rf'(?>{_DOMAIN})(?![:/])')
+_STARTS_WITH_PORT = lazy_pattern(_PORT + _DELIMITER)
+_STARTS_WITH_SERVER = lazy_pattern(rf'(?:[\w.-]+|\[[\da-f:]+\]|{_VARIABLE})(?::{_PORT}|/)')
+_STARTS_WITH_MAIL_DOMAIN = lazy_pattern(rf'(?>{_DOMAIN})(?![:/])')
 _FIELD_BREAK = r"""["'][}\]]{0,4}[,:][{\[]{0,4}\\*["']"""
 # What follows a password's `@`, up to a later one. The less the host looks like one, the more must follow it.
-_PAST_THE_HOST = re.compile(
+_PAST_THE_HOST = lazy_pattern(
     rf'(?:(?=[\w.-]{{8}}){_DOMAIN}|localhost|\d+(?:\.\d+){{3}}|\[[\da-f:]{{3,}}\]|{_VARIABLE})(?::{_PORT})?{_DELIMITER}'
     rf'|[a-z][a-z\d_.-]*:\d{{3,5}}{_DELIMITER}'
     r'|(?:[a-z][a-z\d_.-]+(?:/[\w./-]*)?|[a-z]?/[a-z\d_./-]{3,})'
@@ -35,15 +36,15 @@ _PAST_THE_HOST = re.compile(
     rf'|.*?{_FIELD_BREAK}\w',
     re.ASCII,
 )
-_LEAVES_THE_URL = re.compile(rf"""^["'`]|^//|\\[nrt]|</|{_FIELD_BREAK}""")
-_ENDS_IN_MAILBOX = re.compile(r"""(?:[,;|=:/<>("']|\\[nrt])[a-z][a-z\d._+-]*\Z""")
+_LEAVES_THE_URL = lazy_pattern(rf"""^["'`]|^//|\\[nrt]|</|{_FIELD_BREAK}""")
+_ENDS_IN_MAILBOX = lazy_pattern(r"""(?:[,;|=:/<>("']|\\[nrt])[a-z][a-z\d._+-]*\Z""")
 _CODE = r"""[\w.:|$'"()\[\]{}\\-]+"""
-_TEMPLATE = re.compile(rf"""[$#]?\{{{_CODE}\}}|\$\({_CODE}\)|\\?["'`](?:[+.]{_CODE}[+.]|\${_CODE})\\?["'`]""")
-_WORD_FOR_PASSWORD = re.compile(
+_TEMPLATE = lazy_pattern(rf"""[$#]?\{{{_CODE}\}}|\$\({_CODE}\)|\\?["'`](?:[+.]{_CODE}[+.]|\${_CODE})\\?["'`]""")
+_WORD_FOR_PASSWORD = lazy_pattern(
     r'(?i:[\[:]?(?:my|db|user|the|auth|access)?[_-]?(?:pass(?:word|wd)?|pwd?|token|api[_-]?key)\]?)|[A-Z]+_[A-Z_]+'
     r'|(?:[a-z]+_)+(?:secret|key|password|token)'
 )
-_RUN_OF_ONE_KIND = re.compile(r'[A-Z]?[a-z]+|[A-Z]+|\d+|[^A-Za-z\d/_.-]')
+_RUN_OF_ONE_KIND = lazy_pattern(r'[A-Z]?[a-z]+|[A-Z]+|\d+|[^A-Za-z\d/_.-]')
 _LONGEST_AVERAGE_RUN = 3
 _SHORTEST_GENERATED = 10
 

@@ -7,6 +7,7 @@ random, in base64url, and as long as that member is in the smallest key in use.
 import re
 from collections.abc import Iterable
 
+from handrail_detectors.text.lazy_pattern import lazy_pattern
 from handrail_detectors.text.rules.randomness import has_both_cases, is_random
 from handrail_detectors.text.rules.rule import Rule, Span
 from handrail_detectors.text.rules.surroundings import END, FIELD, QUOTE
@@ -14,7 +15,7 @@ from handrail_detectors.text.rules.surroundings import END, FIELD, QUOTE
 _SHORTEST = {'k': 22, 'd': 42, 'p': 84, 'q': 84, 'dp': 84, 'dq': 84, 'qi': 84}
 _NAME = '|'.join(_SHORTEST)
 _JOINT = f'(?:{QUOTE}? ?: ?{QUOTE}?|{FIELD})'
-_LAST_OPENING = re.compile(rf'(?:{_NAME}){_JOINT}[\w-]{{22}}\Z', re.ASCII)
+_LAST_OPENING = lazy_pattern(rf'(?:{_NAME}){_JOINT}[\w-]{{22}}\Z', re.ASCII)
 _LONGEST_OPENING = 40
 # Spelt out, since the prefilter is fast only where it has some fixed characters to look for.
 _IN_TEXT = ('"{}":', '"{}" :', "'{}':", r'"{}\\":', r'"{}\\\\\\":', ' {}: ', r'\n{}: ', '^{}: ')

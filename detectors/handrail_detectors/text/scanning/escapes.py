@@ -9,6 +9,7 @@ from functools import cache, cached_property
 from itertools import accumulate, chain
 from urllib.parse import unquote
 
+from handrail_detectors.text.lazy_pattern import lazy_pattern
 from handrail_detectors.text.prefilter import Prefilter
 from handrail_detectors.text.rules.surroundings import COLOUR, COLOUR_CODE, PERCENT_ESCAPE, WRITTEN_ESC
 from handrail_detectors.text.scanning.rule_matcher import Found
@@ -36,7 +37,7 @@ _WIDE_NULS = r'\x00{0,2}(?=[^\x00](?:\x00|\Z))'
 # In JSON or a repr. The character is a part of the escape, which could not otherwise be told from a separator.
 _NUL = '(?:u0000|x00)'
 _WIDE_WRITTEN = rf'{_NUL}(?:[^\\]|\\[nrt"\'\\/])(?=\\{_NUL}|["\']|\Z)'
-_WRITTEN_NUL = re.compile(rf'\\{_NUL}(?=.)', re.DOTALL)
+_WRITTEN_NUL = lazy_pattern(rf'\\{_NUL}(?=.)', re.DOTALL)
 BARRIER = '\0' * 4
 """Joins texts so that they stay apart in the second reading, however short they are."""
 
@@ -47,7 +48,7 @@ def _escapes(short: str) -> re.Pattern[str]:
     """Compile the pattern for one escape. `short` lists what may follow a backslash on its own."""
     # JSON inside a JSON string has more backslashes before its u.
     # Starting with a class lets `re` skip ordinary text quickly.
-    return re.compile(
+    return lazy_pattern(
         rf'([%\\\x1b\x00{INVISIBLE}](?:(?<=%){PERCENT_ESCAPE[1:]}|(?<=\x1b){COLOUR_CODE}|(?<=\x00){_WIDE_NULS}'
         rf'|(?<=\\)(?:{_RUN}|{_WIDE_WRITTEN}|{WRITTEN_ESC}{COLOUR_CODE}|\\{{0,3}}u{_HEX}{{4}}|x{_HEX}{{2}}|[{short}])'
         rf'|(?<=[{INVISIBLE}])))'
@@ -57,14 +58,14 @@ def _escapes(short: str) -> re.Pattern[str]:
 _ESCAPES = _escapes('/_-')
 EVERY_ESCAPE = _escapes('nrt"\'/_-')
 """Also takes in the escapes that the rules' patterns allow for, and a finder does not."""
-_UNFINISHED = re.compile(
+_UNFINISHED = lazy_pattern(
     rf'(?:(?:\x1b|\\{WRITTEN_ESC})(?:\[[0-9;]{{0,24}})?|\\{{1,4}}(?:u{_HEX}{{0,3}})?|\\(?:x{_HEX}?|03?)'
     rf'|\x00{{1,3}}[^\x00]?|\\{_NUL}(?:(?:[^\\]|\\[nrt"\'\\/])(?:\\(?:u0{{0,3}}|x0?)?)?|\\)?'
     rf'|(?:%[C-Fc-f]{_HEX}(?:%[89ABab]{_HEX}){{0,2}})?%(?:25)?{_HEX}?|%[C-Fc-f]{_HEX}(?:%[89ABab]{_HEX}){{0,2}})\Z'
 )
 _WORD = '(?:[A-Za-z][a-z]*|[A-Z]+)'
-_WORD_THEN_COLOUR = re.compile(f'(?:{_WORD}(?:{COLOUR})+)?')
-_COLOUR_THEN_WORD = re.compile(f'(?:(?:{COLOUR})+{_WORD})?')
+_WORD_THEN_COLOUR = lazy_pattern(f'(?:{_WORD}(?:{COLOUR})+)?')
+_COLOUR_THEN_WORD = lazy_pattern(f'(?:(?:{COLOUR})+{_WORD})?')
 
 
 class Decoded:

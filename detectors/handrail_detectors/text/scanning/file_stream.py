@@ -38,16 +38,20 @@ class FileStream:
         self._context = ''
         self._received = 0
         self._limit = _MOST_HELD
+        self._is_in_table = False  # Or in a run of records: the stream has found no cut since the last forced one.
 
     def feed(self, chunk: str, /) -> str:
         self._held.append(chunk)
         self._received += len(chunk)
-        self._stream.feed(chunk)
+        if self._is_in_table and self._received - self.settled > self._limit:
+            self._stream.hold(chunk)  # A search for a cut would most likely be in vain, and takes longer than a scan.
+        else:
+            self._stream.feed(chunk)
         if self._extras is not None:
             self._extras.feed_in_pieces(chunk)
         released = ''
         if (end := self._origin + self._stream.settled) > self.settled:
-            released, self._limit = self._release(end), _MOST_HELD
+            released, self._limit, self._is_in_table = self._release(end), _MOST_HELD, False
         return released + self._force_a_cut() if self._received - self.settled > self._limit else released
 
     def finish(self) -> str:
@@ -86,6 +90,7 @@ class FileStream:
         self._context = context = _context_in(before, before.rfind('\n', 0, idle) + 1)
         self._stream, self._origin, self._found = Stream(self._search, self._note), self.settled - len(context), []
         self._stream.feed(context + self._held[0])
+        self._is_in_table = self._origin + self._stream.settled <= self.settled
         # Each try reads all that is held, so waiting for it to double keeps the time linear.
         self._limit = max(_MOST_HELD, 2 * len(self._held[0]))
         return released

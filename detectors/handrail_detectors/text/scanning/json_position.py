@@ -6,29 +6,31 @@ import json
 import re
 from typing import Final
 
+from handrail_detectors.text.lazy_pattern import lazy_pattern
+
 NUMBER: Final = r'-?(?:0|[1-9][0-9]{0,99}+)(?:\.[0-9]{1,99}+)?+(?:[eE][+-]?[0-9]{1,9}+)?+'
-SIGN: Final = re.compile(r'["\[\]{},]')
+SIGN: Final = lazy_pattern(r'["\[\]{},]')
 
 _MOST_UNREAD: Final = 1 << 14
 _MOST_STRINGS: Final = 3  # One inside another.
 _MOST_BRACKETS: Final = 1000
 
 # An object may start anywhere, as in a log line. Prose is full of square brackets and quotes, so those start a line.
-_OPENING: Final = re.compile(r'\{|\n[ \t]*+[\["]')
-_FIRST_ARRAY: Final = re.compile(r'[ \t]*+\[')
-_LATER_ARRAY: Final = re.compile(r'\n[ \t]*+\[')
-_BLANKS: Final = re.compile(r'[ \t\r\n]*+')
+_OPENING: Final = lazy_pattern(r'\{|\n[ \t]*+[\["]')
+_FIRST_ARRAY: Final = lazy_pattern(r'[ \t]*+\[')
+_LATER_ARRAY: Final = lazy_pattern(r'\n[ \t]*+\[')
+_BLANKS: Final = lazy_pattern(r'[ \t\r\n]*+')
 _CONTENT: Final = r'(?:[^"\\\n]++|\\["\\/bfnrt]|\\u[0-9A-Fa-f]{4})*+'
 _WORD: Final = r'true|false|null|NaN|-?Infinity'
-_IN_STRING: Final = re.compile(_CONTENT)
-_TOKENS: Final = re.compile(rf'(?:[ \t\r\n,:]++|"{_CONTENT}"|(?:{NUMBER}|{_WORD})(?=[ \t\r\n,\]}}]))*+')
-_UNFINISHED_WORD: Final = re.compile(r'[\w.+-]{0,256}')
-_UNFINISHED_ESCAPE: Final = re.compile(r'(?:\\(?:u[0-9A-Fa-f]{0,3})?)?')
-_ESCAPE: Final = re.compile(r'\\(?:u....|.)')
+_IN_STRING: Final = lazy_pattern(_CONTENT)
+_TOKENS: Final = lazy_pattern(rf'(?:[ \t\r\n,:]++|"{_CONTENT}"|(?:{NUMBER}|{_WORD})(?=[ \t\r\n,\]}}]))*+')
+_UNFINISHED_WORD: Final = lazy_pattern(r'[\w.+-]{0,256}')
+_UNFINISHED_ESCAPE: Final = lazy_pattern(r'(?:\\(?:u[0-9A-Fa-f]{0,3})?)?')
+_ESCAPE: Final = lazy_pattern(r'\\(?:u....|.)')
 _MEANINGS: Final = {r'\"': '"', r'\\': '\\', r'\n': '\n', r'\r': '\r', r'\t': '\t'}
-_PIECE: Final = re.compile(rf'(?P<kept>[\s,:{{}}\[\]]++|{_WORD})|{NUMBER}|(?P<opens>"){_CONTENT}(?P<closes>"?)')
-_FIRST_VALUE: Final = re.compile('["1]')
-_BETWEEN_ITEMS: Final = re.compile(r'(?:"\s*+,\s*+")++')
+_PIECE: Final = lazy_pattern(rf'(?P<kept>[\s,:{{}}\[\]]++|{_WORD})|{NUMBER}|(?P<opens>"){_CONTENT}(?P<closes>"?)')
+_FIRST_VALUE: Final = lazy_pattern('["1]')
+_BETWEEN_ITEMS: Final = lazy_pattern(r'(?:"\s*+,\s*+")++')
 
 
 def may_hold_json(text: str) -> bool:

@@ -20,12 +20,16 @@ class Scanner:
     def __init__(self, rules: tuple[Rule, ...]) -> None:
         self._matchers = [Matcher(rule) for rule in rules]
         self._multiline = frozenset(index for index, rule in enumerate(rules) if rule.is_multiline)
-        forms = [(*form, index) for index, matcher in enumerate(self._matchers) for form in matcher.trigger.forms]
-        self._patterns = [pattern for pattern, _, _ in forms]
+        self._table_rules = frozenset(index for index in self._multiline if rules[index].exhaustive)
+        owners: dict[bytes, list[tuple[int, int]]] = {}
+        for index, matcher in enumerate(self._matchers):
+            for pattern, back in matcher.trigger.forms:
+                owners.setdefault(pattern, []).append((index, back))
+        self._patterns = list(owners)
         self._signs = [*unicode_forms.signs(), *escapes.SIGNS]
-        self._odd_signs = frozenset(range(len(forms), len(forms) + len(unicode_forms.signs())))
-        self._owners = [(index, back) for _, back, index in forms]
-        self._owners += [(_ODD, 0)] * len(self._odd_signs) + [(_ESCAPE, 0)] * len(escapes.SIGNS)
+        self._odd_signs = frozenset(range(len(owners), len(owners) + len(unicode_forms.signs())))
+        # For each pattern and sign, the rules that it triggers and how far back their matches may start.
+        self._owners = [*owners.values(), *[[(_ODD, 0)]] * len(self._odd_signs), *[[(_ESCAPE, 0)]] * len(escapes.SIGNS)]
         self._is_warm = False
         self._lock = threading.Lock()
 
@@ -41,10 +45,11 @@ class Scanner:
                 list(prefilters)
             self._is_warm = True
 
-    def find(self, text: str, openings: list[Span] | None = None) -> list[Found]:
+    def find(self, text: str, openings: list[Span] | None = None, *, reads_tables: bool = True) -> list[Found]:
         """Findings in no order, which may overlap.
 
         The first and last place of each stretch in which a match that spans lines may start are added to `openings`.
+        Without `reads_tables`, the rules that read whole tables and records are left out.
         """
         encoded, scan = shared_pass.encoded(text), self._where_fire.scan
         if text.isascii():
@@ -55,6 +60,8 @@ class Scanner:
         if hits is not None and not hits and not encoded.has_invisible:
             return []
         candidates = self._candidates(encoded, hits)
+        if not reads_tables:
+            candidates = {index: places for index, places in candidates.items() if index not in self._table_rules}
         found = self._confirm(text, candidates, openings)
         if encoded.has_invisible or (_ESCAPE in candidates and self._escapes_may_matter(encoded.data)):
             decoded = escapes.Decoded(text)
@@ -83,14 +90,14 @@ class Scanner:
         """The places to try, in order, for each rule that has any."""
         text, data = encoded.text, encoded.data
         if hits is None:
-            fired = {self._owners[form][0] for form in self._which_fire.matching(data)}
+            fired = {index for form in self._which_fire.matching(data) for index, _ in self._owners[form]}
             return {index: self._matchers[index].sweep(text) if index >= 0 else () for index in fired}
         in_characters = None if len(data) == len(text) else encoded.indices(chain(*hits.values())).__getitem__
         candidates: dict[int, list[int]] = {}
         for form, ends in hits.items():
-            index, back = self._owners[form]
-            offsets = map(in_characters, ends) if in_characters else ends
-            candidates.setdefault(index, []).extend([end - back for end in offsets] if back else offsets)
+            offsets = list(map(in_characters, ends)) if in_characters else ends
+            for index, back in self._owners[form]:
+                candidates.setdefault(index, []).extend([end - back for end in offsets] if back else offsets)
         for places in candidates.values():
             places.sort()
         return candidates

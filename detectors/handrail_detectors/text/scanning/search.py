@@ -80,6 +80,8 @@ class Search:
         if start:
             found = [each for each in found if each[0] >= start]
         found = self._merge(self._to_redact(text, found))
+        if not found or found[0][1] - found[0][0] == len(text):  # As most are in a structured value.
+            return found
         for _ in range(_MOST_PASSES):
             more = self._hidden_from_rules(text, found, start) if _is_crowded(text, found) else []
             if self.has_extras:
@@ -130,7 +132,7 @@ class Search:
 
     @cached_property
     def find_rules(self) -> Callable[..., list[Found]]:
-        return scanner_of(self.rules).find if self.rules else lambda text, openings=None: []
+        return scanner_of(self.rules).find if self.rules else lambda *_, **__: []
 
     @cached_property
     def _extra_trees(self) -> list[Tree]:
@@ -161,7 +163,7 @@ class Search:
 
     def _merge(self, found: list[Found]) -> list[Found]:
         found.sort()
-        if all(map(le, map(_END, found), map(_START, found[1:]))):
+        if len(found) < 2 or all(map(le, map(_END, found), map(_START, found[1:]))):
             return found
         merged: list[Found] = []
         end = 0
@@ -181,7 +183,7 @@ class Search:
 
     def _hidden_from_rules(self, text: str, found: list[Found], start: int) -> list[Found]:
         redacted = spliced(text, _edits(found, self._neutral_placeholders))
-        more = [each for each in self.find_rules(redacted) if each[0] >= start]
+        more = [each for each in self.find_rules(redacted, reads_tables=False) if each[0] >= start]
         return self._originals(more, found) if more else more
 
     def _hidden_from_extras(self, text: str, found: list[Found], start: int) -> Iterator[Found]:

@@ -74,9 +74,13 @@ class Stream:
     def finish(self) -> str:
         return self._emit_blocks(is_whole=True)[0]
 
-    def _feed_large(self, chunk: str) -> str:
+    def hold(self, chunk: str) -> None:
+        """Take a chunk, and leave it unread until the next call."""
         self._unread.append(chunk)
         self._held_size += len(chunk)
+
+    def _feed_large(self, chunk: str) -> str:
+        self.hold(chunk)
         if self._held_size < self._next_try:
             return ''
         released, tail = self._emit_blocks(is_whole=False)

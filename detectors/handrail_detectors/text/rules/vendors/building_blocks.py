@@ -1,8 +1,8 @@
 """What vendor rules are made of: alphabets, and the checks that tell a token from a name of the same shape."""
 
-import re
 from collections.abc import Callable
 
+from handrail_detectors.text.lazy_pattern import lazy_pattern
 from handrail_detectors.text.rules.rule import Rule
 
 ALNUM = '[A-Za-z0-9]'
@@ -22,18 +22,24 @@ ALONE = '(?<![a-z0-9][-_])'
 """Not the tail of a longer name, such as `cache-key-` and a hash."""
 NOT_IN_BASE64 = '(?<![+/])'
 
-_SEPARATORS = re.compile(r'[-_./:]+')
+_SEPARATORS = lazy_pattern(r'[-_./:]+')
 _DULL = r'(..)\1{5}|(?i:abcdefghijkl)'  # Filler in a made-up token, and no word.
-_WORD = re.compile(rf'(?!{_DULL})\d{{0,4}}(?:[a-z]{{0,16}}|[A-Z]{{1,16}}|[A-Z][a-z]{{2,15}})(?:\d{{1,5}}[a-z]?)?')
-_HUMP = re.compile(r'(?:^|[A-Z])[a-z]+')
-_SPEAKABLE = re.compile(r'(?:[^aeiouy]{0,3}[aeiouy]{1,3}+){1,6}[^aeiouy]{0,4}')
-_JUMBLE = re.compile(r'\d[A-Za-z]++\d++[A-Za-z]|[A-Z][a-z][A-Z][a-z]?[A-Z\d][A-Za-z]?[A-Z\d]')
+_WORD = lazy_pattern(rf'(?!{_DULL})\d{{0,4}}(?:[a-z]{{0,16}}|[A-Z]{{1,16}}|[A-Z][a-z]{{2,15}})(?:\d{{1,5}}[a-z]?)?')
+_HUMP = lazy_pattern(r'(?:^|[A-Z])[a-z]+')
+_SPEAKABLE = lazy_pattern(r'(?:[^aeiouy]{0,3}[aeiouy]{1,3}+){1,6}[^aeiouy]{0,4}')
+_JUMBLE = lazy_pattern(r'\d[A-Za-z]++\d++[A-Za-z]|[A-Z][a-z][A-Z][a-z]?[A-Z\d][A-Za-z]?[A-Z\d]')
 _LONGEST_NAME = 100
 
 
-def secret(name: str, *shapes: str, setting: str | None = None, check: Callable[[str], bool] | None = None) -> Rule:
+def secret(
+    name: str,
+    *shapes: str,
+    setting: str | None = None,
+    check: Callable[[str], bool] | None = None,
+    trigger: str | None = None,
+) -> Rule:
     """Make one rule for all of `shapes`, which are tried in order."""
-    return Rule(name, 'secret', '|'.join(shapes), setting=setting, check=check)
+    return Rule(name, 'secret', '|'.join(shapes), setting=setting, check=check, trigger=trigger)
 
 
 def not_a_phrase(value: str) -> bool:

@@ -31,7 +31,12 @@ RULES = (
         rf'{HTTPS}hooks\.slack(?:-gov)?\.com/(?:services|workflows|triggers)/(?:{ALNUM}{{1,24}}/){{2,3}}'
         f'(?!X{{16}}){ALNUM}{{16,}}',
     ),
-    secret('discord_token', rf'[MNO]{URL64}{{22,27}}\.{URL64}{{6}}\.{URL64}{{27,}}', check=not_a_name),
+    secret(
+        'discord_token',
+        rf'[MNO]{URL64}{{22,27}}\.{URL64}{{6}}\.{URL64}{{27,}}',
+        check=not_a_name,
+        trigger=rf'[MNO]{URL64}{{22,27}}\.{URL64}{{6}}\.',
+    ),
     secret('discord_token', rf'mfa\.{URL64}{{80,}}'),
     secret(
         'discord_webhook',

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from handrail_detectors.text.lazy_pattern import lazy_pattern
 from handrail_detectors.text.rules.rule import Rule, Span
 from handrail_detectors.text.rules.surroundings import QUOTE
 from handrail_detectors.text.rules.vendors.building_blocks import (
@@ -24,7 +25,7 @@ from handrail_detectors.text.rules.vendors.building_blocks import (
 
 _KEY_SHARE = f'(?:{HEX}{{64,66}}|{BASE64}{{43}}[A-Za-z0-9+/=])(?![A-Za-z0-9+/=])'
 _BEFORE_SHARE = r"""(?:[\s"':,\[-]|\\[n"]){1,32}+"""
-_LISTED_SHARE = re.compile(f'{_BEFORE_SHARE}({_KEY_SHARE})')
+_LISTED_SHARE = lazy_pattern(f'{_BEFORE_SHARE}({_KEY_SHARE})')
 
 
 def _each_share(match: re.Match[str]) -> Iterable[Span]:
@@ -38,7 +39,7 @@ def _has_digit(value: str) -> bool:
 RULES = (
     secret('vault_token', rf'hv[sbr]\.{URL64}{{24,}}', rf'b\.AAAAAQ{URL64}{{60,}}', check=not_a_phrase),
     # Vault's first format reads like an attribute of `s`.
-    secret('vault_token', rf'{ALONE}s\.{ALNUM}{{24}}(?![_(])', check=not_a_name),
+    secret('vault_token', rf'{ALONE}s\.{ALNUM}{{24}}(?![_(])', check=not_a_name, trigger=rf's\.{ALNUM}{{24}}'),
     secret('vault_token', UUID, setting=r'vault[_ -]?token|root[_ ]token'),
     secret('vault_unseal_key', rf'(?:(?:Unseal|Recovery) Key(?: \d\d?)?:|operator unseal) (?P<value>{_KEY_SHARE})'),
     secret('vault_unseal_key', _KEY_SHARE, setting=r'(?:unseal|recovery)_key'),
