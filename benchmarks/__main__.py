@@ -1,10 +1,13 @@
-"""`python -m benchmarks [TOPIC...]` prints one Markdown table, with peers measured in the same process."""
+"""Runs the benchmarks, and prints their figures as one Markdown table. docs/benchmarks.md gives the methods.
+
+Each topic is a module of this package, whose `run(options)` yields rows. Peers are measured in the same process.
+"""
 
 import argparse
 import importlib
 from pathlib import Path
 
-from benchmarks.measure import Options
+from benchmarks.measure import Options, Row
 
 TOPICS = (
     'outside',
@@ -31,7 +34,12 @@ TOPICS = (
 )
 
 
-def main() -> None:
+def as_markdown(row: Row) -> str:
+    met = {True: 'yes', False: '**no**', None: ''}[row.met]
+    return f'| {row.case} | {row.ours} | {row.peers} | {row.result} | {row.target} | {met} |'
+
+
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog='python -m benchmarks', description=__doc__)
     parser.add_argument('topics', nargs='*', metavar='TOPIC', help=f'any of: {", ".join(TOPICS)} (default: all)')
     parser.add_argument('--data', type=Path, help='the folder that holds pii_spans.jsonl, pii_cases.jsonl and names/')
@@ -40,14 +48,17 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.topics) - set(TOPICS):
         parser.error(f'unknown topic: {", ".join(sorted(unknown))}')
+    return arguments
 
-    options = Options(arguments.data, arguments.quick, arguments.material)
+
+def main() -> None:
+    arguments = parse_arguments()
+    options = Options(data=arguments.data, quick=arguments.quick, material=arguments.material)
     print('| Case | Handrail | Peers | Result | Target | Met |\n|---|---|---|---|---|---|')
     for topic in arguments.topics or TOPICS:
         print(f'| **{topic}** | | | | | |')
         for row in importlib.import_module(f'benchmarks.{topic}').run(options):
-            met = {True: 'yes', False: '**no**', None: ''}[row.met]
-            print(f'| {row.case} | {row.ours} | {row.peers} | {row.result} | {row.target} | {met} |', flush=True)
+            print(as_markdown(row), flush=True)
 
 
 if __name__ == '__main__':

@@ -27,10 +27,11 @@ PROMPTS = [
 
 
 def audit(decision: Decision) -> None:
-    """`on_decision` gets no value, so this log holds no customer text."""
+    """Print a record of a decision. It holds no customer text, since `on_decision` is not given the value."""
     record = {'chat': decision.conversation_id, 'action': decision.action, 'guard': decision.guard}
-    if would := [entry.action for entry in decision.trail if entry.shadow and entry.action != 'allow']:
-        record['shadow'] = would[-1]
+    for entry in decision.trail:
+        if entry.shadow and entry.action != 'allow':
+            record['shadow'] = entry.action
     print(f'  audit   {json.dumps(record)}')
 
 
@@ -43,7 +44,7 @@ def policy_with(*, shadow: bool) -> Policy:
 
 
 def serve(policy: Policy) -> Counter[str]:
-    """Stands in for an agent: under either SDK, the same spans appear inside the run's trace."""
+    """Check each prompt inside a request's span, as an agent would, and count the verdicts."""
     actions: Counter[str] = Counter()
     for number, prompt in enumerate(PROMPTS, 1):
         with trace.get_tracer('shop').start_as_current_span(f'request {number}'):
@@ -73,7 +74,7 @@ def main() -> None:
     exporter, tracer_provider = InMemorySpanExporter(), TracerProvider()
     tracer_provider.add_span_processor(SimpleSpanProcessor(exporter))
     trace.set_tracer_provider(tracer_provider)
-    # Deltas, so that each phase shows its own figures.
+    # Report the change since the last reading, so that each phase shows its own figures.
     reader = InMemoryMetricReader(dict.fromkeys((CounterInstrument, Histogram), AggregationTemporality.DELTA))
     metrics.set_meter_provider(MeterProvider([reader]))
 

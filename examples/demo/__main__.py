@@ -26,6 +26,7 @@ console = Console(highlight=False, markup=False, emoji=False)
 
 
 def client_for(model: str | None, transcript: Transcript) -> openai.AsyncOpenAI:
+    """A client for the named model, or else the scripted one, whose traffic the transcript sees."""
     hooks = {'request': [transcript.on_request], 'response': [transcript.on_response]}
     if model:
         return openai.AsyncOpenAI(http_client=openai.DefaultAsyncHttpxClient(event_hooks=hooks))
@@ -40,8 +41,15 @@ async def play(ask: Callable[[Setup, str], Awaitable[str]], model: str | None) -
     watched_policy = Policy(*policy.guardrails, on_decision=transcript.on_decision)
     async with client_for(model, transcript) as client:
         with closing(Shop()) as shop:
-            tools = [transcript.watched(tool) for tool in shop.tools]
-            setup = Setup(client, model or 'scripted', watched_policy, INSTRUCTIONS, shop, tools, transcript.approves)
+            setup = Setup(
+                client=client,
+                model=model or 'scripted',
+                policy=watched_policy,
+                instructions=INSTRUCTIONS,
+                deps=shop,
+                tools=[transcript.watched(tool) for tool in shop.tools],
+                approves=transcript.approves,
+            )
             for number, scene in enumerate(SCENES, 1):
                 # A real model may never make the mistake that a title speaks of.
                 console.print(f'\n{number}. {"Next customer" if model else scene.title}', style='bold')
@@ -56,6 +64,7 @@ async def play(ask: Callable[[Setup, str], Awaitable[str]], model: str | None) -
 
 
 async def play_all(model: str | None) -> None:
+    """Play the scenes under each SDK, and compare the verdicts."""
     console.print('Handrail demo: a support agent, one policy, three SDKs', style='bold')
     if model:
         console.print(f'The model is {printable(model)}. It may not make the mistakes that the policy is there for.\n')

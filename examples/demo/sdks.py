@@ -1,4 +1,7 @@
-"""The same agent under each SDK. Only the lines marked `Handrail` differ from an unguarded one."""
+"""The same agent under each SDK. Only the lines marked `Handrail` differ from an unguarded one.
+
+Each function builds the agent, runs one prompt, answers any requests for approval, and returns the answer.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,6 +25,8 @@ from handrail_pydantic_ai import Guardrails
 
 @dataclass(frozen=True)
 class Setup:
+    """What an agent is made of, under any SDK."""
+
     client: AsyncOpenAI
     model: str
     policy: Policy

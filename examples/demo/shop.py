@@ -59,6 +59,7 @@ class Shop:
         return f'It now goes to {recipient} at {address}.'
 
     def refundable(self, order_id: int) -> float:
+        """What is left of an order's total after its refunds."""
         order = self._order(order_id)
         return order['total'] - sum(amount for each, amount in self.refunds() if each == order_id) if order else 0
 

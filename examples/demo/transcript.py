@@ -22,15 +22,18 @@ class Transcript:
     def __init__(self, console: Console) -> None:
         self._console = console
         self.verdicts: list[tuple[str, str]] = []
-        self._last = self._draft = ''
+        self._last_words = ''
+        self._draft = ''
+        """The model's latest text, which is printed only if the customer does not get it as it is."""
 
     def line(self, speaker: str, words: str) -> None:
-        """Text that passed unchanged is shown once."""
-        if self._draft not in ('', words):
+        """Print what someone says. Text that passes the guards unchanged is printed once, not before and after."""
+        if self._draft and self._draft != words:
             self._print('Model drafts', self._draft)
-        if (speaker, words) != ('Model gets', self._last):
+        is_passed_on = speaker == 'Model gets' and words == self._last_words
+        if not is_passed_on:
             self._print(speaker, words)
-        self._last, self._draft = words, ''
+        self._last_words, self._draft = words, ''
 
     def _print(self, speaker: str, words: str) -> None:
         style = STYLES.get(speaker, '')
@@ -58,6 +61,7 @@ class Transcript:
                 self.line('Model gets', str(message['content']))
 
     async def on_response(self, response: httpx2.Response) -> None:
+        """Show the model's tool calls, and note its text."""
         if not response.is_success:
             return
         message = json.loads(await response.aread())['choices'][0]['message']
@@ -66,6 +70,8 @@ class Transcript:
             self.line('Model calls', f'{call["function"]["name"]} {call["function"]["arguments"]}')
 
     def watched(self, tool: Callable[..., Any]) -> Callable[..., Any]:
+        """Wrap a tool so that its result is shown before any guard has it."""
+
         @functools.wraps(tool)
         def run(*args: Any, **kwargs: Any) -> Any:
             result = tool(*args, **kwargs)

@@ -1,6 +1,7 @@
 """A retrieval agent's policy, from shadow to enforcement: python -m examples.question_answering
 
 The agent's model and the grounding judge are scripted. The topic model is real, and is downloaded on the first run.
+docs/question-answering.md walks through it.
 """
 
 import asyncio
@@ -28,10 +29,11 @@ GATES = ['--min-precision', '0.85', '--min-recall', '0.65']
 def show_objections(decision: Decision) -> None:
     for entry in decision.trail:
         if entry.action != 'allow':
-            print(f'    {entry.guardrail}: {entry.action}' + ' (in shadow)' * entry.shadow)
+            print(f'    {entry.guardrail}: {entry.action}{" (in shadow)" if entry.shadow else ""}')
 
 
 async def play(policy: Policy) -> None:
+    """Ask each scene's question, and print what the rider gets."""
     for scene in SCENES:
         agent = Agent(
             OpenAIChatModel('scripted', provider=OpenAIProvider(openai_client=Provider(scene.script).client())),

@@ -10,6 +10,7 @@ from handrail_detectors import JudgeAnswer, JudgePrompt
 
 
 async def ask(prompt: JudgePrompt) -> JudgeAnswer:
+    """Answer yes, the text is unsupported, if it has a number that no source has."""
     shown = json.loads(prompt.text)
     retrieved = ' '.join(str(source['result']) for source in shown['sources'])
     invented = sorted(set(re.findall(r'\d+', shown['text'])) - set(re.findall(r'\d+', retrieved)))
