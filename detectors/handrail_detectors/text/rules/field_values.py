@@ -93,7 +93,7 @@ class FieldFinder:
             return True
         if _ID.fullmatch(name):
             return False
-        number = _UP_TO_LAST_NUMBER.match(name)
+        number = _UP_TO_LAST_NUMBER.match(name.partition('.')[0])
         return bool(self._built_in_key.search(name, number.end() if number else 0) and self._fields_of(name))
 
     def _fields_named(self, name: str) -> list[_Owned]:

@@ -2,30 +2,34 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from functools import lru_cache, partial
+from functools import lru_cache
 
-from handrail_detectors.text.rules import printed_tables, records, tables
-from handrail_detectors.text.rules.field_values import FieldFinder
+from handrail_detectors.text.lazy_pattern import lazy_pattern
+from handrail_detectors.text.rules import printed_tables, records, tables, yaml_tables
+from handrail_detectors.text.rules.field_values import Entry, FieldFinder
 from handrail_detectors.text.rules.rule import Field, Kind, Rule, Span
-from handrail_detectors.text.rules.surroundings import NOTE
+from handrail_detectors.text.rules.string_literals import StringLiteral
+from handrail_detectors.text.rules.surroundings import NOTE, QUOTE
 
 WHOLE_KEY = r'(?<![^ .\[])'
 """For `Field.before`: no other word is joined to the name."""
 
 _GAP = r'[ _.\[-]?'
 _LOOK_BACK = 32
+_STRING_LOOK_BACK = 96
 _ENDS_LIST = r"""(?:["'](?:,\s*["'][\w .가-힣-]+["'])*,?\s*[\])],|["`]?(?:,\s*["`\w]+)*\s*\)\s*(?i:values))"""
-# A header with no rows is taken too, or it would be tried again at each of its headings.
+_IN_A_STRING = r'(?:\\{1,3}")?\\{1,2}[nrt]|\\{1,3}"[,;]'
+# A header with no rows is taken too, or it would be tried again at each of its headings. So is a table in a string.
 _TABLE = (
-    rf'{tables.LISTS}|(?P<table>{tables.TABLE})|{printed_tables.TABLE}'
-    rf'|"?(?:[,;][^ \r\n\x00]|\t| *+\|){records.RECORD}'
+    rf'{tables.LISTS}|{yaml_tables.TABLE}|(?P<table>{tables.TABLE})|{printed_tables.TABLE}'
+    rf'|"?(?:[,;][^ \r\n\x00]|\t| *+\|){records.RECORD}|(?:{_IN_A_STRING}|  ++[A-Z]|  *+[│┃])[^\n\x00]*+'
 )
 _AFTER_HEADING = (
     r'"?(?: ?[,;][^ ]|\t| *\|| ?[\r\n]+(?:"|---|[^\n\t]*\t|[^\n,;]*[,;][^ \n]))'
-    rf'|{_ENDS_LIST}|{printed_tables.TRIGGER}'
+    rf'|{_ENDS_LIST}|{printed_tables.AFTER_HEADING}|{yaml_tables.AFTER_HEADING}|{_IN_A_STRING}'
 )
 # How a `NOTE` or `_AFTER_HEADING` starts. All of those for each rule would double the time that Hyperscan compiles.
-_SOON_AFTER_HEADING = r"""["'`]?(?:[,;\t|\r\n()\]*│┃확재]| [ ,;\t|\r\n()\]*│┃확재])"""
+_SOON_AFTER_HEADING = r"""["'`]?(?:[,;\t|\r\n()\]*│┃확재]|\\[nrt"\\]| [ ,;\t|\r\n()\]*│┃확재])"""
 
 
 def spelled(words: str) -> str:
@@ -35,13 +39,14 @@ def spelled(words: str) -> str:
 
 def field_rule(name: str, kind: Kind, *fields: Field, default: bool = True) -> Rule:
     """Make the rule that finds the whole values of fields: in structured values, and in records and tables as text."""
+    label = '|'.join(field.names for field in fields)
     return Rule(
         name,
         kind,
         f'(?:{records.JOINT}){records.RECORD}|{_TABLE}',
-        label='|'.join(field.names for field in fields),
+        label=label,
         joint='(?:)',
-        locate=partial(_in_text, FieldFinder([(name, fields)])),
+        locate=_FieldsInText(name, fields, label).in_records_and_tables,
         is_multiline=True,
         exhaustive=True,
         default=default,
@@ -65,9 +70,27 @@ def column_rule(name: str, rules: Iterable[Rule], headings: str) -> Rule:
         joint=f'(?={_AFTER_HEADING})',
         trigger=heading + _SOON_AFTER_HEADING,
         generic=named[0].generic,
-        locate=partial(_in_text, FieldFinder([(name, fields)]), reads_records=False),
+        locate=_FieldsInText(name, fields, heading).in_tables,
         is_multiline=True,
         exhaustive=True,
+    )
+
+
+def collection_rule(name: str, kind: Kind, *fields: Field, keys: str) -> Rule:
+    """Make the rule for the values of a record that one of `keys` holds. `fields` name them as `key.inner_key`."""
+    line = r'[^{}\n\x00]*+'
+    holder = Field(keys, lambda value: False, before='')
+    return Rule(
+        name,
+        kind,
+        rf'{QUOTE}?(?::| ?=)(?: ?\{{{line}(?:\n[ \t]{line})*+|(?:\r?\n ++[^\s:#-][^\s:]*+: \S{line})++)',
+        label=keys,
+        joint='(?:)',
+        trigger=rf'(?i:{keys})\\?["\']?(?::| ?=)(?: ?\{{|\r?\n )',
+        generic=True,
+        locate=_FieldsInText(name, (holder, *fields), keys).in_records,
+        is_multiline=True,
+        fields=(holder, *fields),
     )
 
 
@@ -102,19 +125,55 @@ def _up_to_prose(value: str) -> str:
     return identifier[0] if identifier and not is_date_or_address else re.split(r'(?<=\w{4})[.?!] ', value)[0]
 
 
-def _in_text(finder: FieldFinder, match: re.Match[str], *, reads_records: bool = True) -> Iterator[Span]:
-    text, key, fields = match.string, match.start('whole'), finder.field_names
-    extent = max(0, key - _LOOK_BACK), key, match.end()
-    readings = []
-    if match['rows']:
-        readings.append(tables.listed_cells_in(text, key, *match.span('rows'), fields))
-    elif reads_records:  # What looks like a table may be a title above "Label: value" lines.
-        readings.append(records.values_in(text, *extent, fields))
-    if match['table']:
-        readings.append(tables.cells_in(text, *extent, fields))
-    else:
-        readings.append(printed_tables.cells_in(match, extent[0], fields))
-    for values in map(list, readings):
-        starts = {entry.place: start for entry, start in values}
-        for place, start, end, _ in finder.select([entry for entry, _ in values]):
+class _FieldsInText:
+    """Finds the values of some fields in a rule's match. `heading` is the pattern for what such a match starts with."""
+
+    def __init__(self, name: str, fields: tuple[Field, ...], heading: str) -> None:
+        self._finder = FieldFinder([(name, fields)])
+        self._heading = lazy_pattern(heading, re.ASCII | re.IGNORECASE)
+
+    def in_records_and_tables(self, match: re.Match[str]) -> Iterator[Span]:
+        if not match['rows']:  # What looks like a table may be a title above "Label: value" lines.
+            yield from self.in_records(match)
+        yield from self.in_tables(match)
+
+    def in_records(self, match: re.Match[str]) -> Iterator[Span]:
+        key = match.start('whole')
+        start = max(0, key - _LOOK_BACK)
+        return self._selected(records.values_in(match.string, start, key, match.end(), self._finder.field_names))
+
+    def in_tables(self, match: re.Match[str]) -> Iterator[Span]:
+        yield from self._selected(self._cells(match))
+        if match.string.find(r'\n', *match.span('whole')) >= 0:
+            yield from self._in_strings(match)
+
+    def _cells(self, match: re.Match[str]) -> Iterator[tuple[Entry, int]]:
+        text, heading, fields = match.string, match.start('whole'), self._finder.field_names
+        start = max(0, heading - _LOOK_BACK)
+        if match['rows']:
+            return tables.listed_cells_in(text, heading, *match.span('rows'), fields)
+        if match['yaml_rows']:
+            return yaml_tables.cells_in(match, start, fields)
+        if match['table']:
+            return tables.cells_in(text, start, heading, match.end(), fields, self._heading)
+        return printed_tables.cells_in(match, start, fields)
+
+    def _in_strings(self, match: re.Match[str]) -> Iterator[Span]:
+        """Find the tables whose line breaks are written as escapes, by trying the rule on each string's own text."""
+        text, done = match.string, match.start('whole')
+        while heading := self._heading.search(text, done, match.end()):
+            string = StringLiteral(text, max(0, heading.start() - _STRING_LOOK_BACK), heading.start(), match.end())
+            done, read = max(string.end, heading.end()), 0
+            while string.has_escapes and (inner := self._heading.search(string.text, read)):
+                table = match.re.match(string.text, inner.start())
+                read = table.end() if table else inner.end()
+                for start, end in self.in_tables(table) if table else ():
+                    yield string.original(start), string.original(end)
+
+    def _selected(self, values: Iterable[tuple[Entry, int]]) -> Iterator[Span]:
+        entries, starts = [], {}
+        for entry, start in values:
+            entries.append(entry)
+            starts[entry.place] = start
+        for place, start, end, _ in self._finder.select(entries):
             yield starts[place] + start, starts[place] + end

@@ -41,7 +41,13 @@ _COMMANDS = {
     '(?i:identified )': rf'(?i:(?:with \w{{1,32}} )?by) (?={QUOTE})',
 }
 
+_READS_A_PASSWORD = (
+    r'sudo (?:-\w )?-\w?S|(?:sudo )?(?:passwd --stdin|(?P<with_user>chpasswd))'
+    r'|(?:docker|podman|helm registry|oras) login |gh auth login '
+)
+
 _PASSWORD_LABEL = '(?i:password|passwd|pass|pwd|pw)|비밀번호|비번|암호|패스워드'
+_LONGEST_ECHO = 256
 
 _ARGUMENT_BEFORE = r"""\s{0,32}+(?:[bu]?(?:\\?"[^"\n\x00]{0,96}+"|'[^'\n\x00]{0,96}+')|(?P<variable>[\w$.]{1,48}+)),"""
 _TAKE_USER_AND_PASSWORD = 'auth|login|log_in|signin|sign_in|credentials?|authenticate|authentication'
@@ -61,6 +67,20 @@ def _password_in_call(match: re.Match[str]) -> Iterable[Span]:
     if match['variable'] in ('ctx', 'context', 'req', 'request', 'self'):
         return ()
     return _password(match, Holds.CHOSEN_SECRET if match['variable'] else Holds.PASSWORD)
+
+
+def _piped_password(match: re.Match[str]) -> Iterable[Span]:
+    for start, end in _password(match):
+        user, colon, password = match.string[start:end].partition(':')
+        if not match['with_user']:
+            yield start, end
+        elif is_secret(password, Holds.PASSWORD):
+            yield start + len(user + colon), end
+
+
+def _echo_start(text: str, trigger_end: int) -> int:
+    start = text.rfind('echo ', max(0, trigger_end - _LONGEST_ECHO), trigger_end)
+    return start if start >= 0 else trigger_end
 
 
 def _password_of_user(match: re.Match[str]) -> Iterable[Span]:
@@ -104,6 +124,15 @@ RULES = (
             'assigned_secret', 'secret', f'(?:{start}){rest}{_ARGUMENT}', trigger=start, locate=_password, generic=True
         )
         for start, rest in _COMMANDS.items()
+    ),
+    Rule(
+        'assigned_secret',
+        'secret',
+        rf'echo (?:-n )?{_ARGUMENT}(?= ?\| ?(?:{_READS_A_PASSWORD}))',
+        trigger=r'\| ?(?:sudo|passwd|chpasswd|docker login|podman login|helm reg|oras login|gh auth)',
+        rewind=_echo_start,
+        locate=_piped_password,
+        generic=True,
     ),
     Rule(
         'basic_auth',

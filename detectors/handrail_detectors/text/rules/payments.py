@@ -8,7 +8,7 @@ from handrail_detectors.text.lazy_pattern import lazy_pattern
 from handrail_detectors.text.rules.card_numbers import NEXT_CELL, is_card, is_card_here
 from handrail_detectors.text.rules.distant_labels import ENDS_CLAUSE, after_distant_label, before_label
 from handrail_detectors.text.rules.fields import column_rule, spelled
-from handrail_detectors.text.rules.labels import AMOUNT, labelled
+from handrail_detectors.text.rules.labels import AMOUNT, joint_with, labelled
 from handrail_detectors.text.rules.rule import Field, Rule, Span
 
 _GAP = '(?:[ -]| - |  )'
@@ -196,6 +196,14 @@ _RULES = (
         r'(?:exp(?:iry|ires)?|유효 ?기?간?)?:? ?[01]\d/(?:20)?\d\d',
         joint='[ ,/]{1,3}(?:code:? )?',
         trigger=r'\d{4}[ -]?\d{4}[ ,/]{1,3}(?:\d\d/\d\d|(?i:exp)|유효)',
+    ),
+    Rule(  # Korean shops ask for the first two digits of a card's PIN.
+        'card_code',
+        'personal',
+        rf'\d\d(?![/-]\d){AMOUNT}',
+        label=spelled('(?:비밀 번호|비번) 앞 [2두] 자리'),
+        joint=joint_with(),
+        trigger='비(?:밀 ?번호|번) ?앞',
     ),
     before_label('card_code', r'\d{3,4}', label='cv[vc]|security code', korean='(?i:cv[vc])|보안 ?코드'),
 )

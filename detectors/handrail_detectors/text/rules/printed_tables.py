@@ -16,7 +16,7 @@ _FORMS = {
 }
 TABLE = '|'.join(f'(?P<{form}>{pattern})' for form, pattern in _FORMS.items())
 """What follows a heading: the rest of the header, and the rows."""
-TRIGGER = r' *[│┃]|  +[\w가-힣]|\r?\n(?:\w+\|| *[!-~]+  )|"?(?:, "?\w+"?)*\) FROM'
+AFTER_HEADING = r' *[│┃]|  +[\w가-힣]|\r?\n(?:\w+\|| *[!-~]+  )|"?(?:, "?\w+"?)*\) FROM'
 
 _CELLS = {
     'boxed': r'(?<=[│┃])[^│┃\r\n]*+(?=[│┃])',

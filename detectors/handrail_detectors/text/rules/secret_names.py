@@ -88,6 +88,11 @@ _ABOUT_A_PASSWORD = _words(
     '|forgotten|lost|reset|change|update|edit|enter|generate|create|set|manage|invalid|incorrect|wrong|bad|weak|strong'
     '|missing|empty|failed|your|error|err|label|lbl|msg|btn|icon|type'
 )
+_ABOUT_SECRETS = lazy_pattern(
+    rf'(?i)(?:\b|_|(?-i:(?=[A-Z])))(?:{_ABOUT}|{"|".join(_ABOUT_A_PASSWORD)}|min|max|length|title|text|message|hint|help'
+    r'|description|submit|button|heading|header|provider|driver|backend|store|table|mode|method|scheme|strength|ref'
+    r'|expires?|throttle|count|class|namespace|source|format)s?(?-i:(?![a-z]))'
+)
 _OWNERS = _words(
     'db|database|sql|pg|postgres|redis|mongo|smtp|mail|imap|ftp|ssh|ldap|bind|vpn|wifi|user|admin|root|auth|login|key'
     '|store|become'
@@ -121,6 +126,11 @@ def name_at(text: str, start: int) -> re.Match[str] | None:
     return _NAME.match(text, start)
 
 
+def is_about_secrets(key: str) -> bool:
+    """Whether a key inside a record of secrets names a setting or a caption, and not whose secret it holds."""
+    return _ABOUT_SECRETS.search(key.rpartition('.')[2]) is not None
+
+
 def held_by_key(key: str) -> Holds:
     """What a key holds that is known whole, such as a column's heading."""
     names = filter(None, (name_at(key, word.start()) for word in re.finditer(WORD, key, re.ASCII | re.IGNORECASE)))
@@ -143,6 +153,8 @@ def held_by(before: str, name: re.Match[str]) -> Holds:
             return Holds.CHOSEN_SECRET
         return Holds.SECRET if kind == 'token' or word.isupper() or is_known else Holds.ANY_KEY
     if kind == 'secret':
+        if previous in ('tls', 'pull'):  # Kubernetes keeps these in objects, which the value names.
+            return Holds.SECRET
         if name[0] in _SURE_SECRETS or (is_itself and (word.isupper() or previous.endswith(_CHOSEN_SECRETS))):
             return Holds.PASSWORD
         return Holds.CHOSEN_SECRET if is_itself and (gap or not previous) else Holds.SECRET

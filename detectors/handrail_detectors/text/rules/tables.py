@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import TypeAlias
 
 from handrail.values import FieldNames
@@ -51,24 +52,27 @@ _RAW_CELLS = {
     '|': r'(?:\\\||[^|\r\n])*+',
 }
 _CSV_VALUE = lazy_pattern(rf' *+=?"(?P<quoted>{_QUOTED})"|{_AS_TEXT}(?P<plain>.*)')
+_IN_DATA = lazy_pattern(r'[\d@=!?]|[^,]{40}')
+_RULE = lazy_pattern(r'[ :]*--')
 
 _Row: TypeAlias = tuple[int, list[str]]
 """Where a row starts, and its cells as they are written."""
 
 
-def cells_in(text: str, start: int, heading: int, end: int, fields: FieldNames) -> Iterator[tuple[Entry, int]]:
+def cells_in(
+    text: str, start: int, heading: int, end: int, fields: FieldNames, headings: re.Pattern[str]
+) -> Iterator[tuple[Entry, int]]:
     """Yield each cell in the column of a field, with where it starts. `heading` is an index into the first to read.
 
     A stream does not keep the start of a long header, so this looks back no further than `start`, and counts columns
-    from the right.
+    from the right. `headings` finds the header of a further table, with no blank line before it.
     """
     rest, first_row, *_ = re.split(r'[\r\n]+', text[heading:end], maxsplit=2)
     before = re.split(_BEFORE_A_HEADER, text[start:heading])[-1]
     separator = _separator(before, rest, first_row)
     *others, opening = before.split(separator)
     header = opening + rest
-    _, headings = next(_rows(header, 0, len(header), separator))
-    names = [as_key(_value_of(cell, separator)[0].strip('"* ')) for cell in headings]
+    names = _names_in(next(_rows(header, 0, len(header), separator))[1], separator)
     if sum(map(bool, [*others, *names])) + (separator in '\t|' and bool(others)) < 2:
         return
     if _is_no_header(text[start:heading], rest, first_row, separator):
@@ -77,23 +81,47 @@ def cells_in(text: str, start: int, heading: int, end: int, fields: FieldNames) 
     is_prose = opening.startswith(' ') and re.search(rf'{re.escape(separator)}(?: |$)', first_row)
     if separator in ',;' and (is_prose or (ends_open and not _ends_open_too(first_row, separator))):
         return
-    columns = [(index - len(names), name) for index, name in enumerate(names) if fields[name]]
+    columns = {index - len(names): name for index, name in enumerate(names) if fields[name]}
     if not columns:
         return
     rows = list(_rows(text, heading + len(rest), end, separator))[separator == '|' :]
-    is_doubtful = _may_be_a_row(text[max(0, heading - _LONGEST_LOOK_BACK) : heading], separator)
+    is_doubtful = _may_be_a_row(text[max(0, heading - _LONGEST_LOOK_BACK) : heading], rest, separator)
     width = _width(rows, len(others) + len(names), len(names))
-    for number, (row_start, cells) in enumerate(rows):
+    place = 0
+    for (row_start, cells), (_, next_cells) in pairwise([*rows, (end, [])]):
+        place += width
+        if (
+            not is_doubtful
+            and len(next_cells) == len(cells)
+            and (more := _columns_under(cells, separator, fields, headings))
+        ):
+            # One of the same width may yet be a row, so the columns so far are kept.
+            is_new_table = len(cells) != width or _RULE.match(next_cells[-1])
+            columns, width = more if is_new_table else more | columns, len(cells)
+            if is_new_table:
+                continue
         missing = width - len(cells) if len(cells) < width else 0
         if missing and (separator == '|' or any(_value_of(cell, separator)[0].startswith(' ') for cell in cells)):
             continue  # A sentence below the table.
-        for column, name in columns:
+        for column, name in columns.items():
             if column + missing < 0:
                 at = len(cells) + column + missing
                 value, offset = _value_of(cells[at], separator)
                 if not is_doubtful or re.search(r'\d', value):
                     cell_start = row_start + sum(map(len, cells[:at])) + at
-                    yield Entry(number * len(names) + column, name, value), cell_start + offset
+                    yield Entry(place + column, name, value), cell_start + offset
+
+
+def _names_in(header: list[str], separator: str) -> list[str]:
+    return [as_key(_value_of(cell, separator)[0].strip('"* ')) for cell in header]
+
+
+def _columns_under(cells: list[str], separator: str, fields: FieldNames, headings: re.Pattern[str]) -> dict[int, str]:
+    """If a row reads as a header, the names of its fields by their columns, counted from the right."""
+    if _IN_DATA.search(line := ','.join(cells)) or not headings.search(line):
+        return {}
+    names = enumerate(_names_in(cells, separator), -len(cells))
+    return {column: name for column, name in names if headings.search(name) and fields[name]}
 
 
 def listed_cells_in(text: str, heading: int, rows: int, end: int, fields: FieldNames) -> Iterator[tuple[Entry, int]]:
@@ -138,10 +166,13 @@ def _is_no_header(before: str, rest: str, first_row: str, separator: str) -> boo
     return bool(is_indented or is_statement or re.search(rf'{re.escape(separator)}-?\d*\.\d|\w ?:?= ?\w', rest))
 
 
-def _may_be_a_row(before: str, separator: str) -> bool:
-    """Whether a full row comes just before the heading's line, as in a table of translations or of a form's fields."""
-    previous = before.rpartition('\n')[0].rstrip('\r').rpartition('\n')[2]
+def _may_be_a_row(before: str, rest: str, separator: str) -> bool:
+    """Whether a row like the heading's line comes just before it, as in a table of translations or a form's fields."""
+    earlier, _, opening = before.rpartition('\n')
+    previous = earlier.rstrip('\r').rpartition('\n')[2]
     cells = re.sub('"[^"]*"', 'x', previous).split(separator)
+    if any(map(str.isdigit, cells)) and not re.search(r'\d', opening + rest):
+        return False
     return separator != '|' and len(cells) > 1 and all(cell and not cell.startswith(' ') for cell in cells[1:])
 
 

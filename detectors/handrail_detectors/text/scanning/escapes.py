@@ -3,6 +3,7 @@
 `\\n`, `\\t` and `\\"` are too common to pay for a second reading, so patterns allow for them directly.
 """
 
+import html
 import re
 from bisect import bisect_left, bisect_right
 from functools import cache, cached_property
@@ -19,7 +20,19 @@ _HEX = '[0-9A-Fa-f]'
 
 _PERCENT_SIGN = rb'%(?:0[09AaDd]|[2-7C-Fc-f][0-9A-Fa-f])'  # Not the `%02d` or `%10s` of a format.
 _WIDE_SIGN = rb'\x00[!-~]\x00'
-SIGNS = (_PERCENT_SIGN, _WIDE_SIGN, rb'\\[ux][0-9A-Fa-f]{2}', rb'\\[/_-]', rb'\x1b\[', rb'\\033\[', rb'\\e\[')
+_ENTITY_NAMES = ('amp', 'lt', 'gt', 'quot', 'apos', 'nbsp', 'commat', 'period')
+_ENTITY = rf'(?:#[0-9]{{1,7}}|#[xX]{_HEX}{{1,6}}|{"|".join(_ENTITY_NAMES)});'  # After its `&`.
+_ENTITY_SO_FAR = '|'.join(name[:end] for name in _ENTITY_NAMES for end in range(1, len(name) + 1))
+SIGNS = (
+    _PERCENT_SIGN,
+    f'&{_ENTITY}'.encode(),
+    _WIDE_SIGN,
+    rb'\\[ux][0-9A-Fa-f]{2}',
+    rb'\\[/_-]',
+    rb'\x1b\[',
+    rb'\\033\[',
+    rb'\\e\[',
+)
 """Prefilter patterns, one of which every escape holds."""
 
 _BYTES_FOR_EACH_ESCAPE = 1000
@@ -29,7 +42,7 @@ _LONGEST_ESCAPE = 32
 # JSON writes Korean, Chinese, Cyrillic and the like as one escape after another. A run of them is decoded in one go.
 # No code here is folded or invisible.
 _LETTER = rf'u(?:[4-9A-Da-d]{_HEX}{{3}}|(?:30[1-9A-Fa-f]|06[2-9A-Fa-f]|0[459Ee]{_HEX}){_HEX})'
-_RUN = rf'{_LETTER}(?:[ -$&-\[\]-~\n]{{0,256}}+\\{_LETTER}){{1,256}}+'
+_RUN = rf'{_LETTER}(?:[ -$\'-\[\]-~\n]{{0,256}}+\\{_LETTER}){{1,256}}+'
 _RUN_CODEC = 'raw_unicode_escape'
 
 # UTF-16 or UTF-32 that was read as UTF-8 has NULs around each character. Any other NUL separates two values.
@@ -49,7 +62,8 @@ def _escapes(short: str) -> re.Pattern[str]:
     # JSON inside a JSON string has more backslashes before its u.
     # Starting with a class lets `re` skip ordinary text quickly.
     return lazy_pattern(
-        rf'([%\\\x1b\x00{INVISIBLE}](?:(?<=%){PERCENT_ESCAPE[1:]}|(?<=\x1b){COLOUR_CODE}|(?<=\x00){_WIDE_NULS}'
+        rf'([%&\\\x1b\x00{INVISIBLE}](?:(?<=%){PERCENT_ESCAPE[1:]}|(?<=&){_ENTITY}'
+        rf'|(?<=\x1b){COLOUR_CODE}|(?<=\x00){_WIDE_NULS}'
         rf'|(?<=\\)(?:{_RUN}|{_WIDE_WRITTEN}|{WRITTEN_ESC}{COLOUR_CODE}|\\{{0,3}}u{_HEX}{{4}}|x{_HEX}{{2}}|[{short}])'
         rf'|(?<=[{INVISIBLE}])))'
     )
@@ -61,6 +75,7 @@ EVERY_ESCAPE = _escapes('nrt"\'/_-')
 _UNFINISHED = lazy_pattern(
     rf'(?:(?:\x1b|\\{WRITTEN_ESC})(?:\[[0-9;]{{0,24}})?|\\{{1,4}}(?:u{_HEX}{{0,3}})?|\\(?:x{_HEX}?|03?)'
     rf'|\x00{{1,3}}[^\x00]?|\\{_NUL}(?:(?:[^\\]|\\[nrt"\'\\/])(?:\\(?:u0{{0,3}}|x0?)?)?|\\)?'
+    rf'|&(?:#[xX]?{_HEX}{{0,7}}|{_ENTITY_SO_FAR})?'
     rf'|(?:%[C-Fc-f]{_HEX}(?:%[89ABab]{_HEX}){{0,2}})?%(?:25)?{_HEX}?|%[C-Fc-f]{_HEX}(?:%[89ABab]{_HEX}){{0,2}})\Z'
 )
 _WORD = '(?:[A-Za-z][a-z]*|[A-Z]+)'
@@ -182,6 +197,8 @@ def _meaning(escape: str) -> str:
         return ''
     if escape[0] == '%':
         meaning = unquote(unquote(escape))[:1]
+    elif escape[0] == '&':
+        meaning = html.unescape(escape)
     elif len(escape) == 2:
         meaning = _CONTROLS.get(escape[1], escape[1])
     else:

@@ -1,4 +1,4 @@
-"""Follows a text as it is read, to tell whether its end lies in JSON, and in how many strings."""
+"""Follows a text as it is read, to tell whether its end lies in JSON or a Python repr, and in how many strings."""
 
 from __future__ import annotations
 
@@ -21,10 +21,14 @@ _FIRST_ARRAY: Final = lazy_pattern(r'[ \t]*+\[')
 _LATER_ARRAY: Final = lazy_pattern(r'\n[ \t]*+\[')
 _BLANKS: Final = lazy_pattern(r'[ \t\r\n]*+')
 _CONTENT: Final = r'(?:[^"\\\n]++|\\["\\/bfnrt]|\\u[0-9A-Fa-f]{4})*+'
-_WORD: Final = r'true|false|null|NaN|-?Infinity'
+_WORD: Final = r'true|false|null|NaN|-?Infinity|True|False|None'
+# A repr's string is passed over, unless it may hold JSON or is too long to wait for.
+_REPR_CONTENT: Final = r"""(?:[^'"{\\\n]|\\[^"{\n]){0,256}+"""
 _IN_STRING: Final = lazy_pattern(_CONTENT)
-_TOKENS: Final = lazy_pattern(rf'(?:[ \t\r\n,:]++|"{_CONTENT}"|(?:{NUMBER}|{_WORD})(?=[ \t\r\n,\]}}]))*+')
-_UNFINISHED_WORD: Final = lazy_pattern(r'[\w.+-]{0,256}')
+_TOKENS: Final = lazy_pattern(
+    rf"""(?:[ \t\r\n,:]++|"{_CONTENT}"|'{_REPR_CONTENT}'|(?:{NUMBER}|{_WORD})(?=[ \t\r\n,:)\]}}]))*+"""
+)
+_UNFINISHED_WORD: Final = lazy_pattern(rf"[\w.+-]{{0,256}}|'{_REPR_CONTENT}\\?")
 _UNFINISHED_ESCAPE: Final = lazy_pattern(r'(?:\\(?:u[0-9A-Fa-f]{0,3})?)?')
 _ESCAPE: Final = lazy_pattern(r'\\(?:u....|.)')
 _MEANINGS: Final = {r'\"': '"', r'\\': '\\', r'\n': '\n', r'\r': '\r', r'\t': '\t'}
@@ -35,7 +39,7 @@ _BETWEEN_ITEMS: Final = lazy_pattern(r'(?:"\s*+,\s*+")++')
 
 def may_hold_json(text: str) -> bool:
     """A quick test, which most texts fail that are no JSON."""
-    return '"' in text or ('[' in text and bool(_FIRST_ARRAY.match(text) or _LATER_ARRAY.search(text)))
+    return '"' in text or "{'" in text or ('[' in text and bool(_FIRST_ARRAY.match(text) or _LATER_ARRAY.search(text)))
 
 
 class JsonPosition:
@@ -63,7 +67,7 @@ class JsonPosition:
             return ''
         if self._string is not None:
             return _escaped(self._string.quote())
-        return '"' if self._brackets and self._last_sign in '[,:' else ''
+        return '"' if self._brackets and self._last_sign in '[(,:' else ''
 
     def is_in_string(self) -> bool:
         self._read()
@@ -108,11 +112,11 @@ class JsonPosition:
         return len(text)
 
     def _read_tokens(self, text: str, at: int) -> int:
-        if self._last_sign == '{' and text[(at := _end_of(_BLANKS, text, at)) : at + 1] not in ('"', '}', ''):
+        if self._last_sign == '{' and text[(at := _end_of(_BLANKS, text, at)) : at + 1] not in ('"', "'", '}', ''):
             return self._give_up(at)
         end = _end_of(_TOKENS, text, at)
         self._last_sign = text[at:end].rstrip(' \t\r\n')[-1:] or self._last_sign
-        if text.startswith(('"', '{', '[', ']', '}'), end):
+        if text.startswith(('"', *'{[()]}'), end):
             return self._take(text, end)
         return self._stop(_UNFINISHED_WORD, text, end)
 
@@ -133,7 +137,7 @@ class JsonPosition:
         if sign == '"':
             # A string that stands alone may be a cell of a table.
             self._string = JsonPosition(self._level + 1, starts_line=bool(self._brackets))
-        elif sign in ']}':
+        elif sign in ')]}':
             self._brackets.pop()
         else:
             self._brackets.append(sign)

@@ -17,7 +17,7 @@ _HUGE_TEXT = 1 << 21
 _LOOK_BACKS = (192, 1024)
 _LONG_MATCH = 4096
 _LONGEST_OPENING = 64  # A match that spans lines has fired its trigger by then.
-_OUTSIDE_ESCAPES = re.compile(r'(?=[\s"\',(){}<>=:])|[^%\\\x1b％＼]{40}')
+_OUTSIDE_ESCAPES = re.compile(r'(?=[\s"\',(){}<>=:])|[^%&\\\x1b％＆＼]{40}')
 
 
 def find_in_blocks(search: Search, text: str) -> list[Found]:

@@ -21,7 +21,7 @@ _LONGEST_NUMBER: Final = 64
 _LONGEST_ESCAPE: Final = 16
 _IN_NUMBER: Final = '0123456789.eE+-'
 # A log line may start with "[4111] INFO".
-_VALUE: Final = re.compile(rf'{NUMBER}(?![^\s,\]}}\\]|\] ?[^\s,\]}}"\\])')
+_VALUE: Final = re.compile(rf'{NUMBER}(?![^\s,)\]}}\\]|\] ?[^\s,\]}}"\\])')
 _UNSETTLED: Final = re.compile(r'(?:[-0-9][0-9.eE+-]*+(?:\] ?)?)\Z')
 
 

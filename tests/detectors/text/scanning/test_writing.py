@@ -1,3 +1,4 @@
+import ast
 import json
 import random
 
@@ -129,3 +130,12 @@ def test_a_huge_text_is_written_in_steps(monkeypatch):
     text = json.dumps([{'card': CARD}] * 50)
     monkeypatch.setattr(writing, '_HUGE_TEXT', 10)
     assert json.loads(redact(text)) == [{'card': GONE}] * 50
+
+
+@pytest.mark.parametrize(
+    'shape', [lambda card: {'a': None, 'card': card, 'note': "it's"}, lambda card: [(1, 'bob', card), (2, 'amy', card)]]
+)
+def test_a_repr_stays_a_literal(shape):
+    text = repr(shape(4111111111111111))
+    assert ast.literal_eval(redact(text)) == shape('[redacted:credit_card]')
+    assert streamed(text) == redact(text)

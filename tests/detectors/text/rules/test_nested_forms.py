@@ -1,0 +1,96 @@
+"""Values whose label is a level away: in a record of secrets, an error, a change, or a table inside other text."""
+
+import json
+
+import pytest
+from pydantic import BaseModel, Field, ValidationError
+
+from tests.detectors.text.samples import RANDOM, check, redact
+
+FIRST, SECOND, BORN = '«assigned_secret|sunflower»', '«assigned_secret|moonbeam»', '«date_of_birth|1971-04-09»'
+GONE = '[redacted:assigned_secret]'
+WRITERS = {
+    'JSON': lambda value: json.dumps(value, ensure_ascii=False),
+    'indented JSON': lambda value: json.dumps(value, ensure_ascii=False, indent=2),
+    'repr': repr,
+}
+
+
+@pytest.mark.parametrize('write', WRITERS)
+@pytest.mark.parametrize(
+    'value',
+    [
+        {'passwords': {'admin': FIRST, 'user12': SECOND, 'policy': 'strict'}, 'region': 'seoul'},
+        {'api_keys': {'billing': '«assigned_secret|<R>»', 'search': 'disabled'}},
+        {'field': 'password', 'old': FIRST, 'new': SECOND},
+        {'field': 'password', 'old_value': None, 'new_value': SECOND},
+        {'text': f'id,password,dob\n1,{FIRST},{BORN}\n2,"{SECOND}",{BORN}\n', 'next': 'a,b,c'},
+        {'text': f'user,password\r\nbob,{FIRST}', 'more': f'dob\tjoined\n{BORN}\t2020-01-01'},
+        [f'| user | password |\n|---|---|\n| bob | {FIRST} |\n', 'other'],
+        {'body': json.dumps({'text': f'user,password\nbob,{FIRST}'}, ensure_ascii=False)},
+    ],
+)
+def test_in_data_written_as_text(value, write):
+    check(WRITERS[write](value))
+
+
+def test_each_value_in_a_record_of_secrets():
+    value = {'passwords': {'prod': {'user12': 'sunflower'}, 'minLength': '128'}, 'secrets': {'a': RANDOM, 'b': 'db-v1'}}
+    assert redact(value) == {
+        'passwords': {'prod': {'user12': GONE}, 'minLength': '128'},
+        'secrets': {'a': GONE, 'b': 'db-v1'},
+    }
+
+
+class SignUp(BaseModel):
+    name: int
+    password: str = Field(min_length=12)
+
+
+@pytest.mark.parametrize(
+    'show',
+    [str, ValidationError.json, lambda error: repr(error.errors()), lambda error: json.dumps({'error': str(error)})],
+)
+def test_a_validation_error_that_repeats_a_password(show):
+    with pytest.raises(ValidationError) as caught:
+        SignUp(name='daffodil', password='sunflower')
+    check(show(caught.value).replace('sunflower', FIRST))
+
+
+@pytest.mark.parametrize(
+    'marked',
+    [
+        f'passwords:\n  admin: {FIRST}\n  mina: {SECOND}\nregion: seoul\n',
+        f"- - id\n  - password\n  - dob\n- - 1\n  - {FIRST}\n  - '{BORN}'\n- - 2\n  - {SECOND}\n  - '{BORN}'\n",
+        f'columns:\n- password\n- city\n- role\nrows:\n- - {FIRST}\n  - Leeds\n  - admin\n',
+        f"columns: [id, password, dob]\nrows:\n  - [1, {FIRST}, '{BORN}']\n",
+        f'user,password\nbob,{FIRST}\nid,password,role,city\n1,{SECOND},admin,Leeds',
+        f'id,total\n1,22\nuser,password\nbob,{FIRST}\namy,{SECOND}',
+        f'| a | password |\n|---|---|\n| 1 | {FIRST} |\n| password | b |\n|---|---|\n| {SECOND} | Leeds |',
+        f'kind,password\ntoken,{FIRST}\ncookie,{SECOND}',
+        f'echo {FIRST} | sudo -S apt update',
+        f'echo "{FIRST}" | docker login -u bob --password-stdin',
+        f"echo 'root:{FIRST}' | chpasswd",
+        '카드 비밀번호 앞 2자리: «card_code|12»',
+        '&lt;«email|amy&#x40;example&#46;com»&gt; or «phone|(415)&nbsp;555-0132», R&amp;D',
+        f'{{&quot;password&quot;: &quot;{FIRST}&quot;}}',
+        f'&lt;password&gt;{FIRST}&lt;/password&gt;',
+    ],
+)
+def test_in_text(marked):
+    check(marked)
+
+
+@pytest.mark.parametrize(
+    'text',
+    [
+        'secrets:\n  db-password:\n    file: db/password.txt\n',
+        '{"passwords": {"reset": "Your password has been reset", "title": "Passwords", "algorithm": "bcrypt"}}',
+        'print("Enter password\\n", first, second)',
+        'echo $REGISTRY_TOKEN | docker login --password-stdin',
+        'echo hello | sudo tee /etc/motd',
+        'TLS_SECRET=ingress-tls',
+    ],
+)
+def test_what_only_looks_alike_stays(text):
+    check(text)
