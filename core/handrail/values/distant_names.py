@@ -44,13 +44,15 @@ class _Layout(NamedTuple):
     values: list[str]
     headings: list[str]
     rows: list[str]
+    is_error: bool
+    """It has the keys of one of Pydantic's validation errors."""
 
 
 def names_in_record(record: Mapping[Any, Any], prefix: str, fields: FieldNames) -> Mapping[Any, str]:
     """The names of the values that do not go by their keys."""
     if len(record) > _MOST_KEYS or (layout := _layout_of(tuple(record))) is None:
         return _NONE
-    names: dict[str, str] = {}
+    names = _refused_input(record) if layout.is_error else {}
     if layout.values and (labels := [record[key] for key in layout.labels if _is_label(record[key])]):
         names = dict.fromkeys(layout.values, next(filter(fields.__getitem__, labels), labels[0]))
     for key in layout.headings:
@@ -83,7 +85,14 @@ def _layout_of(keys: tuple[Hashable, ...]) -> _Layout | None:
     values, rows = matching(VALUE_KEY), matching(ROWS_KEY)
     labels = matching(f'.{{0,48}}{LABEL_KEY}') if values else []
     headings = matching(HEADINGS_KEY) if rows else []
-    return _Layout(labels, values, headings, rows) if labels or headings else None
+    is_error = 'loc' in keys and 'input' in keys
+    return _Layout(labels, values, headings, rows, is_error) if labels or headings or is_error else None
+
+
+def _refused_input(error: Mapping[Any, Any]) -> dict[str, str]:
+    """Name the input after its field. For a missing field, the input is the whole record, whose keys name its parts."""
+    path = list(filter(_is_label, error['loc'])) if _is_row(error['loc']) else []
+    return {'input': path[-1]} if path and isinstance(error['input'], str | int) else {}
 
 
 def _is_row(value: object) -> bool:

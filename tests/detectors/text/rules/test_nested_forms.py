@@ -57,6 +57,12 @@ def test_a_validation_error_that_repeats_a_password(show):
     check(show(caught.value).replace('sunflower', FIRST))
 
 
+def test_a_validation_error_as_records():
+    with pytest.raises(ValidationError) as caught:
+        SignUp(name='daffodil', password='sunflower')
+    assert [error['input'] for error in redact(caught.value.errors())] == ['daffodil', GONE]
+
+
 @pytest.mark.parametrize(
     'marked',
     [
