@@ -66,7 +66,8 @@ async def admit(
     if all(after is before for after, before in zip(guarded, messages, strict=True)):
         return given
     # An agent's state takes a message with a known id as an edit, so stored ones are scrubbed for every reader too.
-    scrubbed = [each for at, each in enumerate(guarded) if at not in positions and each is not messages[at]]
+    added = set(positions)
+    scrubbed = [each for at, each in enumerate(guarded) if each is not messages[at] and at not in added]
     admitted = [message if at < 0 else guarded[at] for at, message in zip(positions, new, strict=True)]
     return with_values_in(given, messages=[*(scrubbed if wiring.is_agent else ()), *admitted])
 

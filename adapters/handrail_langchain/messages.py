@@ -48,7 +48,9 @@ def parts_of(messages: Sequence[BaseMessage], output_tools: Collection[str] = ()
     parts: list[Part] = []
     reply = _NO_REPLY
     for position, message in enumerate(messages):
-        if isinstance(message, AIMessage):
+        if type(message) is HumanMessage and type(message.content) is str and not message.additional_kwargs:
+            parts.append(Part((position, 0), 'user', message.content))
+        elif isinstance(message, AIMessage):
             parts += parts_of_reply(reply := message, output_tools, position=position)
         elif isinstance(message, ToolMessage):
             parts += _parts_of_result(message, reply, output_tools, position)
@@ -82,6 +84,8 @@ def parts_of_reply(
 ) -> list[Part]:
     """The parts of one model message. Its text is the answer if `may_answer` and it calls no tool."""
     prose: Kind = 'answer' if may_answer and not message.tool_calls else 'text'
+    if _is_plain_text(message):  # As most of a long conversation is.
+        return [Part((position, 'content'), prose, message.content)]
     parts = [
         Part((position, *path), prose if kind == 'text' else kind, value, tool, signature=signature)
         for path, kind, value, signature, tool in _readable_in(message)
@@ -98,6 +102,12 @@ def parts_of_reply(
         name, ref = cut['name'] or '', (position, 'invalid_tool_calls', number)
         parts.append(Part(ref, 'answer' if name in output_tools else 'call', cut['args'] or '', name, cut['id'] or ''))
     return parts
+
+
+def _is_plain_text(message: AIMessage) -> bool:
+    has_more = message.tool_calls or message.invalid_tool_calls or message.response_metadata.get('stop_details')
+    has_more = has_more or any(message.additional_kwargs.values())
+    return type(message.content) is str and message.content != '' and not has_more
 
 
 def _as_written(call: ToolCall, message: AIMessage) -> str:

@@ -113,4 +113,5 @@ class Restoring:
         real = {path: await restorer.feed(key, text, is_last=is_last) for key, (path, text) in deltas.items()}
         if is_last:
             del self._streams[reply]
-        return [*ends, with_values(chunk, real)]
+        changes = {path: real[path] for path, text in deltas.values() if real[path] != text}
+        return [*ends, with_values(chunk, changes) if changes else chunk]

@@ -104,6 +104,9 @@ def _read(at: int, message: Json) -> Iterator[Part]:
     kind = _ROLES.get(message.get('role', ''))
     if kind is None:
         return
+    if len(message) == 2 and isinstance(message.get('content'), str):  # A role and a text, as most messages are.
+        yield Part((at, 0), kind, message['content'])
+        return
     texts = texts_in(message.get('content'))
     if kind != 'text':
         tool = message.get('name', '') if message['role'] == 'function' else ''
