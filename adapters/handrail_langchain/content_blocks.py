@@ -1,4 +1,4 @@
-"""What guards read of a list of content blocks. Attachments pass unread, and keep their place."""
+"""What guards read of a list of content blocks. Attachments other than plain text pass unread, and keep their place."""
 
 from typing import Any, Final
 
@@ -8,16 +8,31 @@ from langgraph.prebuilt.tool_node import msg_content_output
 
 from handrail.adapter import PartFormat, TextRuns
 
-_TEXT_KEYS: Final = {'text': 'text', 'input_text': 'text', 'tool_result': 'content'}
+_TEXT_KEYS: Final = {
+    'text': 'text',
+    'input_text': 'text',
+    'text-plain': 'text',
+    'file': 'text',
+    'tool_result': 'content',
+}
 _KEYS_OF_PLAIN_TEXT: Final = frozenset(['type', 'text', 'id', 'index', 'cache_control'])
 
 
+def _is_text_document(block: Any) -> bool:
+    source = block.get('source') if isinstance(block, dict) and block.get('type') == 'document' else None
+    return isinstance(source, dict) and source.get('type') == 'text'
+
+
 def _text_of(block: Any) -> str | None:
+    if _is_text_document(block):
+        block = block['source'].get('data')
     text = block.get(_TEXT_KEYS.get(block.get('type', ''), '')) if isinstance(block, dict) else block
     return text if isinstance(text, str) else None
 
 
 def _with_text(block: Any, text: str) -> Any:
+    if _is_text_document(block):
+        return {**block, 'source': {**block['source'], 'data': text}}
     return text if isinstance(block, str) else {**block, _TEXT_KEYS[block['type']]: text}
 
 
@@ -65,5 +80,7 @@ def _is_text_and_attachments(blocks: list[Any]) -> bool:
 
 def _is_attachment(block: Any) -> bool:
     if not isinstance(block, dict) or block['type'] not in ('image', 'image_url', 'file', 'document'):
+        return False
+    if _text_of(block) is not None:
         return False
     return is_data_content_block(block) or isinstance(block.get('source', block.get(block['type'])), dict)

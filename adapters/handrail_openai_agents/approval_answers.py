@@ -1,5 +1,6 @@
 """Hands the core what people have answered about calls, before the SDK acts on it. It has no hook for that."""
 
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -25,7 +26,9 @@ async def take_answers(scope: Scope, context: RunContextWrapper[Any]) -> None:
     agent = scope.step.agent
     for call, part in _waiting_calls(scope, agent):
         guard = getattr(tool_for(scope.step.tools, call), 'handrail_guard', None)
-        if await _answer(scope, context, call, part) and guard is not None:
+        if (approved := await _answer(scope, context, call, part)) is False:
+            await sdk_internals.change_rejection(context, call.call_id, functools.partial(_scrubbed, scope, part))
+        if approved and guard is not None:
             sdk_internals.take_back_approval(trial := sdk_internals.copy_of_context(context), call.call_id)
             can_pause = approval_of(trial, call, agent) is None  # Not if all the tool's calls are approved.
             if await guard.asks_again(context, call, can_pause=can_pause):
@@ -45,6 +48,13 @@ async def _answer(scope: Scope, context: RunContextWrapper[Any], call: Any, part
         with scope:
             await scope.run.answer(part, approved=approved)
     return approved
+
+
+async def _scrubbed(scope: Scope, call: Part, message: str) -> str:
+    """A rejection's message as the tool's result redactors and stand-ins leave it. The SDK stores it as the result."""
+    with scope:
+        outcome = await scope.run.scrub([call._replace(ref=0, kind='notice', value=message)])
+    return str(outcome.edits.get(0, message))
 
 
 def _waiting_calls(scope: Scope, agent: Any) -> Iterator[tuple[Any, Part]]:

@@ -202,7 +202,7 @@ async def _stream(model: Model, call: _ModelCall) -> AsyncIterator[Any]:
         # While parallel guards decide, the rest of the stream waits in the connection.
         event = await call.beside_input_guards(functools.partial(anext, events, None))
         guard, done, opened = EventGuard(stream), [], getattr(event, 'response', None)
-        is_enforced = call.scope.policy.enforces('output')
+        is_read, is_enforced = call.scope.policy.covers('output'), call.scope.policy.enforces('output')
         while event is not None:
             kind = None if event is VERDICT_IN else event.type
             turn = sdk_internals.turn_decision(event) if kind in _LAST_EVENTS else None
@@ -217,9 +217,11 @@ async def _stream(model: Model, call: _ModelCall) -> AsyncIterator[Any]:
                     event = with_output(event, kept)
                 if outcome.retry is not None:
                     event = Model.with_turn_decision(event, end_turn=False)
-                shown = [*shown, guard.send(event)] if is_enforced else [event]
+                shown = [*shown, guard.send(event)]
             else:
-                shown = await guard.feed(event) if is_enforced else [event]
+                shown = await guard.feed(event) if is_read else []
+            if not is_enforced:  # A shadow guard only reads.
+                shown = [] if kind is None else [event]
             for each in shown:
                 yield each
             if stream.is_blocked and opened is not None and kind not in _LAST_EVENTS:

@@ -2,7 +2,7 @@
 
 import copy
 import weakref
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from types import CellType, SimpleNamespace
 from typing import Any, NamedTuple, cast
 
@@ -12,6 +12,7 @@ from agents import (
     FunctionSpanData,
     FunctionTool,
     Handoff,
+    ItemHelpers,
     ModelBehaviorError,
     RunContextWrapper,
     RunResultStreaming,
@@ -75,6 +76,22 @@ def take_back_approval(context: RunContextWrapper[Any], call_id: str) -> None:
     for record in context._approvals.values():
         record.approved = [each for each in record.approved if each != call_id]
         record.live_mcp_grants.discard(call_id)
+
+
+async def change_rejection(
+    context: RunContextWrapper[Any], call_id: str, change: Callable[[str], Awaitable[str]]
+) -> None:
+    """Change the message that a person gave in rejecting this call, or it and all later calls of its tool."""
+    for record in context._approvals.values():
+        if (message := record.rejection_messages.get(call_id)) is not None:
+            record.rejection_messages[call_id] = changed = await change(message)
+            if record.sticky_rejection_message == message:
+                record.sticky_rejection_message = changed
+
+
+def is_sent_as_content(result: Any) -> bool:
+    """Whether the SDK sends a tool's result as texts and attachments. It sends any other as one text."""
+    return ItemHelpers._convert_tool_output_as_structured(result) is not None
 
 
 def set_input_builder(tool: FunctionTool, builder: Callable[[Any], Any]) -> None:

@@ -1,5 +1,6 @@
 """Judges what a function tool returns or raises, before its span and hooks get it."""
 
+import re
 from collections.abc import Awaitable
 from contextlib import suppress
 from typing import Any, Final
@@ -19,6 +20,8 @@ _CONTENT: Final[dict[str, type[BaseModel]]] = {
     'image': ToolOutputImage,
     'file': ToolOutputFileContent,
 }
+_ATTACHMENT: Final = re.compile(r'ToolOutput(?:Image|FileContent)\(')
+"""How one is written inside the text of another value."""
 
 
 async def guard_result(
@@ -77,13 +80,27 @@ def _is_still_to_come(result: Any, context: ToolContext[Any]) -> bool:
 
 
 def _for_guards(result: Any, tool: FunctionTool) -> Any:
-    """Content dicts become the SDK's content types, so that text is read as text and an image is left alone."""
+    """Content dicts become the SDK's content types, so that text is read as text and an image is left alone.
+
+    An attachment inside any other value is sent as text with the rest of it, so there it becomes plain data.
+    """
+    if not (isinstance(result, str) or sdk_internals.is_sent_as_content(result)) and _ATTACHMENT.search(str(result)):
+        plain = _without_attachments(result)
+        return str(result) if _ATTACHMENT.search(str(plain)) else plain
     if isinstance(result, list):
         return [_as_content(part) for part in result] if result and _as_content(result[0]) is not result[0] else result
     if not isinstance(content := _as_content(result), ToolOutputText):
         return content
     origin = sdk_internals.get_function_tool_origin(tool)
     return content.text if origin is not None and origin.type is ToolOriginType.MCP else content
+
+
+def _without_attachments(value: Any) -> Any:
+    if isinstance(value, ToolOutputImage | ToolOutputFileContent):
+        return value.model_dump(exclude_none=True)
+    if type(value) is dict:
+        return {key: _without_attachments(item) for key, item in value.items()}
+    return type(value)(map(_without_attachments, value)) if type(value) in (list, tuple) else value
 
 
 def _like(original: Any, replacement: Any) -> Any:

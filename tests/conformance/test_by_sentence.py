@@ -171,7 +171,10 @@ async def test_concurrent_guards_meet_and_a_block_cancels_the_rest(driver, provi
 
 
 @every_stream
-async def test_in_shadow_sentences_are_checked_as_they_come_and_none_is_held(driver, provider):
+@pytest.mark.parametrize('others', [[], [OutputGuardrail(redact_personal_data)]], ids=['alone', 'beside a redactor'])
+async def test_in_shadow_sentences_are_checked_as_they_come_and_none_is_held(driver, provider, others):
+    if not others and 'pydantic_ai' in type(driver).__module__:
+        pytest.skip('With no enforced output guard, this adapter does not read the stream.')
     asked, decisions, go_on = [], [], asyncio.Event()
 
     async def guard(text):
@@ -181,13 +184,13 @@ async def test_in_shadow_sentences_are_checked_as_they_come_and_none_is_held(dri
 
     provider.play([Reply(TEXT, pause_after=8, pause=go_on.wait)])
     on_trial = OutputGuardrail(by_sentence(guard), shadow=True)
-    policy = Policy(OutputGuardrail(redact_personal_data), on_trial, on_decision=decisions.append)
+    policy = Policy(*others, on_trial, on_decision=decisions.append)
     task, outcome = driver.start(driver.agent(policy), 'Hi')
     await until(lambda: asked and outcome.text.startswith('It has shipped. 내일 '))
     go_on.set()
     await task
     assert (outcome.text, outcome.output, len(asked)) == (TEXT, TEXT, 4)
-    assert [(decision.action, decision.trail[1].action) for decision in decisions] == [('allow', 'block')]
+    assert [(decision.action, decision.trail[-1].action) for decision in decisions] == [('allow', 'block')]
 
 
 @main_stream

@@ -88,6 +88,27 @@ def test_each_way_to_call_a_runnable_is_guarded(rig, call):
 
 
 @one_way
+@pytest.mark.parametrize(
+    'document',
+    [
+        {'type': 'text-plain', 'text': TAINTED, 'mime_type': 'text/plain'},
+        {'type': 'document', 'source': {'type': 'text', 'media_type': 'text/plain', 'data': TAINTED}},
+    ],
+    ids=['standard', 'anthropic'],
+)
+def test_a_plain_text_document_is_read_in_a_prompt_and_in_a_result(rig, document):
+    agent = rig.agent(REDACT, ToolGuardrail(result_guard=redact_personal_data))
+    call = AIMessage('', tool_calls=[{'name': 'lookup', 'args': {}, 'id': 'call_1'}])
+    rig.call(
+        agent,
+        'update_state',
+        THREAD,
+        said(HumanMessage([document]), call, ToolMessage([document], tool_call_id='call_1')),
+    )
+    assert (text_of(rig.stored(agent)).count(CLEANED) >= 2, rig.leaks()) == (True, set())
+
+
+@one_way
 def test_a_block_in_a_batch_stops_only_its_own_run(rig):
     rig.provider.play(['Hello.'])
     blocked, passed = rig.agent(BLOCK).batch([said(TAINTED), said('Hi')], return_exceptions=True)

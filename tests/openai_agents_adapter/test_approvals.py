@@ -4,10 +4,10 @@ import pytest
 from agents import RunState, ToolApprovalItem, function_tool, tool_namespace
 
 from handrail import GuardrailResult, Policy, PolicyError, ToolGuardrail
-from handrail_detectors import after_reading, redact_personal_data, require_approval
+from handrail_detectors import Pseudonymize, after_reading, redact_personal_data, require_approval
 from handrail_openai_agents import approval_request, protect
 from tests.conformance.support import CLEANED, LOOKUP, TAINTED, Spy
-from tests.openai_agents_adapter.support import DEPLOY
+from tests.openai_agents_adapter.support import DEPLOY, shows_marker
 from tests.provider import Call
 
 AGAIN = Call('deploy', {'env': 'prod'}, 'call_b')
@@ -28,6 +28,17 @@ async def test_a_standing_answer_is_recorded_for_each_call(sdk, provider, tools,
         ('call_b', answer),
     ]
     assert len(tools.calls) == (2 if answer == 'approved' else 0)
+
+
+@pytest.mark.parametrize('cleaner', [ToolGuardrail(result_guard=redact_personal_data), Pseudonymize()], ids=type)
+async def test_the_message_of_a_rejection_is_guarded_before_it_is_stored(sdk, provider, tools, cleaner):
+    provider.play([DEPLOY, AGAIN, 'Done.'])
+    agent = protect(sdk.agent(tools=tools.all), Policy(ToolGuardrail(require_approval()), cleaner))
+    state = (await sdk.run(agent)).to_state()
+    state.reject(state.get_interruptions()[0], always_reject=True, rejection_message=TAINTED)
+    result = await sdk.run(agent, state)
+    assert [text.startswith('Write to') for text in provider.last.tool_results] == [True, True]
+    assert not shows_marker(provider.sent, result.to_input_list(), result.to_state().to_json())
 
 
 async def test_a_changed_call_that_cannot_pause_again_is_refused(sdk, provider, tools):

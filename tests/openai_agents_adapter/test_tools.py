@@ -3,6 +3,7 @@
 import asyncio
 import datetime
 import json
+from types import SimpleNamespace
 from typing import Annotated
 
 import pytest
@@ -14,6 +15,7 @@ from agents import (
     RunContextWrapper,
     RunState,
     ToolGuardrailFunctionOutput,
+    ToolOutputFileContent,
     ToolOutputImage,
     ToolOutputText,
     function_tool,
@@ -267,3 +269,13 @@ async def test_a_hand_built_tool_gets_the_replacement(plain, provider):
     provider.play([DEPLOY, 'Done.'])
     await plain.run(under(plain, FunctionTool('deploy', 'Deploy.', schema, invoke), Spy(TO_TEST)))
     assert provider.last.tool_results == ['RunContextWrapper {"env": "test"}']
+
+
+@pytest.mark.parametrize('hold', [lambda f: {'file': f}, lambda f: ['See', f], lambda f: SimpleNamespace(file=f)])
+async def test_an_attachment_that_is_sent_as_text_is_read(plain, provider, hold):
+    def lookup(order: int):
+        return hold(ToolOutputFileContent(file_url='https://files.example/a.pdf', filename=MARKER))
+
+    provider.play([LOOKUP, 'Done.'])
+    await plain.run(protect(plain.agent(tools=[lookup]), Policy(ToolGuardrail(result_guard=redact_personal_data))))
+    assert REDACTED in provider.last and 'a.pdf' in provider.last and not shows_marker(provider.sent)

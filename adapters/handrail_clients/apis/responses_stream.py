@@ -47,11 +47,12 @@ class ResponsesRelay(Relay):
             return []
         if kind == 'response.output_item.done':
             self._done.append(event['item'])
-        record = Record(event)
-        return await self.show(await self._guard.feed(record) if self._is_enforced else [record])
+        guarded = await self._guard.feed(record := Record(event))  # A shadow guard reads it too.
+        return await self.show(guarded if self._is_enforced else [record])
 
     async def poll(self) -> list[Json]:
-        return await self.show(await self._guard.poll())
+        guarded = await self._guard.poll()
+        return await self.show(guarded if self._is_enforced else [])
 
     def response(self) -> Json:
         if self._last is None:
@@ -60,7 +61,8 @@ class ResponsesRelay(Relay):
         return {**self._last['response'], 'output': self._last['response'].get('output') or self._done}
 
     async def judge(self, reply: Reply) -> tuple[list[Any], Outcome]:
-        return await self._guard.finish(reply.output)  # type: ignore[attr-defined]
+        guarded, outcome = await self._guard.finish(reply.output)  # type: ignore[attr-defined]
+        return guarded if self._is_enforced else [], outcome
 
     async def show(self, released: list[Any]) -> list[Json]:
         events: list[Any] = []
