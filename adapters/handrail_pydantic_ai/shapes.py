@@ -1,6 +1,9 @@
 """What the model sees of Pydantic AI's content types."""
 
+import copy
 import dataclasses
+import re
+from typing import Any, Final
 
 from pydantic_ai.messages import (
     BinaryContent,
@@ -14,23 +17,38 @@ from pydantic_ai.messages import (
 
 from handrail.adapter import PartFormat, register_shape
 
+_TEXT_MEDIA_TYPE: Final = re.compile(
+    r'\s*(text/|[^;]*[/+](x-)?(json|ndjson|jsonl|xml|yaml|toml)\s*(;|$))', re.IGNORECASE
+)
 
-def _text_of(part: object) -> str | None:
+
+def _is_text_file(part: object) -> bool:
+    return isinstance(part, BinaryContent) and _TEXT_MEDIA_TYPE.match(part.media_type) is not None
+
+
+def _text_of(part: Any) -> str | None:
     if isinstance(part, TextContent):
         return part.content
+    if _is_text_file(part):
+        return str(part.data, 'utf-8', 'surrogateescape')  # So that bytes of another encoding are written back.
     return part if isinstance(part, str) else None
 
 
-def _with_text(part: str | TextContent, text: str) -> str | TextContent:
+def _with_text(part: str | TextContent | BinaryContent, text: str) -> str | TextContent | BinaryContent:
+    if isinstance(part, BinaryContent):
+        file = copy.copy(part)
+        file.data = text.encode('utf-8', 'surrogateescape')
+        return file
     if isinstance(part, StructuredContent):
         return TextContent(text, metadata=part.metadata)  # Its `value` would keep what the text has lost.
     return text if isinstance(part, str) else dataclasses.replace(part, content=text)
 
 
-CONTENT = PartFormat(_text_of, _with_text, is_marker=lambda part: isinstance(part, CachePoint))
+CONTENT = PartFormat(_text_of, _with_text, is_marker=lambda part: isinstance(part, CachePoint), is_file=_is_text_file)
 
-for _attachment in (BinaryContent, CachePoint, FileUrl, UploadedFile):
+for _attachment in (CachePoint, FileUrl, UploadedFile):
     register_shape(_attachment)
+register_shape(BinaryContent, file=CONTENT)
 register_shape(TextContent, text='content')
 register_shape(StructuredContent, text='content', fields=['value', 'description'])
 register_shape(ToolReturn, text='return_value', parts={'content': CONTENT})

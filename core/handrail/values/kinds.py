@@ -11,7 +11,7 @@ from itertools import repeat
 from operator import attrgetter, is_
 from typing import Any, Final, TypeAlias
 
-from handrail.values.multimodal import TextRuns
+from handrail.values.multimodal import PartFormat, TextRuns
 from handrail.values.renderings import Renderer, renderers_of
 from handrail.values.shapes import Shape, shape_of
 
@@ -185,6 +185,19 @@ class Shaped(Record):
         return self._shape.replace(value, self._changed(old, new))
 
 
+class File(Kind):
+    """An SDK's attachment, which is read if it is a text file."""
+
+    def __init__(self, format: PartFormat) -> None:
+        self._format = format
+
+    def open(self, value: Any) -> Children:
+        return [] if (text := self._format.text_of(value)) is None else [text]
+
+    def build(self, value: Any, old: Children, new: list[Any], blank: Any) -> Any:
+        return self._format.with_text(value, new[0])
+
+
 class Parts(Kind):
     """Multimodal parts: the joined texts, then each other part as a value of its own."""
 
@@ -220,7 +233,7 @@ def _classify(cls: Any) -> Kind:
     if cls is TextRuns:
         return Parts()
     if shape := shape_of(cls):
-        return Shaped(cls, shape)
+        return Shaped(cls, shape) if shape.file is None else File(shape.file)
     if issubclass(cls, Enum):
         return Wrapper(cls, lambda member: member.value, lambda member, value: value)
     return _scalar_kind(cls) or _record_kind(cls) or _collection_kind(cls) or Opaque()

@@ -18,6 +18,8 @@ class PartFormat:
     """A copy of a text part with other text."""
     is_marker: Callable[[Any], bool] = lambda part: False
     """Whether a part, such as a cache marker, leaves the text on its two sides adjacent."""
+    is_file: Callable[[Any], bool] = lambda part: False
+    """Whether a text part is a file, whose text is never joined to that of its neighbours."""
 
 
 class TextRuns:
@@ -34,11 +36,11 @@ class TextRuns:
             text = format.text_of(part)
             if text is None:
                 adjacent = adjacent and format.is_marker(part)
-            elif adjacent:
+            elif adjacent and not format.is_file(part):
                 self._runs[-1][position] = text
             else:
                 self._runs.append({position: text})
-                adjacent = True
+                adjacent = not format.is_file(part)
         self.texts = [''.join(run.values()) for run in self._runs]
 
     def rebuild(self, new_texts: Sequence[str]) -> list[Any]:

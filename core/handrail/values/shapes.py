@@ -18,6 +18,7 @@ class Shape:
     parts: Mapping[str, PartFormat]
     text: str | None
     replace: Callable[[Any, dict[str, Any]], Any] | None
+    file: PartFormat | None
 
 
 _SHAPES: dict[type, Shape] = {}
@@ -30,6 +31,7 @@ def register_shape(
     parts: Mapping[str, PartFormat] | None = None,
     text: str | None = None,
     replace: Callable[[Any, dict[str, Any]], Any] | None = None,
+    file: PartFormat | None = None,
 ) -> None:
     """Say what the model sees of `cls` and its subclasses, before any is walked. The rest is kept and never read.
 
@@ -39,10 +41,11 @@ def register_shape(
     parts    Attributes that hold a string, `None` or a list of multimodal parts, each with the format of its parts.
     text     One more field: the one that makes the object a text result when it holds text.
     replace  Makes the copy from the object and its changed attributes. The default sets them on a shallow copy.
+    file     In place of all those, for an attachment that may be a text file: how to read and write its text.
     """
     parts = parts or {}
     names = dict.fromkeys([*([text] if text else []), *fields, *parts])
-    _SHAPES[cls] = Shape(tuple(names), parts, text, replace)
+    _SHAPES[cls] = Shape(tuple(names), parts, text, replace, file)
 
 
 def shape_of(cls: type) -> Shape | None:
