@@ -90,6 +90,7 @@ def main(arguments: list[str]) -> None:
     model = parser.parse_args(arguments).model
     if model and not os.environ.get('OPENAI_API_KEY'):
         parser.error('--model needs OPENAI_API_KEY. For a local server, set it to anything and set OPENAI_BASE_URL.')
+    os.environ.setdefault('PYDANTIC_AI_NO_BANNER', '1')
     try:
         asyncio.run(play_all(model))
     except (openai.OpenAIError, pydantic_ai.AgentRunError, agents.AgentsException) as error:
