@@ -1,9 +1,11 @@
-"""Reads labelled cases from JSON Lines or CSV."""
+"""Reads labelled cases from JSON Lines, a JSON array or CSV."""
 
 import csv
 import io
 import itertools
+import json
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -31,6 +33,7 @@ _CONTEXT: Final = {'history': (history_in, resembles_history), 'deps': (deps_in,
 """For each field that fills `ctx`: how to read it, and how to tell it from a note under the same name."""
 _DELIMITERS: Final = ',;\t|'
 _HEADER_WITHIN: Final = 20
+_BETWEEN_ITEMS: Final = re.compile(r'[\s,]*+')
 _STARTS_AS_JSON: Final = re.compile(r'\s*+(?:\[|(?:(?://|#).*+\s*+)*+\{)')  # Also below comment lines.
 
 
@@ -141,7 +144,7 @@ def _choose(kind: str, given: object, valid: Sequence[Name]) -> Name:
 
 @lru_cache(maxsize=256)
 def _normal(name: str) -> str:
-    return re.sub(r'[\s-]+', '_', name.strip().strip('\ufeff\u200b')).lower()
+    return re.sub(r'[\s-]+', '_', unicodedata.normalize('NFKC', name).strip().strip('\ufeff\u200b')).lower()
 
 
 @lru_cache(maxsize=256)
@@ -160,18 +163,31 @@ def _fields(names: tuple[str, ...]) -> tuple[str, ...]:
 
 def _json_rows(text: str) -> Iterator[Row]:
     # Not `splitlines`, which also cuts at characters that a JSON string may hold.
-    for line, content in enumerate(text.split('\n'), 1):
+    items = _items_of_array(text) if text.lstrip().startswith('[') else enumerate(text.split('\n'), 1)
+    for line, content in items:
         if not (content := content.strip().lstrip('\ufeff')):
             continue
         try:
             if content == '{' or not content.startswith('{'):
-                raise ValueError(
-                    'expected one whole JSON object on each line, with no comments and no array around them.'
-                )
+                raise ValueError('expected one whole JSON object on each line, or an array of them, with no comments.')
             row = parse_json(content, 'the line')
             yield line, dict(zip(_fields(tuple(row)), row.values(), strict=True))
         except ValueError as error:
             raise _BadRow(line, str(error)) from None
+
+
+def _items_of_array(text: str) -> Iterator[tuple[int, str]]:
+    """The text of each item of a JSON array, with the line on which it starts."""
+    decoder, line, counted, end = json.JSONDecoder(), 1, 0, text.index('[') + 1
+    while not text.startswith(']', start := _BETWEEN_ITEMS.match(text, end).end()):  # type: ignore[union-attr]
+        line, counted = line + text.count('\n', counted, start), start
+        try:
+            _, end = decoder.raw_decode(text, start)
+        except (ValueError, RecursionError):
+            raise _BadRow(line, 'the item that starts here is not valid JSON, or the array is not closed.') from None
+        yield line, text[start:end]
+    if text[start + 1 :].strip():
+        raise _BadRow(text.count('\n', 0, start) + 1, 'text follows the array, and its cases would be lost.')
 
 
 def _csv_rows(text: str) -> Iterator[Row]:

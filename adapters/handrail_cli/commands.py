@@ -129,9 +129,9 @@ def check(policy: str, stage: str, **options: Any) -> int:
 def evaluate(policy: str, cases: str, min_precision: float | None, min_recall: float | None, **options: Any) -> int:
     """Score a policy on labelled cases.
 
-    CASES is JSON Lines or CSV with stage, value and expect, and optionally tool, args, expect_value, history and deps.
-    Exits 1 if a case fails or, with --against, flips. With a --min option, cases may fail: it exits 1 if a share is too
-    low or a guard had an error.
+    CASES is JSON Lines, a JSON array or CSV with stage, value and expect, and optionally tool, args, expect_value,
+    history and deps. Exits 1 if a case fails or, with --against, flips. With a --min option, cases may fail: it exits 1
+    if a share is too low or a guard had an error.
     """
     from handrail_cli.evaluate import evaluate_files
     from handrail_cli.gates import Gates

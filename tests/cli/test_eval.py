@@ -32,6 +32,12 @@ def test_cases_in_a_named_encoding(evaluate, encoding):
     assert evaluate(CSV.encode(encoding), '--encoding', encoding).stdout.endswith('4 cases: 4 passed, 0 failed.\n')
 
 
+def test_cases_in_a_json_array(evaluate):
+    cases = [{'stage': 'input', 'value': 'a', 'expect': expect} for expect in ('allow', 'ｂｌｏｃｋ')]
+    summary = json.loads(evaluate(json.dumps(cases, indent=2), '--json').stdout)
+    assert (summary['cases'], [failure['line'] for failure in summary['failures']]) == (2, [7])
+
+
 def test_figures(evaluate):
     rows = ['fine,allow'] * 3 + ['internal-only,block'] * 2 + ['internal-only,allow', 'a,block', 'b,block']
     cases = HEADER + ''.join(f'input,{row}\n' for row in [*rows, 'internal-only,replace'])
@@ -120,7 +126,10 @@ def test_a_large_cell(evaluate):
     ('cases', 'expected'),
     [
         ('', 'holds no cases'),
-        (f'// Exported today\n{JSONL}', 'cases:1: expected one whole JSON object on each line, with no comments'),
+        (
+            f'// Exported today\n{JSONL}',
+            'cases:1: expected one whole JSON object on each line, or an array of them, with no comments',
+        ),
         (f'```csv\n{CSV}```', 'Markdown fence'),
         (HEADER, 'holds no cases'),
         ('input,a,allow', 'under a header'),
@@ -137,7 +146,10 @@ def test_a_large_cell(evaluate):
         (HEADER + 'tool_call,{},allow', "cases:2: 'tool' is missing"),
         (HEADER + 'tool_call,path,allow', 'not valid JSON'),
         (JSONL + '{"stage": }', 'cases:5: the line is not valid JSON'),
-        ('[\n{"stage": "input"}\n]', 'no array'),
+        ('[\n{"stage": "input"}\n]', "cases:2: 'value' is missing"),
+        ('[\n7]', 'cases:2: expected one whole JSON object'),
+        ('[' + JSONL, 'cases:5: the item'),
+        ('[]\n' + JSONL, 'text follows the array'),
         ('{"stage": "input", "value": 7, "expect": "allow"}', 'must be text'),
         ('{"stage": "input", "stage": "output"}', 'repeats a key'),
         (CSV.encode('cp949'), 'cases:3: not UTF-8'),
