@@ -46,7 +46,7 @@ class JudgeBackground:
             found['sources'] = self._newest(_results(ctx, self.tools))
         # Before any cut, since half of a value may not be recognised. Stand-ins are longer, so fewer entries may fit.
         masked = await self._with_stand_ins(ctx, found)
-        return {key: self._fitted(self._newest(entries))[::-1] for key, entries in masked.items()}
+        return {key: self._fitted(entries) for key, entries in masked.items()}
 
     def _newest(self, newest_first: Iterable[Entry]) -> list[Entry]:
         """The entries up to the one that fills the room."""
@@ -57,10 +57,15 @@ class JudgeBackground:
                 break
         return kept
 
-    def _fitted(self, entries: list[Entry]) -> list[Entry]:
-        """The entries, with the last one cut if it overflows."""
-        room = self.max_characters - sum(map(_size, entries[:-1]))
-        return [*entries[:-1], _cut(entries[-1], room)] if entries and _size(entries[-1]) > room else entries
+    def _fitted(self, newest_first: list[Entry]) -> list[Entry]:
+        """The entries that fit the room, oldest first. The one that overflows it is cut."""
+        kept, room = [], self.max_characters
+        for entry in newest_first:
+            size = _size(entry)
+            kept.append(_cut(entry, room) if size > room else entry)
+            if (room := room - size) <= 0:
+                break
+        return kept[::-1]
 
     async def _with_stand_ins(self, ctx: GuardContext[Any], found: dict[str, list[Entry]]) -> dict[str, list[Entry]]:
         """Mask the entries. History may hold real values, from a provider's own tools or from `policy.check`."""

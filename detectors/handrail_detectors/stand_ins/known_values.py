@@ -6,12 +6,12 @@ so its cost depends on the text alone. Values are compared by their letters and 
 
 import re
 import unicodedata
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Generator, Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from hashlib import blake2s
-from itertools import accumulate
+from itertools import accumulate, compress, count
 from typing import Final, TypeAlias, final
 
 from handrail_detectors.stand_ins import syntax
@@ -23,6 +23,7 @@ _UNITS: Final = re.compile(
     rf'([a-zA-Z]++(?![\u00c0-\u036f])|\d+|{_SYLLABLE}|(?:(?!{_SYLLABLE})[^\W\d_]|[\u0300-\u036f])+)'
 )
 """What a value starts and ends with: a word, a number, or a syllable of a script that joins its words."""
+_ASCII_UNITS: Final = re.compile('([a-zA-Z]+|[0-9]+)')  # The same for ASCII text, and quicker.
 _WIDE_GAP: Final = re.compile(r'\0|(?:\S\s*){4}')
 _PART_OF_NUMBER: Final = re.compile(
     r'(?<=[$€£₩])\d+|\d+ ?(?:원|won\b|%)'  # An amount.
@@ -81,13 +82,14 @@ class KnownValues:
         pieces = _Pieces(decoded.text, {CLASSES[name] for name in classes})
         key, offsets, size = pieces.key, pieces.offsets, _OPENINGS[0]
 
-        wanted = {key[at : at + size] for at in offsets}.union(unit for unit in pieces.units if len(unit) < size)
+        opening_at = [key[at : at + size] for at in offsets[:-1]]
+        wanted = {*opening_at, *(unit for unit in set(pieces.units) if len(unit) < size)}
         names = self._names(b'<', wanted)
         present = yield set(names)
         if not present:
             return []
         openings = {names[name] for name in present}
-        starts = [n for n, unit in enumerate(pieces.units) if unit in openings or pieces.opening(n, size) in openings]
+        starts = [n for n, unit in enumerate(pieces.units) if unit in openings or opening_at[n] in openings]
 
         found: list[tuple[int, int, str]] = []
         shortest = 0
@@ -126,8 +128,10 @@ class _Pieces:
         if None not in regions:
             self._regions = [found.span() for region in regions if region for found in region.finditer(text)]
             text = '\0'.join([text[start:end] for start, end in self._regions])
-        self._parts = _UNITS.split(text)
-        self.units = list(map(_folded, self._parts[1::2]))
+        self._parts = (_ASCII_UNITS if text.isascii() else _UNITS).split(text)
+        written = self._parts[1::2]
+        folded = {unit: _folded(unit) for unit in set(written)}
+        self.units = list(map(folded.__getitem__, written))
         self.key = b''.join(self.units)
         self.offsets = [0, *accumulate(map(len, self.units))]
 
@@ -137,14 +141,14 @@ class _Pieces:
     def ends(self, first: int, shortest: int, limit: int) -> range:
         """The units before which a piece that starts with `first` has from `shortest` up to `limit` bytes."""
         at = self.offsets[first] - 1
-        return range(bisect_right(self.offsets, at + max(1, shortest)), bisect_right(self.offsets, at + limit))
+        furthest = self._breaks[bisect_left(self._breaks, first + 1)]
+        stop = min(bisect_right(self.offsets, at + limit), furthest + 1)
+        return range(bisect_right(self.offsets, at + max(1, shortest)), stop)
 
     def mention(self, first: int, last: int, entry: str) -> Finding | None:
         """The mention that these units make of the value in `entry`, unless they only have its letters by chance."""
         kind, value = entry.split('\0', 1)
         text, gaps = self._text, self._parts[2 * first + 2 : 2 * last : 2]
-        if any(map(_WIDE_GAP.search, gaps)):
-            return None
         start, end = self._place(2 * first + 1), self._place(2 * last)
         before, *inside, after = _UNITS.split(value)[::2]
         if self.offsets[last] - self.offsets[first] < _SHORT and not _is_whole(text, start, end, gaps, inside):
@@ -163,6 +167,13 @@ class _Pieces:
         at = self._part_starts[part]
         region = bisect_right(self._region_starts, at) - 1
         return self._regions[region][0] + at - self._region_starts[region]
+
+    @cached_property
+    def _breaks(self) -> list[int]:
+        """The units that follow a gap too wide to be inside a value, and then the end."""
+        gaps = self._parts[::2]
+        wide = set(filter(_WIDE_GAP.search, set(gaps)))
+        return [*compress(count(), map(wide.__contains__, gaps)), len(self.units)]
 
     @cached_property
     def _part_starts(self) -> list[int]:
