@@ -1,9 +1,10 @@
-"""Many tenants on one policy, at the same moment."""
+"""Many tenants on one policy, at the same moment. `TENANTS` in the environment sets how many."""
 
 import asyncio
 import dataclasses
 import gc
 import itertools
+import os
 import re
 import threading
 
@@ -39,7 +40,7 @@ async def stays_with_its_tenant(ctx, value):
 @pytest.mark.usefixtures('no_garbage_collection')
 async def test_no_verdict_context_or_stand_in_crosses_between_concurrent_runs(driver, provider, tools):
     driver.stored = False
-    count = 50 if driver.streamed else 1000
+    count = int(os.environ.get('TENANTS', 50 if driver.streamed else 1000))
     plans = {f'tenant-{n}': {0: 'forbidden', 1: 'guess'}.get(n % 10, 'plain') for n in range(count)}
     all_in_flight = asyncio.Barrier(sum(plan != 'forbidden' for plan in plans.values()))
 
