@@ -8,6 +8,6 @@ if not (find_spec('openai') or find_spec('anthropic')):
     )
 
 from handrail_clients.client import protect
-from handrail_clients.judges import ask_with
+from handrail_clients.judge import ask_with
 
 __all__ = ['ask_with', 'protect']

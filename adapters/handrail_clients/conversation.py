@@ -92,6 +92,7 @@ class Conversation:
         return parts
 
     def _note_refused_beside(self, parts: Sequence[Part], notices: list[Json]) -> None:
+        """Remember, by each call of a reply, the results of its refused calls, for a provider that holds it."""
         for part in parts:
             if part.kind == 'call':
                 self._history.memory.put(['refused beside', part.call_id], notices)
@@ -123,6 +124,7 @@ class Conversation:
             yield list(items.values()), parts, (place := _digest(place, _words(parts)))
 
     def _as_sent(self) -> list[Json]:
+        """The caller's history, with each reply that has a record as the provider was sent it."""
         items: list[Json] = []
         set_aside_from: int | None = None
         for given, parts, place in self._stretches():

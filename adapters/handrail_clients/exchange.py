@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 from handrail import Policy, PolicyError, ToolBlocked
 from handrail.adapter import BLOCKED_ANSWER, DROP, TEXT, VERDICT_IN, Answer, AnswerFormat, Edits, Outcome, Part, Run
 from handrail_clients.apis.base import Api, Json, Reply
-from handrail_clients.apis.shapes import refuse_unreadable
+from handrail_clients.apis.malformed import refuse_unreadable
 from handrail_clients.connection import Connection
 from handrail_clients.conversation import Conversation
 from handrail_clients.replaced_arguments import marked
@@ -27,6 +27,8 @@ class Answered(NamedTuple):
 
 
 class Exchange:
+    """Call `start`, and then `whole` or `events`."""
+
     def __init__(self, policy: Policy, run: Run, api: Api, connection: Connection, output_type: Any) -> None:
         self._policy = policy
         self._run = run

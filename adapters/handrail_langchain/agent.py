@@ -12,16 +12,18 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.prebuilt import ToolNode
 
 from handrail import Policy, PolicyError
-from handrail_langchain.approvals import Approvals, BatchReview, with_deferred_notice
+from handrail_langchain.approvals import Approvals
 from handrail_langchain.graph import Graph, GuardedGraph
+from handrail_langchain.guarded_model import each_model_in
+from handrail_langchain.human_in_the_loop import BatchReview, with_deferred_notice
 from handrail_langchain.invocation import TOOLS_UNDER, Invocation, Wiring
 from handrail_langchain.middleware import ModelGuardrails, Place, ToolGuardrails
-from handrail_langchain.model_calls import ModelStep, each_model_in, name_of
+from handrail_langchain.middleware_output import judged_update
+from handrail_langchain.model_calls import ModelStep, name_of
 from handrail_langchain.sdk_internals import follow_hook
 from handrail_langchain.structured_output import OutputTypes
 from handrail_langchain.tool_calls import ToolStep
 from handrail_langchain.unguarded_nodes import UnguardedRuns, is_plain_agent, refuse_unguarded_nodes
-from handrail_langchain.written_answers import judged_update
 
 G = TypeVar('G', bound=Graph)
 Middleware = AgentMiddleware[Any, Any, Any]

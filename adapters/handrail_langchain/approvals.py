@@ -1,4 +1,4 @@
-"""Asks a person about a call with an interrupt, and holds `HumanInTheLoopMiddleware`'s approvals to the same rules."""
+"""Asks a person about a call with an interrupt, takes their decision, and words it for the model."""
 
 import functools
 import json
@@ -7,21 +7,20 @@ from typing import Annotated, Any, Final, final
 
 from langchain.agents.middleware import HumanInTheLoopMiddleware, ToolCallRequest
 from langchain.agents.middleware.human_in_the_loop import ApproveDecision, EditDecision, RejectDecision
-from langchain_core.messages import AIMessage, ToolCall, ToolMessage
-from langchain_core.tools import BaseTool
+from langchain_core.messages import ToolMessage
 from langgraph.config import get_config
-from langgraph.errors import GraphInterrupt
 from langgraph.types import interrupt
-from pydantic import AfterValidator, BaseModel, Discriminator, Field
+from pydantic import AfterValidator, Discriminator, Field
 from typing_extensions import TypedDict
 
 from handrail import PolicyError
-from handrail.adapter import Ask, Invalid, Parameters, Part, Proceed, Refuse, run_sync
+from handrail.adapter import Ask, Invalid, Parameters, Part, Proceed, Refuse
 from handrail_langchain import sdk_internals
 from handrail_langchain.edited_calls import LOST, has_ticket
-from handrail_langchain.invocation import Invocation, Wiring, task_id
-from handrail_langchain.messages import NOTE
-from handrail_langchain.tool_results import Results, noted
+from handrail_langchain.invocation import Invocation
+from handrail_langchain.messages import NOTE, last_reply, part_of_call
+from handrail_langchain.pauses import task_id
+from handrail_langchain.tool_results import Results
 
 Reviewer = HumanInTheLoopMiddleware[Any, Any, Any]
 
@@ -42,11 +41,11 @@ class Approvals:
         """The call as a person has changed it, in answer to a guard."""
         self._settled: tuple[Part, Proceed | Refuse | ToolMessage] | None = None
 
-    def concern(self, request: ToolCallRequest) -> bool:
+    def has_asked(self, request: ToolCallRequest) -> bool:
         """Whether a person has been asked about this call."""
         invocation = self._invocation
-        is_reviewed = request.tool_call['id'] in invocation.reviewed or self._is_reviewed_per_call(request)
-        return is_reviewed or (bool(invocation.questions) and task_id() in invocation.questions)
+        is_reviewed = request.tool_call['id'] in invocation.pauses.reviewed or self._is_reviewed_per_call(request)
+        return is_reviewed or invocation.pauses.question is not None
 
     def _is_reviewed_per_call(self, request: ToolCallRequest) -> bool:
         configs = [config for each in self._reviewers if (config := each.interrupt_on.get(request.tool_call['name']))]
@@ -55,26 +54,23 @@ class Approvals:
     @property
     def has_scrubbed_edit(self) -> bool:
         """Whether a person has put values into this call that must not be stored or traced."""
-        return task_id() in self._invocation.edited_calls.latest
+        return task_id() in self._invocation.pauses.edited_calls.latest
 
     async def note_denial(self, request: ToolCallRequest, output: Any) -> bool:
-        """Record it if a reviewer in per-call mode has rejected the call."""
-        if (
-            is_denied := isinstance(output, ToolMessage)
-            and output.status == 'error'
-            and self._is_reviewed_per_call(request)
-        ):
-            await self._invocation.run.answer(_part_of(request.tool_call), approved=False)
+        """Whether a reviewer in per-call mode has rejected the call. If so, that goes on record."""
+        is_denied = _is_error(output) and self._is_reviewed_per_call(request)
+        if is_denied:
+            await self._invocation.run.answer(part_of_call(request.tool_call), approved=False)
         return is_denied
 
-    async def with_what_was_decided(self, request: ToolCallRequest, output: Any, results: Results) -> Any:
+    async def with_notice_of_edit(self, request: ToolCallRequest, output: Any, results: Results) -> Any:
         """A guarded result, after a notice of any edit. Redactors and stand-ins apply to all that a person wrote."""
-        reviewer, edit = self._invocation.edits.pop(request.tool_call['id'] or '', (None, None))
+        reviewer, edit = self._invocation.pauses.edits.pop(request.tool_call['id'] or '', (None, None))
         if self._edit is not None:
             reviewer, edit = reviewer or _EDITED, {'name': self._edit.tool, 'args': self._edit.value}
         if edit is not None and has_ticket(edit['args']):
             return output
-        is_error = isinstance(output, ToolMessage) and output.status == 'error'
+        is_error = _is_error(output)
         verdict = self._settled and self._settled[1]
         # An answer has had its verdict, and is for the caller.
         if edit is not None and not isinstance(verdict, ToolMessage) and (is_error or not results.is_answer):
@@ -88,9 +84,9 @@ class Approvals:
         is_decided = edit is not None or self._rounds or (is_error and self._is_reviewed_per_call(request))
         return await results.scrub(output) if is_error and is_decided else output
 
-    async def without_guards(self, request: ToolCallRequest, call: Part) -> ToolMessage | None:
+    async def denial_of_unoffered(self, request: ToolCallRequest, call: Part) -> ToolMessage | None:
         """Take the answer about a call whose tool has since been hidden or removed. Returns a denial."""
-        if not self.concern(request):
+        if not self.has_asked(request):
             return None
         answered = await self._earlier_answer(request, call)
         return answered if isinstance(answered, ToolMessage) else None
@@ -106,9 +102,9 @@ class Approvals:
 
     async def _settle(self, request: ToolCallRequest, call: Part, parameters: Parameters) -> Any:
         invocation, run = self._invocation, self._invocation.run
-        if (known := invocation.verdicts.get(call.call_id)) is not None and known[0] == call.value:
+        if (known := invocation.pauses.verdicts.get(call.call_id)) is not None and known[0] == call.value:
             return known[1]
-        answered = await self._earlier_answer(request, call) if self.concern(request) and not self._settled else None
+        answered = await self._earlier_answer(request, call) if self.has_asked(request) and not self._settled else None
         while not isinstance(answered, ToolMessage):
             async with invocation.serial:
                 if has_ticket((call := answered or call).value):
@@ -118,23 +114,26 @@ class Approvals:
                     return verdict
                 question = self._question(request, verdict)
             answered = await self._ask(call, question)
-            if isinstance(answered, Part) and task_id() not in invocation.answered_tasks:
+            if isinstance(answered, Part) and task_id() not in invocation.pauses.answered_tasks:
                 # An answer was waiting for a question that is not on record, so it may be about another call.
                 question[NOTE]['rounds'] += 1
                 answered = await self._ask(call, question)
         return answered
 
     async def _earlier_answer(self, request: ToolCallRequest, call: Part) -> Part | ToolMessage:
+        """Replay what a person has decided, for a guard or for a reviewer. Returns what `_ask` does."""
         invocation, run = self._invocation, self._invocation.run
-        if (question := invocation.questions.get(task_id())) is not None:
+        if (question := invocation.pauses.question) is not None:
             for _ in range(question[NOTE]['rounds'] - 1):
                 self._decision(call, question)
                 call = self._edit or call
             return await self._ask(call, question)
-        reply = next(each for each in reversed(request.state['messages']) if isinstance(each, AIMessage))
-        is_edited = _part_of(request.tool_call) not in map(_part_of, reply.tool_calls)
+        reply = last_reply(request.state['messages'])
+        is_edited = reply is None or part_of_call(request.tool_call) not in map(part_of_call, reply.tool_calls)
         async with invocation.serial:
-            if call.call_id not in invocation.reviewed:  # In per-call mode, the person saw the call as it was written.
+            if (
+                call.call_id not in invocation.pauses.reviewed
+            ):  # In per-call mode, the person saw the call as it was written.
                 run.show(call, call.value)
             await run.answer(call, approved=True, edit=call.value if is_edited else None)
         return call
@@ -154,12 +153,13 @@ class Approvals:
         return ToolMessage(denial, tool_call_id=call.call_id, name=call.tool, status='error')
 
     def _decision(self, call: Part, question: dict[str, Any]) -> Any:
+        """Interrupt with `question`, or on a resume return the next decision."""
         # With a schema, LangGraph refuses a wrong answer before it stores it.
         response: Any = interrupt(question, response_schema=_schema_for(call.tool))
         self._rounds += 1
         [decision] = response['decisions']
         if decision['type'] == 'edit':
-            self._edit = call._replace(value=self._invocation.real_edit(decision['edited_action'])['args'])
+            self._edit = call._replace(value=self._invocation.pauses.real_edit(decision['edited_action'])['args'])
         return decision
 
     def _question(self, request: ToolCallRequest, verdict: Ask) -> dict[str, Any]:
@@ -199,115 +199,11 @@ def _schema_for(tool: str) -> Any:
     return ApprovalResponse
 
 
+def _is_error(output: Any) -> bool:
+    return isinstance(output, ToolMessage) and output.status == 'error'
+
+
 def _why_not_run(edit: dict[str, Any], verdict: Refuse) -> str:
     why = "They do not fit the tool's parameters." if isinstance(verdict, Invalid) else verdict.message
     arguments = json.dumps(edit['args'], ensure_ascii=False, default=str)
     return f'A person changed this call to {edit["name"]} with arguments {arguments}, and it did not run. {why}'
-
-
-def with_deferred_notice(reviewer: Reviewer, wiring: Wiring) -> Reviewer:
-    """A copy that leaves its notice of an edit to `Approvals`, so that result guards do not take it for the result."""
-
-    def note(request: ToolCallRequest, edit: Any) -> None:
-        wiring.invocation().edits[request.tool_call['id'] or ''] = reviewer, edit
-
-    marks: dict[str, Any] = {NOTE: {}} if wiring.guards_results else {}
-    return sdk_internals.with_edit_hooks(reviewer, lambda edit: wiring.invocation().real_edit(edit), note, marks)
-
-
-def _part_of(call: ToolCall) -> Part:
-    return Part(None, 'call', call['args'], call['name'], call['id'] or '')
-
-
-@final
-class BatchReview:
-    """Has guards speak before a `HumanInTheLoopMiddleware` asks, so that the person sees the calls that would run."""
-
-    def __init__(self, reviewer: Reviewer, wiring: Wiring, tools: dict[str, BaseTool]) -> None:
-        self._reviewer = reviewer
-        self._wiring = wiring
-        self._tools = tools
-
-    def middleware(self) -> Reviewer:
-        def after_model(state: Any, runtime: Any) -> Any:
-            return run_sync(self.after_model(state, runtime))
-
-        return sdk_internals.with_methods(self._reviewer, after_model=after_model, aafter_model=self.after_model)
-
-    async def after_model(self, state: Any, runtime: Any) -> Any:
-        invocation = self._wiring.invocation()
-        await invocation.begin(state, runtime)
-        run, messages = invocation.run, state['messages']
-        if (reply := next((each for each in reversed(messages) if isinstance(each, AIMessage)), None)) is None:
-            return None
-        if (question := invocation.questions.get(task_id())) is not None:
-            shown = dict(zip(question[NOTE]['calls'], question['action_requests'], strict=True))
-        else:
-            shown = await self._judge(invocation, reply, state, runtime)
-        calls = [{**call, 'args': shown.get(at, call)['args']} for at, call in enumerate(reply.tool_calls)]
-        ids = [reply.tool_calls[at]['id'] or '' for at in shown]
-        as_shown = [each.model_copy(update={'tool_calls': calls}) if each is reply else each for each in messages]
-        try:
-            update = self._asking(
-                lambda request, when: any(request.tool_call is calls[at] for at in shown),
-                {**state, 'messages': as_shown},
-                runtime,
-            )
-        except GraphInterrupt as pause:
-            value = pause.args[0][0].value
-            for action, own in zip(value['action_requests'], shown.values(), strict=True):
-                if question is not None or own['description']:
-                    reasons = [own['description']] if question else [own['description'], action['description']]
-                    action['description'] = '\n\n'.join(filter(None, reasons))
-            value[NOTE] = invocation.note_for(state, ids) | {'calls': list(shown)}
-            raise
-        if not shown:
-            return update
-        answers = {message.tool_call_id: message for message in update['messages'][1:]}
-        invocation.reviewed |= set(ids) - answers.keys()
-        for call in reply.tool_calls:
-            if call['id'] in answers:
-                await run.answer(_part_of(call), approved=False)
-        return {**update, 'messages': [reply, *(noted(message, call_id, run) for call_id, message in answers.items())]}
-
-    async def _judge(self, invocation: Invocation, reply: AIMessage, state: Any, runtime: Any) -> dict[int, Any]:
-        """By position, the arguments and the guards' reason to show, for each call that the reviewer asks about."""
-        chosen: list[ToolCall] = []
-
-        def note_only(request: ToolCallRequest, when: Any) -> bool:
-            chosen.extend([request.tool_call] if when(request) else ())
-            return False
-
-        self._asking(note_only, state, runtime)
-        run, shown = invocation.run, {}
-        for at, call in enumerate(map(_part_of, reply.tool_calls)):
-            arguments, reason, rules = call.value, None, run.tool(call.tool)
-            if rules.is_hidden or not any(each is reply.tool_calls[at] for each in chosen):
-                continue
-            if rules.checks_calls and (tool := self._tools.get(call.tool)) is not None:
-                verdict = await run.call(call, _as_offered(tool), native=runtime)
-                if isinstance(verdict, Proceed):
-                    arguments, reason = verdict.raw, getattr(verdict, 'reason', None)
-                elif not isinstance(verdict, Invalid):
-                    invocation.verdicts[call.call_id] = call.value, verdict
-                    continue
-            run.show(call, arguments)
-            shown[at] = {'args': arguments, 'description': reason}
-        return shown
-
-    def _asking(self, asks: Any, state: Any, runtime: Any) -> Any:
-        """Run the reviewer, asking about the calls for which `asks(request, its own test)` holds."""
-        reviewer = sdk_internals.with_methods(self._reviewer)
-        reviewer.interrupt_on = {
-            name: {**config, 'when': functools.partial(asks, when=config.get('when', bool))}
-            for name, config in reviewer.interrupt_on.items()
-        }
-        return reviewer.after_model(state, runtime)
-
-
-def _as_offered(tool: BaseTool) -> Parameters:
-    """The parameters that the model is shown. The tool's own can be validated only with their injected arguments."""
-    schema = tool.tool_call_schema
-    if isinstance(schema, type) and issubclass(schema, BaseModel):
-        return Parameters(lambda raw: dict(schema.model_validate(raw)), {'properties': tool.args}, schema)
-    return Parameters(schema={'properties': tool.args})

@@ -15,10 +15,10 @@ from langgraph.types import Command, Send, StateSnapshot, StateUpdate
 from handrail import PolicyError
 from handrail.adapter import as_async, as_blocking, run_sync
 from handrail_langchain import sdk_internals
-from handrail_langchain.entry import Messages, admit
+from handrail_langchain.graph_input import Messages, admit
 from handrail_langchain.invocation import CURRENT, Invocation, Wiring
-from handrail_langchain.restoring import Restoring
 from handrail_langchain.resume_values import scrubbed_resume
+from handrail_langchain.stand_ins import Restoring
 from handrail_langchain.state_updates import messages_in
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]

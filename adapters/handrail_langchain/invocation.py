@@ -11,14 +11,14 @@ from weakref import WeakKeyDictionary
 
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import RunnableConfig
-from langgraph.config import get_config
 from langgraph.runtime import get_runtime
 
 from handrail import Policy, PolicyError
-from handrail.adapter import Outcome, Proceed, Refuse, Run
+from handrail.adapter import Outcome, Part, Run
 from handrail_langchain import sdk_internals
 from handrail_langchain.edited_calls import EditedCalls
-from handrail_langchain.messages import NOTE, parts_of, source_of
+from handrail_langchain.messages import parts_of, source_of
+from handrail_langchain.pauses import Pauses
 
 CURRENT: ContextVar['Invocation | None'] = ContextVar('handrail_invocation', default=None)
 TOOLS_UNDER: WeakKeyDictionary[Policy, frozenset[str]] = WeakKeyDictionary()
@@ -54,6 +54,8 @@ class Wiring:
 
 
 class _ThreadLock:
+    """A lock between threads, for `async with` in code that never suspends."""
+
     def __init__(self) -> None:
         self._lock = threading.RLock()
 
@@ -66,6 +68,8 @@ class _ThreadLock:
 
 @final
 class Invocation:
+    """One call of a guarded graph. Its nodes find it in `CURRENT`, and `outer` is that of a graph around it."""
+
     def __init__(self, wiring: Wiring, config: RunnableConfig, deps: Any, *, sync: bool) -> None:
         self.wiring, self.policy, self.config, self.sync = wiring, wiring.policy, config, sync
         self.outer = CURRENT.get()
@@ -82,17 +86,7 @@ class Invocation:
         """By id, prompts that parallel guards have yet to pass. The graph's state has placeholders."""
         self.for_provider: dict[str | None, BaseMessage] = {}
         """By id, replies with the signed blocks that history has dropped."""
-        self.questions: dict[str, dict[str, Any]] = {}
-        """By task id, the interrupts that this call resumes."""
-        self.answered_tasks: set[str] = set()
-        """The tasks that had an answer before this call."""
-        self.reviewed: set[str] = set()
-        """The calls of this step that a person has approved for `HumanInTheLoopMiddleware`."""
-        self.verdicts: dict[str, tuple[Any, Proceed | Refuse]] = {}
-        """By call id, calls of this step that have had their verdict, with it."""
-        self.edits: dict[str, tuple[Any, Any]] = {}
-        """By call id, a `HumanInTheLoopMiddleware` and the edit of which it would have told the model."""
-        self.edited_calls: EditedCalls = EditedCalls() if self.outer is None else self.outer.edited_calls
+        self.pauses: Pauses = Pauses(EditedCalls() if self.outer is None else self.outer.pauses.edited_calls)
         self.answers: list[tuple[Any, Any]] = []
         """Each structured or direct answer as the state has it, and with real values."""
 
@@ -131,63 +125,30 @@ class Invocation:
             raise self.run.failure
 
     async def _begin(self, messages: Sequence[BaseMessage], runtime: Any, at_model: bool) -> None:
-        # A subgraph is given its first input again when it resumes.
+        # A call that starts anywhere but at the model, or with no message, resumes.
+        # So does a subgraph whose state has moved on, since it is given its first input again when it resumes.
         if not at_model or self.given is None or (self.is_nested and _replies(messages) > _replies(self.given)):
-            self.run = self._start(await self._paused(runtime.execution_info))
+            self.run = self._start(await self.pauses.load(runtime.execution_info, sync=self.sync))
             unless_failed(await self.request(messages))
         self.run.settings.native = runtime if at_model else get_runtime()
 
-    async def _paused(self, execution: Any) -> dict[str, Any]:
-        """Find this step's questions in its checkpoint, and merge what each saved of the run."""
-        if (saver := sdk_internals.checkpointer_in(get_config())) is None:
-            return {}
-        namespace = sdk_internals.namespace_of_graph(execution.checkpoint_ns)
-        place = {'thread_id': execution.thread_id, 'checkpoint_ns': namespace, 'checkpoint_id': execution.checkpoint_id}
-        config = RunnableConfig(configurable=place)
-        saved = saver.get_tuple(config) if self.sync else await saver.aget_tuple(config)
-        merged: dict[str, Any] = {}
-        for task, channel, value in (saved and saved.pending_writes) or ():
-            if channel == sdk_internals.RESUME:
-                self.answered_tasks.add(task)
-            for pause in value if channel == sdk_internals.INTERRUPT else ():
-                # An inner agent's interrupt is saved here too, and names another task.
-                if isinstance(pause.value, dict) and (note := pause.value.get(NOTE, {})).get('task') == task:
-                    self.questions[task] = pause.value
-                    merged = _merged(merged, note)
-        return merged
-
-    def real_edit(self, action: Any) -> Any:
-        """A person's edit of this task's call, with the arguments as they wrote them."""
-        return self.edited_calls.taken_back(action, task_id(), self.questions.get(task_id()))
+    async def scrubbed(self, value: Any, tool: str, call_id: str) -> Any:
+        """A value after the result redactors of `tool`, and with stand-ins."""
+        async with self.serial:
+            outcome = await self.run.scrub([Part(0, 'notice', value, tool, call_id)])
+        return unless_failed(outcome).edits.get(0, value)
 
     def note_for(self, state: Any, call_ids: Sequence[str]) -> dict[str, Any]:
         """What a question about these calls must carry, for the run to go on in any process."""
-        note = self.run.dump(parts_of(state['messages'], self.wiring.output_tools))
-        asked = {call_id: question for call_id, question in note.get('asked', {}).items() if call_id in call_ids}
-        ticket = self.edited_calls.latest.get(task_id())
-        return note | {'asked': asked, 'task': task_id()} | ({'edit': ticket} if ticket else {})
+        return self.pauses.note(self.run.dump(parts_of(state['messages'], self.wiring.output_tools)), call_ids)
 
 
 def unless_failed(outcome: Outcome) -> Outcome:
+    """The outcome. Raises its error, if it has one."""
     if outcome.error is not None:
         raise outcome.error
     return outcome
 
 
-def task_id() -> str:
-    execution = get_runtime().execution_info
-    assert execution is not None
-    return execution.task_id
-
-
 def _replies(messages: Sequence[BaseMessage]) -> int:
     return sum(isinstance(message, AIMessage) for message in messages)
-
-
-def _merged(one: Any, other: Any) -> Any:
-    """The calls of one step pause at different moments. Keep all that any of them knew, and the highest counts."""
-    if isinstance(one, dict):
-        return one | {key: _merged(one[key], value) if key in one else value for key, value in other.items()}
-    if isinstance(one, list):
-        return [*one, *(item for item in other if item not in one)]
-    return max(one, other) if type(one) is int else other

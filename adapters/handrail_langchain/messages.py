@@ -19,7 +19,7 @@ from langchain_core.messages import (
     ToolMessage,
 )
 
-from handrail.adapter import BLOCKED_ANSWER, DROP, Edits, Kind, Moved, Part, TextRuns, decode
+from handrail.adapter import BLOCKED_ANSWER, DROP, Edits, Kind, Moved, Part, TextRuns, citation_text, decode
 from handrail_langchain.content_blocks import TEXT_BLOCKS, readable, with_readable
 
 Path: TypeAlias = tuple[Any, ...]
@@ -31,11 +31,11 @@ COPIES_OF_TEXT: Final = {'additional_kwargs': 'parsed', 'response_metadata': 'lo
 """What spells out a reply's text a second time, and so must go when that changes."""
 _NO_REPLY: Final = AIMessage(content='')
 _REASONING_KEYS: Final = ('thinking', 'reasoning', 'text')
-_CITED: Final = ('title', 'url', 'cited_text', 'document_title', 'filename', 'source')
 _CALL_BLOCKS: Final = {'tool_use': 'input', 'tool_call': 'args', 'function_call': 'arguments'}
 
 
 def feedback(instruction: str) -> HumanMessage:
+    """A guard's retry instruction, marked so that nothing takes it for the user's."""
     return HumanMessage(instruction, additional_kwargs={'lc_source': NOTE})
 
 
@@ -44,7 +44,16 @@ def source_of(message: object) -> str | None:
     return message.additional_kwargs.get('lc_source') if isinstance(message, HumanMessage) else None
 
 
+def last_reply(messages: Sequence[BaseMessage]) -> AIMessage | None:
+    return next((each for each in reversed(messages) if isinstance(each, AIMessage)), None)
+
+
+def part_of_call(call: ToolCall) -> Part:
+    return Part(None, 'call', call['args'], call['name'], call['id'] or '')
+
+
 def parts_of(messages: Sequence[BaseMessage], output_tools: Collection[str] = ()) -> list[Part]:
+    """The parts of a conversation. A call of one of `output_tools` is a structured answer."""
     parts: list[Part] = []
     reply = _NO_REPLY
     for position, message in enumerate(messages):
@@ -148,8 +157,7 @@ def _in_block(block: str | dict[str, Any], path: Path) -> _Found:
                 yield (*path, 'text'), 'text', block['text'], None, ''
             for key in ('annotations', 'citations'):
                 for number, cited in enumerate(block.get(key) or ()):
-                    shown = '\n'.join(str(cited[name]) for name in _CITED if cited.get(name))
-                    yield (*path, key, number), 'citation', shown, None, ''
+                    yield (*path, key, number), 'citation', citation_text(cited), None, ''
         case 'thinking' | 'reasoning' | 'reasoning_content':
             yield from _reasoning_in(block, path)
         case 'redacted_thinking':
@@ -213,16 +221,14 @@ def edited_reply(message: AIMessage, changes: Mapping[Path, Any]) -> AIMessage:
         if path[0].endswith('tool_calls'):
             _edit_call(message, path[0], path[1], value)
     message = with_values(message, {path: value for path, value in changes.items() if not path[0].endswith('calls')})
-    if not (message.content or message.tool_calls or message.invalid_tool_calls) and _only_drops(changes):
+    is_empty = not (message.content or message.tool_calls or message.invalid_tool_calls)
+    if is_empty and all(value is DROP for value in changes.values()):
         message.content = BLOCKED_ANSWER
     return message
 
 
-def _only_drops(changes: Mapping[Path, Any]) -> bool:
-    return all(value is DROP for value in changes.values())
-
-
 def without_copies(message: AIMessage) -> dict[str, Any]:
+    """The two fields of `COPIES_OF_TEXT`, less those keys."""
     return {
         field: {key: value for key, value in getattr(message, field).items() if key != copy}
         for field, copy in COPIES_OF_TEXT.items()
@@ -240,6 +246,7 @@ def with_values(message: M, changes: Mapping[Path, Any]) -> M:
 
 
 def _put(holder: Any, path: Path, value: Any, *, is_listed: bool) -> Any:
+    """A copy of `holder` with `value` at `path`. `is_listed` says that a list holds it, so `DROP` takes all of it."""
     if not path:
         return value
     key, is_list = path[0], isinstance(holder, list)

@@ -24,6 +24,8 @@ class _RunEnded(GraphBubbleUp):
 
 
 class _Guardrails(AgentMiddleware[Any, Any, Any]):
+    """Runs a step's `around` if it is first in the list, its `call` if it is last, and both if it is the only one."""
+
     def __init__(self, wiring: Wiring, place: Place, new_step: Callable[[Invocation], ModelStep | ToolStep]) -> None:
         self._wiring = wiring
         self._place = place

@@ -7,8 +7,7 @@ from typing import Any
 
 from langgraph.types import Command, StateSnapshot
 
-from handrail.adapter import Part
-from handrail_langchain.invocation import Invocation, unless_failed
+from handrail_langchain.invocation import Invocation
 from handrail_langchain.messages import NOTE
 
 
@@ -40,8 +39,7 @@ async def _answer(invocation: Invocation, question: Any, answer: Any) -> Any:
 
 async def _decision(invocation: Invocation, question: dict[str, Any], call: dict[str, Any], decision: Any) -> Any:
     async def scrubbed(value: Any) -> Any:
-        part = Part(0, 'notice', value, call['name'], call.get('tool_call_id', ''))
-        return unless_failed(await invocation.run.scrub([part])).edits.get(0, value)
+        return await invocation.scrubbed(value, call['name'], call.get('tool_call_id', ''))
 
     if not isinstance(decision, dict):
         return decision
@@ -54,4 +52,4 @@ async def _decision(invocation: Invocation, question: dict[str, Any], call: dict
         return decision
     if call is question:  # LangGraph checks these against the tool's schema, which a placeholder may not fit.
         stored = {name: new if new == real.get(name) else call['args'].get(name, new) for name, new in stored.items()}
-    return {**decision, 'edited_action': {**edit, 'args': invocation.edited_calls.put_aside(real, stored)}}
+    return {**decision, 'edited_action': {**edit, 'args': invocation.pauses.edited_calls.put_aside(real, stored)}}

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any, final
 
 from langchain.agents.middleware import ToolCallRequest
-from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool, StructuredTool, Tool
 from langgraph.errors import GraphBubbleUp, is_invalid_resume
 from langgraph.prebuilt.tool_node import INVALID_TOOL_NAME_ERROR_TEMPLATE
@@ -19,8 +19,9 @@ from handrail_langchain import sdk_internals
 from handrail_langchain.approvals import Approvals
 from handrail_langchain.edited_calls import LOST, has_ticket
 from handrail_langchain.invocation import Invocation
+from handrail_langchain.messages import last_reply, part_of_call
 from handrail_langchain.sync_calls import awaitable
-from handrail_langchain.tool_results import Results, contents_of, noted
+from handrail_langchain.tool_results import Results, contents_of, with_history_note
 
 Handler = Callable[[ToolCallRequest], Awaitable[Any]]
 
@@ -34,8 +35,8 @@ class ToolStep:
         self._approvals = approvals
         self._results: Results | None = None
         """Those of the latest attempt, if any has got as far as `call`."""
-        self._guarded: tuple[Any, list[Any]] | None = None
-        """What `call` last returned, and what that held then."""
+        self._judged: list[Any] | None = None
+        """The contents of what `call` last returned, by which to tell whether a middleware has changed it."""
 
     async def around(self, request: ToolCallRequest, handler: Handler) -> Any:
         invocation = self._invocation
@@ -46,10 +47,10 @@ class ToolStep:
         output = await handler(request)
         is_denied = self._results is None and await self._approvals.note_denial(request, output)
         results = self._results = self._results or self._results_for(request)
-        if not (is_denied or (self._guarded is not None and self._guarded[1] == contents_of(output))):
+        if not (is_denied or self._judged == contents_of(output)):
             output = await results.judge(output)  # A middleware has made or changed it.
-        output = await self._approvals.with_what_was_decided(request, output, results)
-        output = noted(output, request.tool_call['id'], invocation.run)
+        output = await self._approvals.with_notice_of_edit(request, output, results)
+        output = with_history_note(output, request.tool_call['id'], invocation.run)
         if results.is_retry and request.tool is not None and request.tool.return_direct:
             return Command(update={'messages': [output]}, goto=invocation.wiring.loop_entry)
         return output
@@ -61,21 +62,22 @@ class ToolStep:
 
     async def call(self, request: ToolCallRequest, handler: Handler) -> Any:
         output = await self._call(request, handler)
-        self._guarded = output, contents_of(output)
+        self._judged = contents_of(output)
         # Streams hold this message by now, and a middleware may change its own in place.
         return (
             output.model_copy(update={'content': copy.copy(output.content)}) if type(output) is ToolMessage else output
         )
 
     async def _call(self, request: ToolCallRequest, handler: Handler) -> Any:
+        """Refuse a tool that is not on offer. Hand any other on as a copy whose `invoke` is `_invoke`."""
         invocation, run, tool = self._invocation, self._invocation.run, request.tool
         self._results = results = self._results_for(request)
-        part = Part(None, 'call', results.call.args, results.call.name, results.call.tool_call_id)
+        part = part_of_call(request.tool_call)
         if has_ticket(part.value):
             return results.refusal(Refuse(LOST))
         rules = run.tool(part.tool)
-        if tool is None or rules.is_hidden or not (rules.checks_calls or self._approvals.concern(request)):
-            if (refusal := await self._approvals.without_guards(request, part)) is not None:
+        if tool is None or rules.is_hidden or not (rules.checks_calls or self._approvals.has_asked(request)):
+            if (refusal := await self._approvals.denial_of_unoffered(request, part)) is not None:
                 return refusal
             if tool is None or rules.is_hidden:
                 await run.invalid(part)
@@ -93,13 +95,14 @@ class ToolStep:
         return await handler(request.override(tool=guarded))
 
     async def _invoke(self, request: ToolCallRequest, part: Part, results: Results, call: Any, config: Any) -> Any:
+        """Judge the call, which by now has its injected arguments, and run the tool with the values that passed."""
         invocation, run, tool = self._invocation, self._invocation.run, request.tool
         assert tool is not None
         # ToolNode has taken out whatever the model wrote for an injected parameter.
         injected = {name: value for name, value in call['args'].items() if value is not part.value.get(name, part)}
         written = {name: value for name, value in call['args'].items() if name not in injected}
         methods: dict[str, Callable[..., Any]] = {}
-        if run.tool(part.tool).checks_calls or self._approvals.concern(request):
+        if run.tool(part.tool).checks_calls or self._approvals.has_asked(request):
             parameters = _parameters(tool, injected, part.call_id)
             verdict = await self._approvals.settle(request, part._replace(value=written), parameters)
             if isinstance(verdict, Invalid) and verdict.error is not None:
@@ -120,6 +123,7 @@ class ToolStep:
         return await self._run(tool, methods, results, call, config)
 
     async def _run(self, tool: BaseTool, methods: dict[str, Any], results: Results, call: Any, config: Any) -> Any:
+        """Invoke a copy of the tool with `methods`, whose function's result is judged before callbacks get it."""
         has_judged = False
 
         async def judged(function: Callable[..., Awaitable[Any]], *args: Any, **kwargs: Any) -> Any:
@@ -166,6 +170,7 @@ def _parameters(tool: BaseTool, injected: dict[str, Any], call_id: str) -> Param
 
 
 def _noting_arguments(tool: BaseTool, results: Results, arguments: dict[str, Any], call_id: str) -> dict[str, Any]:
+    """Validate as the tool would, and keep the validated arguments for the result guards."""
     visible, injected = sdk_internals.parse_arguments(tool, arguments, call_id)
     results.call = ToolCallInfo(results.call.name, visible, results.call.tool_call_id)
     return visible | injected
@@ -179,6 +184,6 @@ def _ends_the_run(request: ToolCallRequest) -> bool:
     """Whether the result is the run's answer, as it is when each tool of the step has `return_direct`."""
     if request.tool is None or not request.tool.return_direct:
         return False
-    reply = next((each for each in reversed(request.state['messages']) if isinstance(each, AIMessage)), None)
+    reply = last_reply(request.state['messages'])
     called = {call['name'] for call in reply.tool_calls} if reply else set()
     return all(tool.return_direct for tool in request.runtime.tools if tool.name in called)

@@ -8,7 +8,7 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langgraph.types import Command
 
 from handrail import ToolCallInfo
-from handrail.adapter import TEXT, Keep, Part, Refuse, Run
+from handrail.adapter import TEXT, Keep, Refuse, Run
 from handrail_langchain.content_blocks import readable, with_readable
 from handrail_langchain.invocation import Invocation, unless_failed
 from handrail_langchain.messages import NOTE, edited, parts_of
@@ -22,7 +22,7 @@ class _Refused(Exception):
 
 @final
 class Results:
-    """The result of one call."""
+    """Judges and scrubs what stands as the result of one call."""
 
     def __init__(self, invocation: Invocation, call: ToolCallInfo, native: Any, *, is_answer: bool) -> None:
         self._invocation, self._run = invocation, invocation.run
@@ -99,9 +99,8 @@ class Results:
         return kept, await self.scrubbed(artifact)
 
     async def scrubbed(self, value: Any) -> Any:
-        part = Part(0, 'notice', value, self.call.name, self.call.tool_call_id)
-        async with self._invocation.serial:
-            return unless_failed(await self._run.scrub([part])).edits.get(0, value)
+        """A value after the tool's result redactors, and with stand-ins."""
+        return await self._invocation.scrubbed(value, self.call.name, self.call.tool_call_id)
 
     async def _command(self, command: Command[Any]) -> Command[Any]:
         """Judge the call's own message in the update, and scrub any others."""
@@ -140,7 +139,7 @@ async def guarded_results(
     return kept
 
 
-def noted(output: Any, call_id: str | None, run: Run) -> Any:
+def with_history_note(output: Any, call_id: str | None, run: Run) -> Any:
     """A result with what `after_reading` must know on later turns: that it never ran, or what inner agents read."""
     note = {key: value for key, value in (('not_run', call_id in run.not_run()), ('read', run.read_inside())) if value}
     if not note:
@@ -148,5 +147,5 @@ def noted(output: Any, call_id: str | None, run: Run) -> Any:
     if isinstance(output, ToolMessage) and output.tool_call_id == call_id:
         return output.model_copy(update={'response_metadata': {**output.response_metadata, NOTE: note}})
     if isinstance(output, Command) and isinstance(messages := messages_in(output), list):
-        return with_values_in(output, messages=noted(messages, call_id, run))
-    return [noted(each, call_id, run) for each in output] if isinstance(output, list) else output
+        return with_values_in(output, messages=with_history_note(messages, call_id, run))
+    return [with_history_note(each, call_id, run) for each in output] if isinstance(output, list) else output

@@ -11,7 +11,7 @@ except ImportError as error:
 
 from handrail_openai_agents.agent import protect
 from handrail_openai_agents.approvals import ApprovalRequest, approval_request
-from handrail_openai_agents.judges import ask_with
+from handrail_openai_agents.judge import ask_with
 from handrail_openai_agents.runner import GuardedRunner
 from handrail_openai_agents.tripwires import as_input_guardrail, as_output_guardrail
 

@@ -16,16 +16,9 @@ from handrail_openai_agents.hooks import guard_agent_hooks
 from handrail_openai_agents.model import guard_model
 from handrail_openai_agents.output_types import guard_output_type
 from handrail_openai_agents.scope import CURRENT, Step, WiringError, policy_of, scope_for
+from handrail_openai_agents.tool_names import former_names, handoff_name, is_hidden, names_defined, names_offered
 from handrail_openai_agents.tools import guard_tool
-from handrail_openai_agents.wiring import (
-    check_tools,
-    former_names,
-    handoff_name,
-    is_hidden,
-    names_defined,
-    names_offered,
-    refuse_unguardable,
-)
+from handrail_openai_agents.unguardable import check_tools, refuse_unguardable
 
 AgentT = TypeVar('AgentT', bound=Agent[Any])
 

@@ -13,7 +13,7 @@ from handrail_openai_agents.hooks import guard_run_hooks
 from handrail_openai_agents.model import guard_config
 from handrail_openai_agents.scope import CURRENT
 from handrail_openai_agents.sessions import guard_session
-from handrail_openai_agents.wiring import check_config
+from handrail_openai_agents.unguardable import check_config
 
 _CALL: ContextVar[ToolContext[Any]] = ContextVar('handrail_openai_agents.agent_tools')
 

@@ -1,4 +1,4 @@
-"""What must outlive an approval pause. It travels as one extra field of each pending call, in the SDK's own state."""
+"""Saves what must outlive an approval pause, as one extra field of each pending call in the SDK's own state."""
 
 from dataclasses import dataclass, field
 from typing import Any, Final, cast

@@ -1,4 +1,4 @@
-"""What surrounds the SDK's own run, streamed or not."""
+"""Prepares the arguments of the SDK's run, streamed or not, and finishes its result or its error for the caller."""
 
 import contextlib
 from collections.abc import Mapping
@@ -25,11 +25,11 @@ from handrail_openai_agents.model import guard_config
 from handrail_openai_agents.overlay import bare
 from handrail_openai_agents.scope import Scope, policy_of
 from handrail_openai_agents.sessions import SessionAccess, guard_session
-from handrail_openai_agents.wiring import check_config
+from handrail_openai_agents.unguardable import check_config
 
 
 class Launch:
-    """Takes the arguments of a `Runner` method."""
+    """One call of a `GuardedRunner` method: `prepare`, the SDK's run, `finish` or `explain`, and then `close`."""
 
     def __init__(self, agent: Agent[Any], given: Any, options: Mapping[str, Any]) -> None:
         if (policy := policy_of(agent)) is None:
@@ -65,6 +65,7 @@ class Launch:
         return {'starting_agent': self.agent, 'input': given, **self._options}
 
     async def finish(self, result: RunResult | RunResultStreaming) -> None:
+        """Write notes on any pending calls, and give the answer its real values."""
         scope = cast(Scope, self.scope)
         scope.raise_failure()  # A handler of the application's may have swallowed it.
         _unwrap_guardrails(*result.tool_input_guardrail_results)

@@ -148,6 +148,7 @@ class _ModelCall:
         return items
 
     async def beside_input_guards(self, call: Callable[[], Awaitable[T]]) -> T:
+        """Await `call` while any parallel guards decide, and store the prompt once they have passed it."""
         if not self.scope.run.is_undecided:
             self.scope.raise_failure()
             return await call()
@@ -193,6 +194,7 @@ class _ModelCall:
 
 
 async def _stream(model: Model, call: _ModelCall) -> AsyncIterator[Any]:
+    """The model's events as guards leave them. A stream that is sure to be blocked is closed and completed early."""
     request = await call.prepare()
     positional = [request.pop(name) for name in _POSITIONAL]  # As the SDK passes them.
     stream = call.scope.run.stream(call.formats)

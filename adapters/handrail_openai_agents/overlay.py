@@ -1,4 +1,4 @@
-"""Changing a few methods of an object that the application owns."""
+"""A proxy that changes a few methods of an object that the application owns."""
 
 import copy
 from typing import Any

@@ -50,7 +50,10 @@ class Step:
 
 @dataclass
 class Scope:
-    """`with scope:` goes round calls into the core, and raises the run's failure in a form that suits the SDK."""
+    """What the wrappers of one guarded run share.
+
+    `with scope:` goes round calls into the core, and raises the run's failure in a form that suits the SDK.
+    """
 
     policy: Policy
     run: Run

@@ -1,4 +1,4 @@
-"""Reading a session ahead of the SDK, and standing between the two where the policy needs it."""
+"""Reads a session before the SDK does, scrubs what the SDK reads of it, and delays writes until their verdict."""
 
 import asyncio
 import functools

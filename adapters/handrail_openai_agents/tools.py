@@ -26,8 +26,8 @@ from handrail.adapter import Ask, Invalid, Parameters, Part, Proceed, Refuse, Ru
 from handrail_openai_agents import sdk_internals
 from handrail_openai_agents.overlay import Overlay, bare
 from handrail_openai_agents.scope import current_scope, scope_for
+from handrail_openai_agents.tool_names import name_for_guards
 from handrail_openai_agents.tool_results import guard_answer, guard_result
-from handrail_openai_agents.wiring import name_for_guards
 
 
 def guard_tool(tool: Tool, agent: Any, run: Run) -> Tool:

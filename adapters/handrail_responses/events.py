@@ -8,8 +8,8 @@ from typing import Any, Final
 
 from openai.types.responses import ResponseTextDeltaEvent
 
-from handrail.adapter import DROP, Delta, Kind, Outcome, Part, ResponseStream
-from handrail_responses.items import Item, as_item, blank, citation_text, edited, parts_of, with_text
+from handrail.adapter import DROP, Delta, Kind, Outcome, Part, ResponseStream, citation_text
+from handrail_responses.items import Item, as_item, blank, edited, parts_of, with_text
 from handrail_responses.output import LOCAL_CALLS, Output, message, rebuilt
 
 TEXTS: Final[dict[str, Kind]] = {
@@ -116,7 +116,7 @@ class EventGuard:
         """The fields to change in an event that repeats a text. `None` if it is left out."""
         subject, _, phase = event.type.rpartition('.')
         if subject == _ANNOTATION:
-            text = citation_text(event.annotation)
+            text = citation_text(as_item(event.annotation))
             return {} if self._has_citations and await self._verdict('citation', text) == text else None
         if subject in TEXTS:
             said = getattr(event, field := 'refusal' if 'refusal' in subject else 'text')

@@ -6,7 +6,7 @@ from typing import Any, Final, TypeAlias, cast
 
 from pydantic import BaseModel
 
-from handrail.adapter import DROP, Edits, Kind, Part, PartFormat, TextRuns
+from handrail.adapter import DROP, Edits, Kind, Part, PartFormat, TextRuns, citation_text
 
 Item: TypeAlias = dict[str, Any]
 
@@ -110,12 +110,6 @@ def with_retries(item: Item, instructions: list[str]) -> Item:
     )
 
 
-def citation_text(annotation: Any) -> str:
-    """What a reader is shown of an annotation."""
-    fields = as_item(annotation)
-    return '\n'.join(fields[name] for name in ('title', 'url', 'filename') if fields.get(name))
-
-
 def with_text(part: Any, text: str) -> Any:
     """A content part with other text, and without the annotations, logprobs and parsed form that quote the old."""
     if isinstance(part, str):
@@ -158,7 +152,7 @@ def _said(at: int, item: Item, is_output: bool) -> Iterator[Part]:
         if is_output and (text := _text_of(part)) is not None:
             yield Part((at, key), 'refusal' if part['type'] == 'refusal' else 'text', text)
         for index, annotation in enumerate(part.get('annotations') or ()):
-            yield Part((at, (*key, index)), 'citation', citation_text(annotation))
+            yield Part((at, (*key, index)), 'citation', citation_text(as_item(annotation)))
 
 
 def _call(at: int, item: Item, call_id: str, names: Collection[str]) -> Iterator[Part]:

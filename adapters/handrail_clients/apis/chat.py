@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any, ClassVar, Final
 
 from handrail import PolicyError
-from handrail.adapter import DROP, Edits, Kind, Part
+from handrail.adapter import DROP, Edits, Kind, Part, citation_text
 from handrail_clients.apis.base import Api, Json, Relay, Reply, Tool, by_position
 from handrail_clients.apis.chat_stream import TEXTS, ChatRelay
 from handrail_clients.apis.text_blocks import prose_in, texts_in, thinking_in, with_texts
@@ -121,8 +121,7 @@ def _read(at: int, message: Json) -> Iterator[Part]:
         yield Part((at, 'nested'), 'reasoning', reasoning)
     yield from (Part((at, number), 'text', text) for number, text in enumerate(texts))
     for number, annotation in enumerate(message.get('annotations') or ()):
-        cited = annotation.get('url_citation') or {}
-        yield Part((at, ('annotations', number)), 'citation', f'{cited.get("title", "")}\n{cited.get("url", "")}')
+        yield Part((at, ('annotations', number)), 'citation', citation_text(annotation.get('url_citation') or {}))
     for number, call in enumerate(message.get('tool_calls') or ()):
         custom, function = call.get('custom'), call.get('function') or {}
         arguments = {'input': custom.get('input')} if custom else function.get('arguments') or '{}'

@@ -7,7 +7,7 @@ the index of a block and one of its fields.
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, Final
 
-from handrail.adapter import DROP, Edits, Kind, Part
+from handrail.adapter import DROP, Edits, Kind, Part, citation_text
 from handrail_clients.apis.base import Json
 from handrail_clients.apis.text_blocks import texts_in, with_texts
 
@@ -17,7 +17,6 @@ WITHHELD: Final = 'withheld-by-handrail'
 """In place of a signature that holds only for a history which the caller does not have."""
 
 _CALLS: Final = ('tool_use', 'server_tool_use', 'mcp_tool_use')
-_CITED: Final = ('document_title', 'title', 'url', 'source', 'cited_text')
 _SUPPLIED_TEXTS: Final = {
     'search_result': (('title',), ('source',), ('content',)),
     'document': (('title',), ('context',), ('source', 'content')),
@@ -49,11 +48,6 @@ def edit(message: Json, edits: Edits, refused: Sequence[Any] = ()) -> Json:
 
 def unsigned(block: Json) -> Json:
     return {**block, SIGNATURES[block['type']]: WITHHELD} if block['type'] in SIGNATURES else block
-
-
-def citation_text(citation: Json) -> str:
-    """What a reader is shown of a citation."""
-    return '\n'.join(citation[field] for field in _CITED if citation.get(field))
 
 
 def _said(at: int, blocks: list[Json], names: Collection[str]) -> Iterator[Part]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Final
 
-from handrail.adapter import Delta, Kind, Part, ResponseStream, Restorer, decode
+from handrail.adapter import Delta, Kind, Part, ResponseStream, Restorer, citation_text, decode
 from handrail_clients.apis import content_blocks
 from handrail_clients.apis.base import Json, Relay, by_position
 from handrail_clients.apis.content_blocks import WITHHELD
@@ -192,7 +192,7 @@ class MessagesRelay(Relay):
             events.append(self._event({'type': 'signature_delta', 'signature': signature}))
         if ''.join(shown.guarded) == written[shown.source.type]:
             for citation in written.get('citations') or ():
-                if not await self.stream.edits([Part(0, 'citation', content_blocks.citation_text(citation))]):
+                if not await self.stream.edits([Part(0, 'citation', citation_text(citation))]):
                     events.append(self._event({'type': 'citations_delta', 'citation': citation}))
         events.append({'type': 'content_block_stop', 'index': self._index})
         self._open, self._index = None, self._index + 1

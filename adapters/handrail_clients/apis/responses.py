@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from handrail.adapter import Edits, Part
 from handrail_clients.apis.base import Api, Json, Relay, Reply, Tool, position_of
-from handrail_clients.apis.records import Record
+from handrail_clients.apis.json_objects import Record
 from handrail_clients.apis.responses_stream import CALLS, ResponsesRelay
 from handrail_responses import items as codec
 from handrail_responses.output import Output

@@ -5,7 +5,7 @@ from typing import Any, Final
 
 from handrail.adapter import Outcome, ResponseStream, Restorer
 from handrail_clients.apis.base import Json, Relay, Reply
-from handrail_clients.apis.records import Record
+from handrail_clients.apis.json_objects import Record
 from handrail_responses.events import EventGuard
 from handrail_responses.items import CUSTOM_CALL, as_item
 from handrail_responses.stand_ins import EventRestorer

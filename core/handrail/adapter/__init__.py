@@ -2,6 +2,7 @@
 
 from handrail.adapter.answer_formats import NO_TEXT, TEXT, Answer, AnswerFormat, unfenced
 from handrail.adapter.arguments import Arguments, Parameters, decode
+from handrail.adapter.citations import citation_text
 from handrail.adapter.parts import DROP, Edits, Kind, Moved, Outcome, Part, start_of_turn
 from handrail.adapter.resent_history import ResentHistory
 from handrail.adapter.restoring import Restorer
@@ -55,6 +56,7 @@ __all__ = [
     'ToolRules',
     'as_async',
     'as_blocking',
+    'citation_text',
     'close_iterator',
     'decode',
     'register_shape',

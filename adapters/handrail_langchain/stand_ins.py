@@ -15,6 +15,8 @@ _PROSE = ('answer', 'text', 'reasoning', 'refusal')
 
 @final
 class Restoring:
+    """Turns what one call of a graph yields into what its caller gets."""
+
     def __init__(self, invocation: Invocation) -> None:
         self._invocation = invocation
         outer = invocation.outer

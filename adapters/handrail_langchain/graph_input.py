@@ -51,7 +51,9 @@ async def admit(
     earlier = {message.id: message.content for message in stored}
     changed = [at for at, message in zip(positions, new, strict=True) if earlier.get(message.id) != message.content]
     # A client may send the whole conversation. Of that, only the last turn is new.
-    outcome = await invocation.request(messages, [at for at in changed if is_update or _is_news(messages, at, earlier)])
+    outcome = await invocation.request(
+        messages, [at for at in changed if is_update or _is_result_or_edit(messages, at, earlier)]
+    )
     if outcome.error is not None:
         if wiring.is_agent and (refused := _refused_in_thread(invocation, messages, positions, outcome)):
             await overwrite(refused)
@@ -94,7 +96,8 @@ def _joined(stored: Messages, new: Messages) -> tuple[Messages, list[int]]:
     return messages, positions
 
 
-def _is_news(messages: Messages, at: int, earlier: Mapping[str | None, Any]) -> bool:
+def _is_result_or_edit(messages: Messages, at: int, earlier: Mapping[str | None, Any]) -> bool:
+    """Whether a supplied message needs a verdict wherever it stands, as a result or an edit of a stored one does."""
     return at >= 0 and (messages[at].type == 'tool' or messages[at].id in earlier)
 
 
