@@ -1,4 +1,4 @@
-"""The `handrail` command as a process, start-up included."""
+"""The `handrail` command as a process: its CPU time, start-up included."""
 
 import csv
 import json
@@ -17,10 +17,10 @@ from handrail_detectors import redact_personal_data, redact_secrets
 SAMPLES = Path(__file__).parents[1] / 'examples' / 'policy_file'
 # A child's peak memory starts at its parent's, so a small process does the launching.
 LAUNCHER = """
-import resource, subprocess, sys, time
-start = time.perf_counter()
+import resource, subprocess, sys
 code = subprocess.call([sys.executable, '-m', 'handrail_cli', *sys.argv[1:]], stdout=subprocess.DEVNULL)
-print(code, time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(code, used.ru_utime + used.ru_stime, used.ru_maxrss)
 """
 
 
@@ -29,6 +29,7 @@ def run(options: Options) -> Iterable[Row]:
     seconds = min(_command('--help')[0] for _ in range(rounds * 3))
     yield Row('handrail --help', duration(seconds), target='under 200 ms', met=seconds < 0.2)
     with tempfile.TemporaryDirectory() as folder:
+        yield from _start_up(Path(folder), rounds)
         yield from _redact(Path(folder, 'app.log'), 1 if options.quick else 100, rounds)
         yield from _eval(Path(folder), 200 if options.quick else 100_000, rounds)
 
@@ -41,15 +42,25 @@ def _command(*args: object) -> tuple[float, float]:
     return float(seconds), int(peak) * (1 if sys.platform == 'darwin' else 1024) / 1e6
 
 
+def _start_up(folder: Path, rounds: int) -> Iterable[Row]:
+    (line := folder / 'line.txt').write_text('Mail jo@example.com today.\n')
+    commands = {
+        'handrail redact, one line': ('redact', line),
+        'handrail eval, 12 cases': ('eval', SAMPLES / 'policy.yaml', SAMPLES / 'cases.jsonl'),
+    }
+    for case, command in commands.items():
+        yield Row(case, duration(min(_command(*command)[0] for _ in range(rounds))))
+
+
 def _redact(path: Path, megabytes: int, rounds: int) -> Iterable[Row]:
     megabyte = corpora.json_logs(990_000) + '\n' + corpora.finding_on_every_line(9_998) + '\n'
     path.write_text(megabyte * megabytes, encoding='utf-8')
 
     def library() -> float:
-        start = time.perf_counter()
+        start = time.process_time()
         for _ in range(megabytes):  # In pieces, since one call takes at most 64 MiB.
             redact_personal_data(redact_secrets(megabyte).replacement)
-        return time.perf_counter() - start
+        return time.process_time() - start
 
     results = [(library(), *_command('redact', path)) for _ in range(rounds)]
     scans, runs, peaks = zip(*results, strict=True)
