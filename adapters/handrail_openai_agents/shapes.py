@@ -2,8 +2,15 @@
 
 from agents import ToolOutputFileContent, ToolOutputImage, ToolOutputText
 
-from handrail.adapter import register_shape
+from handrail.adapter import PartFormat, register_shape, with_text_files
+
+_AS_JSON = with_text_files(PartFormat(lambda block: None, lambda block, text: block))
+
+
+def _with_text(file: ToolOutputFileContent, text: str) -> ToolOutputFileContent:
+    return file.model_copy(update={'file_data': _AS_JSON.with_text(vars(file), text)['file_data']})
+
 
 register_shape(ToolOutputText, text='text')
 register_shape(ToolOutputImage)
-register_shape(ToolOutputFileContent)
+register_shape(ToolOutputFileContent, file=PartFormat(lambda file: _AS_JSON.text_of(vars(file)), _with_text))

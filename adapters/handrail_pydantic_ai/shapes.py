@@ -2,8 +2,7 @@
 
 import copy
 import dataclasses
-import re
-from typing import Any, Final
+from typing import Any
 
 from pydantic_ai.messages import (
     BinaryContent,
@@ -15,15 +14,11 @@ from pydantic_ai.messages import (
     UploadedFile,
 )
 
-from handrail.adapter import PartFormat, register_shape
-
-_TEXT_MEDIA_TYPE: Final = re.compile(
-    r'\s*(text/|[^;]*[/+](x-)?(json|ndjson|jsonl|xml|yaml|toml)\s*(;|$))', re.IGNORECASE
-)
+from handrail.adapter import PartFormat, is_text_media_type, register_shape
 
 
 def _is_text_file(part: object) -> bool:
-    return isinstance(part, BinaryContent) and _TEXT_MEDIA_TYPE.match(part.media_type) is not None
+    return isinstance(part, BinaryContent) and is_text_media_type(part.media_type)
 
 
 def _text_of(part: Any) -> str | None:

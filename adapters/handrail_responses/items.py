@@ -6,7 +6,7 @@ from typing import Any, Final, TypeAlias, cast
 
 from pydantic import BaseModel
 
-from handrail.adapter import DROP, Edits, Kind, Part, PartFormat, TextRuns, citation_text
+from handrail.adapter import DROP, Edits, Kind, Part, PartFormat, TextRuns, citation_text, with_text_files
 
 Item: TypeAlias = dict[str, Any]
 
@@ -234,4 +234,4 @@ def _text_of(part: Any) -> str | None:
     return text if isinstance(text, str) else None
 
 
-_PARTS: Final = PartFormat(_text_of, with_text)
+_PARTS: Final = with_text_files(PartFormat(_text_of, with_text))

@@ -1,5 +1,7 @@
 """The caller runs the tools and keeps the history, raw."""
 
+import base64
+
 import httpx2
 import pytest
 from anthropic import beta_tool
@@ -308,3 +310,14 @@ def test_documents_and_search_results_are_read(provider):
     ]
     Program(provider, 'messages').protect(InputGuardrail(redact_personal_data)).say(content)
     assert provider.sent.count(CLEANED.encode()) == 5 and b'zqzq' not in provider.sent
+
+
+@pytest.mark.parametrize('api', ['chat', 'responses'])
+def test_a_text_file_is_read(program, provider, api):
+    def prompt(text):
+        file = {'filename': 'a.csv', 'file_data': f'data:text/csv;base64,{base64.b64encode(text.encode()).decode()}'}
+        return [{'type': 'file', 'file': file} if api == 'chat' else {'type': 'input_file', **file}]
+
+    provider.play(['Done.'])
+    program.protect(InputGuardrail(redact_personal_data)).say(prompt(TAINTED))
+    assert provider.last.body['messages' if api == 'chat' else 'input'][0]['content'] == prompt(CLEANED)

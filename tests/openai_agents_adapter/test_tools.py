@@ -1,6 +1,7 @@
 """Function tools with the SDK's own options."""
 
 import asyncio
+import base64
 import datetime
 import json
 from types import SimpleNamespace
@@ -23,7 +24,7 @@ from agents import (
 )
 from pydantic import BaseModel, Field, SecretStr
 
-from handrail import GuardrailResult, Policy, ToolGuardrail
+from handrail import GuardrailResult, InputGuardrail, Policy, ToolGuardrail
 from handrail_detectors import redact_personal_data
 from handrail_openai_agents import approval_request, protect
 from tests.conformance.support import LOOKUP, MARKER, REDACTED, Spy, Ticket, when
@@ -279,3 +280,17 @@ async def test_an_attachment_that_is_sent_as_text_is_read(plain, provider, hold)
     provider.play([LOOKUP, 'Done.'])
     await plain.run(protect(plain.agent(tools=[lookup]), Policy(ToolGuardrail(result_guard=redact_personal_data))))
     assert REDACTED in provider.last and 'a.pdf' in provider.last and not shows_marker(provider.sent)
+
+
+async def test_a_text_file_is_read_in_a_prompt_and_in_a_result(plain, provider):
+    def url(text):
+        return f'data:text/csv;base64,{base64.b64encode(text.encode()).decode()}'
+
+    def lookup(order: int):
+        return ToolOutputFileContent(file_data=url(MARKER), filename='a.csv')
+
+    provider.play([LOOKUP, 'Done.'])
+    policy = Policy(InputGuardrail(redact_personal_data), ToolGuardrail(result_guard=redact_personal_data))
+    prompt = {'role': 'user', 'content': [{'type': 'input_file', 'filename': 'a.csv', 'file_data': url(MARKER)}]}
+    await plain.run(protect(plain.agent(tools=[lookup]), policy), [prompt])
+    assert provider.last.raw.decode().count(url(REDACTED)) == 2 and url(MARKER).encode() not in provider.sent

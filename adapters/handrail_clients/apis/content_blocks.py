@@ -95,8 +95,7 @@ def _parts(at: int, path: tuple[Any, ...], content: Any, kind: Kind, call_id: st
 def _texts(path: tuple[Any, ...], content: Any) -> Iterator[tuple[tuple[Any, ...], str]]:
     yield from (((*path, 'text', number), text) for number, text in enumerate(texts_in(content)))
     for index, block in enumerate(content if isinstance(content, list) else ()):
-        is_plain_text = block.get('type') == 'document' and block['source'].get('type') == 'text'
-        for fields in (*_SUPPLIED_TEXTS.get(block.get('type'), ()), *[('source', 'data')] * is_plain_text):
+        for fields in _SUPPLIED_TEXTS.get(block.get('type'), ()):
             holder = block[fields[0]] if len(fields) > 1 else block
             yield from _texts((*path, index, *fields), holder.get(fields[-1]))
 

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import Any, Final
 
-from handrail.adapter import DROP, PartFormat, TextRuns
+from handrail.adapter import DROP, PartFormat, TextRuns, with_text_files
 
 _PROSE_KEYS: Final = ('text', 'thinking', 'summary', 'reasoning', 'reasoning_content')
 
 
 def texts_in(content: Any) -> list[str]:
-    """The texts of some content. Adjacent blocks of text make one."""
+    """The texts of some content. Adjacent blocks of text make one, and so does each text file."""
     if isinstance(content, list):
         return TextRuns(content, _BLOCKS).texts
     return [content] if isinstance(content, str) else []
@@ -55,4 +55,4 @@ def _with_text(block: Any, text: str) -> Any:
     return kept | {'refusal' if block.get('type') == 'refusal' else 'text': text}
 
 
-_BLOCKS: Final = PartFormat(_text_of, _with_text)
+_BLOCKS: Final = with_text_files(PartFormat(_text_of, _with_text))

@@ -9,6 +9,7 @@ from handrail.adapter.restoring import Restorer
 from handrail.adapter.run import Run
 from handrail.adapter.snapshots import Snapshot
 from handrail.adapter.streams import Delta, ResponseStream
+from handrail.adapter.text_files import is_text_media_type, with_text_files
 from handrail.adapter.tool_conversations import Exchange, ToolConversation
 from handrail.adapter.tools import Ask, Invalid, Keep, Proceed, Refuse
 from handrail.chain.interleaving import VERDICT_IN
@@ -59,8 +60,10 @@ __all__ = [
     'citation_text',
     'close_iterator',
     'decode',
+    'is_text_media_type',
     'register_shape',
     'run_sync',
     'start_of_turn',
     'unfenced',
+    'with_text_files',
 ]
