@@ -17,6 +17,7 @@ WHOLE_KEY = r'(?<![^ .\[])'
 _GAP = r'[ _.\[-]?'
 _LOOK_BACK = 32
 _STRING_LOOK_BACK = 96
+_IN_BRACES = r"""(?:"[^"\n\x00]*+"|'[^'\n\x00]*+'|[^{}\n\x00])*+"""
 _ENDS_LIST = r"""(?:["'](?:,\s*["'][\w .가-힣-]+["'])*,?\s*[\])],|["`]?(?:,\s*["`\w]+)*\s*\)\s*(?i:values))"""
 _IN_A_STRING = r'(?:\\{1,3}")?\\{1,2}[nrt]|\\{1,3}"[,;]'
 # A header with no rows is taken too, or it would be tried again at each of its headings. So is a table in a string.
@@ -78,12 +79,11 @@ def column_rule(name: str, rules: Iterable[Rule], headings: str) -> Rule:
 
 def collection_rule(name: str, kind: Kind, *fields: Field, keys: str) -> Rule:
     """Make the rule for the values of a record that one of `keys` holds. `fields` name them as `key.inner_key`."""
-    line = r'[^{}\n\x00]*+'
     holder = Field(keys, lambda value: False, before='')
     return Rule(
         name,
         kind,
-        rf'{QUOTE}?(?::| ?=)(?: ?\{{{line}(?:\n[ \t]{line})*+|(?:\r?\n ++[^\s:#-][^\s:]*+: \S{line})++)',
+        rf'{QUOTE}?(?::| ?=)(?: ?\{{{_IN_BRACES}(?:\n[ \t]{_IN_BRACES})*+|(?:\r?\n ++[^\s:#-][^\s:]*+: \S[^\n\x00]*+)++)',
         label=keys,
         joint='(?:)',
         trigger=rf'(?i:{keys})\\?["\']?(?::| ?=)(?: ?\{{|\r?\n )',

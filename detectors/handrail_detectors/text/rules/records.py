@@ -52,7 +52,7 @@ class _Record:
     def __init__(self, text: str, start: int, end: int, fields: FieldNames) -> None:
         self.values: list[tuple[Entry, int]] = []
         self._text, self._start, self._end, self._fields = text, start, end, fields
-        self._place = self._unquoted_end = 0
+        self._place = self._unquoted_end = self._string_end = 0
         self._bracketed: list[str | None] = []  # The name that holds each open bracket.
         self._indented: list[tuple[int, str]] = []  # The keys that hold the lines below them, with their indents.
         self._opening: tuple[int, str | None] = (-1, None)  # Where the last key's bracket is.
@@ -60,7 +60,7 @@ class _Record:
     def read(self, first: int) -> None:
         """Read the keys that end from `first` on."""
         for mark in _MARK.finditer(self._text, first, self._end):
-            if mark['placeholder']:
+            if mark['placeholder'] or (mark.start() < self._string_end and mark[0] in '{[()]}'):
                 continue
             if mark[0] in '{[(':
                 at, name = self._opening
@@ -112,6 +112,7 @@ class _Record:
                 self._read_below(name, indent or 0, start, below)
         elif is_field and (string := re.compile(_STRING).match(text, start, end)):
             self._add(name, *string.span(string.lastgroup or 0))
+            self._string_end = string.end()  # A bracket in it is a part of the value.
         elif is_field:
             self._read_unquoted(name, start, mark)
 

@@ -11,7 +11,7 @@ from handrail_detectors.text.rules.tables import cells_under
 
 _DASH = r'\r?\n *+- '
 _REST_OF_LINE = r'[^\r\n\x00]*+'
-_FURTHER_ITEMS = rf'(?:{_DASH}(?!- |\[(?!redacted:)){_REST_OF_LINE})*+'
+_FURTHER_ITEMS = rf'(?:{_DASH}(?!- |\[(?!redacted:)){_REST_OF_LINE}){{0,256}}+'  # Bounded, to stay linear.
 _ROW = rf'{_DASH}(?:- {_REST_OF_LINE}{_FURTHER_ITEMS}|\[{_REST_OF_LINE})'
 _ENDS_BRACKETS = r'(?:, [\w가-힣]++)*+\]'
 TABLE = rf'(?:{_ENDS_BRACKETS}|{_FURTHER_ITEMS})(?:\r?\n *+{ROWS_KEY}:)?(?P<yaml_rows>(?:{_ROW})++)'

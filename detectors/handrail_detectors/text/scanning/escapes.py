@@ -95,6 +95,11 @@ class Decoded:
     def originals(self, spans: list[Found]) -> list[Found]:
         return [(self.extent(start)[0], self.extent(end - 1)[1], rule) for start, end, rule in spans]
 
+    def stretch(self, places: tuple[int, int]) -> tuple[int, int]:
+        """Where a first and a last place are in the text as it was written. They may lie outside the text."""
+        first, last = (min(max(place, 0), len(self.text) - 1) for place in places)
+        return self.extent(first)[0], self.extent(last)[1]
+
     def extent(self, index: int) -> tuple[int, int]:
         """Where the character at `index` starts and ends in the text as it was written."""
         starts, raw_starts = self._starts

@@ -1,5 +1,6 @@
 """A text as finders read it: with no escapes, and no pasted forms."""
 
+import re
 from collections.abc import Sequence
 
 from handrail_detectors.text.findings import Finding
@@ -7,7 +8,7 @@ from handrail_detectors.text.scanning.escapes import EVERY_ESCAPE, Decoded
 from handrail_detectors.text.unicode_forms import PLAIN
 
 # A lone surrogate cannot be encoded, which a model's tokenizer would try.
-_PLAIN_TABLE = str.maketrans(PLAIN) | dict.fromkeys(range(0xD800, 0xE000), '\ufffd')
+_NOT_PLAIN = re.compile(rf'[{"".join(PLAIN)}\ud800-\udfff]')
 
 
 class Reading:
@@ -16,7 +17,7 @@ class Reading:
     def __init__(self, written: str) -> None:
         self._decoded = Decoded(written, EVERY_ESCAPE) if EVERY_ESCAPE.search(written) else None
         text = self._decoded.text if self._decoded else written
-        self.text = text if text.isascii() else text.translate(_PLAIN_TABLE)
+        self.text = text if text.isascii() else _NOT_PLAIN.sub(lambda odd: PLAIN.get(odd[0], '\ufffd'), text)
 
     def as_written(self, findings: Sequence[Finding]) -> list[Finding]:
         """Move findings in `text` to their places in the written text."""

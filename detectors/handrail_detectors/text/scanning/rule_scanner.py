@@ -65,9 +65,9 @@ class Scanner:
         found = self._confirm(text, candidates, openings)
         if encoded.has_invisible or (_ESCAPE in candidates and self._escapes_may_matter(encoded.data)):
             decoded = escapes.Decoded(text)
-            more, may_span_lines = self._read(decoded.text)
-            if may_span_lines and openings is not None:
-                openings.append((0, len(text)))
+            more, decoded_openings = self._read(decoded.text)
+            if openings is not None:
+                openings += map(decoded.stretch, decoded_openings)
             if more:
                 return escapes.reconcile(text, found, decoded.originals(more))
         return found
@@ -80,11 +80,11 @@ class Scanner:
         lines = escapes.lines_with_escapes(data)
         return lines is None or any(self._read(escapes.Decoded(lines).text))
 
-    def _read(self, text: str) -> tuple[list[Found], bool]:
-        """The findings in a text as it is, and whether a match that spans lines may start in it."""
+    def _read(self, text: str) -> tuple[list[Found], list[Span]]:
+        """The findings in a text as it is, and the stretches in which a match that spans lines may start."""
         encoded = Encoded(text)
-        candidates = self._candidates(encoded, self._where_fire.scan(encoded.data))
-        return self._confirm(text, candidates, None), not self._multiline.isdisjoint(candidates)
+        openings: list[Span] = []
+        return self._confirm(text, self._candidates(encoded, self._where_fire.scan(encoded.data)), openings), openings
 
     def _candidates(self, encoded: Encoded, hits: Hits | None) -> Mapping[int, Iterable[int]]:
         """The places to try, in order, for each rule that has any."""

@@ -21,6 +21,7 @@ WRITERS = {
     'value',
     [
         {'passwords': {'admin': FIRST, 'user12': SECOND, 'policy': 'strict'}, 'region': 'seoul'},
+        {'passwords': {'admin': '«assigned_secret|Sun)flo}wer7»', 'mina': SECOND}},
         {'api_keys': {'billing': '«assigned_secret|<R>»', 'search': 'disabled'}},
         {'field': 'password', 'old': FIRST, 'new': SECOND},
         {'field': 'password', 'old_value': None, 'new_value': SECOND},

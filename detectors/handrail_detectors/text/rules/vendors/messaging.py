@@ -56,7 +56,13 @@ RULES = (
     secret('sendgrid_key', rf'SG\.{URL64}{{16,32}}\.{URL64}{{30,}}', check=not_a_phrase),
     secret('mailchimp_key', rf'{HEX}{{32}}-us\d\d?'),
     secret('mailgun_key', f'{ALONE}key-{ALNUM}{{32}}', check=not_a_name),
-    secret('mailgun_key', f'{ALONE}{HEX}{{32}}-{HEX}{{8}}-{HEX}{{8}}(?!-)'),
+    Rule(
+        'mailgun_key',
+        'secret',
+        f'{ALONE}{HEX}{{32}}-{HEX}{{8}}-{HEX}{{8}}(?!-)',
+        trigger=f'-{HEX}{{8}}-{HEX}{{8}}',  # Hex digits alone are common, and slow to look for.
+        rewind=lambda text, end: end - 50,
+    ),
     secret('brevo_key', f'x(?:key|smtp)sib-{ALNUM}{{32}}{URL64}*'),
     secret('dingtalk_webhook', rf'{HTTPS}oapi\.dingtalk\.com/robot/send\?access_token={ALNUM}{{32,}}'),
     secret('dooray_webhook', rf'{HTTPS}hook\.dooray\.com/services/\d{{10,20}}/\d{{10,20}}/{URL64}{{20,}}'),
