@@ -12,7 +12,7 @@ from handrail.verdicts import ALLOW, GuardrailResult, stock_block
 from handrail_detectors.text.findings import Finding
 from handrail_detectors.text.locator import Locator
 from handrail_detectors.text.scanning.batch import find_in_each
-from handrail_detectors.text.scanning.columns import outside_id_columns
+from handrail_detectors.text.scanning.id_columns import outside_id_columns
 from handrail_detectors.text.scanning.long_text import LONG_TEXT, find_in_blocks
 from handrail_detectors.text.scanning.rule_matcher import Found
 from handrail_detectors.text.scanning.shared_pass import CURRENT_PASS, SHORT_TEXT, SharedPass

@@ -87,9 +87,7 @@ def assigned_value(match: re.Match[str]) -> Iterable[Span]:
         value, _, rest = value.partition(' ')  # A secret may have a remark after it, but a caption has no digit.
         if not (rest and re.search(r'\d', value) and is_secret(_as_meant(value), holds, min(place, Place.ASSIGNED))):
             return ()
-    if (
-        value.isdigit() and lead.whole_name.lower() == 'pass' and not re.search(USER_LABEL, before)
-    ):  # Tests that passed.
+    if lead.is_bare_pass and value.isdigit() and not re.search(USER_LABEL, before):  # How many tests passed.
         return ()
     span = start, start + len(value)
     # A courier needs a door code back, so it is personal data, which can have a stand-in.

@@ -18,7 +18,10 @@ _GAP = r'[ _.\[-]?'
 _LOOK_BACK = 32
 _STRING_LOOK_BACK = 96
 _IN_BRACES = r"""(?:"[^"\n\x00]*+"|'[^'\n\x00]*+'|[^{}\n\x00])*+"""
-_ENDS_LIST = r"""(?:["'](?:,\s*["'][\w .가-힣-]+["'])*,?\s*[\])],|["`]?(?:,\s*["`\w]+)*\s*\)\s*(?i:values))"""
+_FLAT_RECORD = rf' ?\{{{_IN_BRACES}(?:\n[ \t]{_IN_BRACES})*+|(?:\r?\n ++[^\s:#-][^\s:]*+: \S[^\n\x00]*+)++'
+_ENDS_LIST = (
+    r"""(?:["'](?:,\s*["'][\w .가-힣-]+["']){0,256}+,?\s*[\])],|["`]?(?:,\s*["`\w]+){0,256}+\s*\)\s*(?i:values))"""
+)
 _IN_A_STRING = r'(?:\\{1,3}")?\\{1,2}[nrt]|\\{1,3}"[,;]'
 # A header with no rows is taken too, or it would be tried again at each of its headings. So is a table in a string.
 _TABLE = (
@@ -28,6 +31,7 @@ _TABLE = (
 _AFTER_HEADING = (
     r'"?(?: ?[,;][^ ]|\t| *\|| ?[\r\n]+(?:"|---|[^\n\t]*\t|[^\n,;]*[,;][^ \n]))'
     rf'|{_ENDS_LIST}|{printed_tables.AFTER_HEADING}|{yaml_tables.AFTER_HEADING}|{_IN_A_STRING}'
+    rf'|{tables.SPACED_HEADINGS}\r?\n[^\n,]*+, '
 )
 # How a `NOTE` or `_AFTER_HEADING` starts. All of those for each rule would double the time that Hyperscan compiles.
 _SOON_AFTER_HEADING = r"""["'`]?(?:[,;\t|\r\n()\]*│┃확재]|\\[nrt"\\]| [ ,;\t|\r\n()\]*│┃확재])"""
@@ -83,7 +87,7 @@ def collection_rule(name: str, kind: Kind, *fields: Field, keys: str) -> Rule:
     return Rule(
         name,
         kind,
-        rf'{QUOTE}?(?::| ?=)(?: ?\{{{_IN_BRACES}(?:\n[ \t]{_IN_BRACES})*+|(?:\r?\n ++[^\s:#-][^\s:]*+: \S[^\n\x00]*+)++)',
+        rf'{QUOTE}?(?::| ?=)(?:{_FLAT_RECORD})',
         label=keys,
         joint='(?:)',
         trigger=rf'(?i:{keys})\\?["\']?(?::| ?=)(?: ?\{{|\r?\n )',
@@ -113,7 +117,7 @@ def _spellings(key: str) -> str:
 
 
 def _any_case(character: str) -> str:
-    """Patterns ignore case only in ASCII."""
+    """Make the pattern for a character in either case, since patterns ignore case only in ASCII."""
     cases = sorted({case for case in (character, character.lower(), character.upper()) if len(case) == 1})
     return re.escape(character) if character.isascii() or len(cases) == 1 else f'[{"".join(cases)}]'
 

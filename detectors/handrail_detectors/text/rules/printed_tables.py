@@ -8,15 +8,16 @@ from handrail_detectors.text.rules.field_values import Entry, as_key
 from handrail_detectors.text.rules.tables import cells_under
 
 _LINE = r'[^\n\x00]*+'
+_ALIGNED_HEADINGS = r'(?:  ++[\w가-힣()%/-]++(?: [A-Za-z]++)?){0,256}+'
 _FORMS = {
     'boxed': rf' *+[│┃]{_LINE}(?:\n *+[│┃├┡┣╞]{_LINE})++',
     'barred': rf'(?:\|\w++)*+(?:\r?\n[^\s\x00|][^\n\x00|]*+\|{_LINE})++',
-    'aligned': rf'(?:  ++[\w가-힣()%/-]++(?: [A-Za-z]++)?)*+ *+(?:\r?\n *+[^\s\x00]++(?: [^\s\x00]++)*+  {_LINE})++',
+    'aligned': rf'{_ALIGNED_HEADINGS} *+(?:\r?\n *+[^\s\x00]++(?: [^\s\x00]++)*+  {_LINE})++',
     'dumped': rf'"?(?:, "?\w++"?)*+\) FROM stdin;(?:\r?\n[^\n\x00\t]*+\t{_LINE})++',
 }
 TABLE = '|'.join(f'(?P<{form}>{pattern})' for form, pattern in _FORMS.items())
 """What follows a heading: the rest of the header, and the rows."""
-AFTER_HEADING = r' *[│┃]|  +[\w가-힣]|\r?\n(?:\w+\|| *[!-~]+  )|"?(?:, "?\w+"?)*\) FROM'
+AFTER_HEADING = r' *[│┃]|  +[\w가-힣]|\r?\n(?:\w+\|| *[!-~]+  )|"?(?:, "?\w+"?){0,256}+\) FROM'
 
 _CELLS = {
     'boxed': r'(?<=[│┃])[^│┃\r\n]*+(?=[│┃])',

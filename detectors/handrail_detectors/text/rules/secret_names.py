@@ -22,14 +22,16 @@ class Holds(IntEnum):
 
 
 def _in_any_case(words: str) -> str:
-    """Patterns ignore case only in ASCII, so other words are listed in each case."""
+    """List words in lower, title and upper case, since patterns ignore case only in ASCII."""
     return '|'.join(dict.fromkeys(form for word in words.split('|') for form in (word, word.title(), word.upper())))
 
 
+_MISREAD_KOREAN = '비밀번호'.encode('cp949').decode(errors='replace')  # As a tool that expects UTF-8 passes it on.
 _FOREIGN_WORDS = (
     'passwort|kennwort|wachtwoord|mot de passe|mot_de_passe|motdepasse|contrasena|senha|parola|haslo|sifre|salasana'
     '|kata sandi|비밀번호|비밀 번호|비번|암호|패스워드|密码|密碼|口令|パスワード|'
     + _in_any_case('contraseña|пароль|hasło|şifre|lösenord|mật khẩu')
+    + f'|{_MISREAD_KOREAN}'
 )
 _SHORT_WORDS = 'pswd|psw|pword|p/w|pw|psk|mdp'
 _PASSWORD_WORDS = f'{_FOREIGN_WORDS}|passw|passphrase|passcode|pass|pwd|{_SHORT_WORDS}'

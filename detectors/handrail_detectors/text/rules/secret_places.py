@@ -44,7 +44,10 @@ class Place(IntEnum):
 
 
 class Lead:
-    """What comes before a value. `name` starts at its telling word, so `before` ends with the rest of it: `DB_`."""
+    """Holds the syntax before a value: the name, the text before that, and the `joint` that leads on to the value.
+
+    `name` starts at its telling word, so `before` ends with the rest of it: `DB_`.
+    """
 
     def __init__(self, before: str, name: str, joint: str) -> None:
         self.before, self.name, self.joint = before, name, joint
@@ -53,6 +56,8 @@ class Lead:
         self.outside = outside
         """The text before the whole name."""
         self.whole_name = before[len(outside) :] + name
+        self.is_bare_pass = self.whole_name.lower() == 'pass'
+        """Whether the name is only "pass", which is as often a test's result."""
         line = _LINE_START_REVERSED.match(outside[::-1])
         self.indent = line and line['indent']
         """`None` unless the name starts its line, as in a configuration file."""
@@ -139,8 +144,8 @@ def _place_of_assigned(lead: Lead, value: str, after: str) -> Place:
         return Place.CODE
     if ' ' in joint and _NAME_IN_CODE.fullmatch(value):
         return Place.CODE
-    is_bare_pass = lead.whole_name.lower() == 'pass' and ':' in joint and not _AFTER_A_USER.search(before)
-    if is_bare_pass and (lead.indent is None or name.isupper()):  # A test's result.
+    may_be_a_result = lead.is_bare_pass and ':' in joint and not _AFTER_A_USER.search(before)
+    if may_be_a_result and (lead.indent is None or name.isupper()):
         return Place.CODE if is_identifier(value) else Place.BESIDE
     if joint.endswith((' is ', ' was ', ' now ', ' to ')):
         is_told = _SOMEONES.search(before) and (ends_line or after.startswith(('.', ',', '!')))
@@ -154,7 +159,10 @@ def _place_of_assigned(lead: Lead, value: str, after: str) -> Place:
 
 
 def _place_in_other_script(value: str, after: str) -> Place:
-    """In Korean, a word in Latin letters is no part of the sentence, unless it is a name such as Chrome or AES."""
+    """Judge the place of a value in a Korean, Chinese or Japanese sentence.
+
+    A word in Latin letters is data there, unless it is a name such as Chrome or AES.
+    """
     if re.match('자|글자|개|회|일|분|位|文字', after) and re.fullmatch(r'[가-힣]*[\d~-]+', value):
         return Place.CODE
     is_name = re.fullmatch(r'[A-Z][A-Za-z]+\d{0,3}', value) and not (_COPULA.match(after) or _LINE_END.match(after))

@@ -19,10 +19,14 @@ _NEXT_ROW = r'(?:\r*+\n|\r)'
 _CELL = rf'(?:"{_QUOTED}")?[^\r\n\x00,]*+'
 _SEMICOLON_CELL = rf'(?:"{_QUOTED}")?[^\r\n\x00;]*+'
 _ROW = rf'{_CELL}(?:,{_CELL})++'
-# A blank line ends a table, since another may follow, unless there is one under the header too.
-_ROWS = rf'(?:{_NEXT_ROW}{_ROW})++|(?:\r?\n\r?\n{_ROW})++'
+# Another table may follow a blank line. So that ends this one, unless a number follows or the header has one under it.
+_ROW_AFTER_GAP = r'\r?\n[ \t]{0,8}\r?\n"?\d[^\r\n\x00,]*+,[^ \r\n\x00][^\r\n\x00]*+'
+_ROWS = rf'{_NEXT_ROW}{_ROW}(?:{_NEXT_ROW}{_ROW}|{_ROW_AFTER_GAP})*+|(?:\r?\n\r?\n{_ROW})++'
+_WORD = r'[\w가-힣-]++'
+SPACED_HEADINGS = rf'(?:, {_WORD}){{0,256}}+'
+"""The rest of a header with a space after each comma. Its headings are single words, unlike a sentence's clauses."""
 TABLE = (
-    rf'"? ?(?:(?:,"?(?:{_HEADING})?"?)*+(?:{_ROWS})'
+    rf'"? ?(?:(?:(?:,"?(?:{_HEADING})?"?)*+|{SPACED_HEADINGS})(?:{_ROWS})'
     rf'|(?:;(?:"?[^\s;,"\x00][^\r\n;"\x00]*+"?)?)*+(?:{_NEXT_ROW}{_SEMICOLON_CELL}(?:;{_SEMICOLON_CELL})++)++'
     rf'|(?:\t(?:{_HEADING})?)*+(?:{_NEXT_ROW}[^\r\n\x00\t]*+\t[^\r\n\x00]*+)++'
     r'| *+(?:\|[^\n\x00]*+)?\n[ |:+]*+--[ |:+\r-]*+(?:\n[^\n\x00|]*+\|[^\n\x00]*+)++)'
@@ -53,6 +57,9 @@ _RAW_CELLS = {
 }
 _CSV_VALUE = lazy_pattern(rf' *+=?"(?P<quoted>{_QUOTED})"|{_AS_TEXT}(?P<plain>.*)')
 _IN_DATA = lazy_pattern(r'[\d@=!?]|[^,]{40}')
+_SPACED_HEADER = lazy_pattern(rf'(?:,? ?){_WORD}{SPACED_HEADINGS}')
+_SPACED_ROW = lazy_pattern(r'[^\s,][^,]*+(?:, [^,]++)++(?<![.:;?(){}])')
+_AFTER_GAP = lazy_pattern(r'\n[ \t\r]*\n\Z')
 _RULE = lazy_pattern(r'[ :]*--')
 
 _Row: TypeAlias = tuple[int, list[str]]
@@ -78,7 +85,12 @@ def cells_in(
     if _is_no_header(text[start:heading], rest, first_row, separator):
         return
     ends_open = rest.rstrip().endswith(separator)
-    is_prose = opening.startswith(' ') and re.search(rf'{re.escape(separator)}(?: |$)', first_row)
+    has_spaces = opening.startswith(' ') or rest.startswith(', ', len(rest.partition(',')[0]))
+    is_prose = (
+        has_spaces
+        and re.search(rf'{re.escape(separator)}(?: |$)', first_row)
+        and not _is_spaced_table(text, start, heading + len(rest), first_row)
+    )
     if separator in ',;' and (is_prose or (ends_open and not _ends_open_too(first_row, separator))):
         return
     columns = {index - len(names): name for index, name in enumerate(names) if fields[name]}
@@ -87,6 +99,7 @@ def cells_in(
     rows = list(_rows(text, heading + len(rest), end, separator))[separator == '|' :]
     is_doubtful = _may_be_a_row(text[max(0, heading - _LONGEST_LOOK_BACK) : heading], rest, separator)
     width = _width(rows, len(others) + len(names), len(names))
+    is_double_spaced = bool(rows) and _follows_gap(text, rows[0][0])
     place = 0
     for (row_start, cells), (_, next_cells) in pairwise([*rows, (end, [])]):
         place += width
@@ -100,6 +113,8 @@ def cells_in(
             columns, width = more if is_new_table else more | columns, len(cells)
             if is_new_table:
                 continue
+        if len(cells) != width and not is_double_spaced and _follows_gap(text, row_start):
+            columns = {}
         missing = width - len(cells) if len(cells) < width else 0
         if missing and (separator == '|' or any(_value_of(cell, separator)[0].startswith(' ') for cell in cells)):
             continue  # A sentence below the table.
@@ -164,6 +179,19 @@ def _is_no_header(before: str, rest: str, first_row: str, separator: str) -> boo
     is_indented = separator not in rest and (first_row.startswith('\t') or re.search(r'\n\t+[\w.]*\Z', before))
     is_statement = re.search(r' :?= [\w.]*\Z', before)
     return bool(is_indented or is_statement or re.search(rf'{re.escape(separator)}-?\d*\.\d|\w ?:?= ?\w', rest))
+
+
+def _is_spaced_table(text: str, start: int, header_end: int, first_row: str) -> bool:
+    """Whether a header and a row with a space after each comma are a table's, and not two lines of prose or code."""
+    *earlier, header = re.split(r'[\n\x02]', text[start:header_end])
+    if not (_SPACED_HEADER.fullmatch(header) and _SPACED_ROW.fullmatch(first_row)):
+        return False
+    more_cells = re.sub('"[^"]*"', '', first_row).count(',') - header.count(',')
+    return more_cells == 0 and header[0] != ' ' if earlier or not start else more_cells >= 0
+
+
+def _follows_gap(text: str, row_start: int) -> bool:
+    return _AFTER_GAP.search(text, max(0, row_start - 12), row_start) is not None
 
 
 def _may_be_a_row(before: str, rest: str, separator: str) -> bool:

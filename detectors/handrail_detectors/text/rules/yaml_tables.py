@@ -13,7 +13,7 @@ _DASH = r'\r?\n *+- '
 _REST_OF_LINE = r'[^\r\n\x00]*+'
 _FURTHER_ITEMS = rf'(?:{_DASH}(?!- |\[(?!redacted:)){_REST_OF_LINE}){{0,256}}+'  # Bounded, to stay linear.
 _ROW = rf'{_DASH}(?:- {_REST_OF_LINE}{_FURTHER_ITEMS}|\[{_REST_OF_LINE})'
-_ENDS_BRACKETS = r'(?:, [\w가-힣]++)*+\]'
+_ENDS_BRACKETS = r'(?:, [\w가-힣]++){0,256}+\]'
 TABLE = rf'(?:{_ENDS_BRACKETS}|{_FURTHER_ITEMS})(?:\r?\n *+{ROWS_KEY}:)?(?P<yaml_rows>(?:{_ROW})++)'
 """What follows a heading: the rest of its list, and the rows."""
 AFTER_HEADING = rf'(?:{_ENDS_BRACKETS})?\r?\n *(?:- |{ROWS_KEY}:)'

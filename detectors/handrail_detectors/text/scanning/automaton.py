@@ -36,6 +36,8 @@ class State(dict[str, 'State']):
 
 
 class Automaton:
+    """Reads a text with `state = state[character]`, from `idle`. Wherever it is `idle` again, the text can be cut."""
+
     def __init__(self, trees: Sequence[Tree], multiline: Collection[int]) -> None:
         """Compile `trees`. `multiline` holds the indices of those whose matches can span many lines."""
         graph = Graph()

@@ -8,7 +8,7 @@ from typing import Any
 
 from handrail.values import Texts, read_texts
 from handrail_detectors.text.rules.surroundings import END, FIELD
-from handrail_detectors.text.scanning.columns import outside_id_columns
+from handrail_detectors.text.scanning.id_columns import outside_id_columns
 from handrail_detectors.text.scanning.long_text import LONG_TEXT, find_in_blocks
 from handrail_detectors.text.scanning.rule_matcher import Found
 from handrail_detectors.text.scanning.search import Search

@@ -82,7 +82,7 @@ def _may_reach(automaton: Automaton, text: str, openings: list[Span], cut: int) 
 
 
 def _shared_cut(automaton: Automaton, text: str, start: int, end: int) -> int:
-    """A quick cut: where another detector has cut the text, if that will do, since they then share a block."""
+    """Find a quick cut. One that another detector has made is preferred, since the two then share a block."""
     if (shared := CURRENT_PASS.get()) is None:
         return next(_quick_cuts(automaton, text, start, end), 0)
     if start < (taken := shared.cuts.get(end, 0)) and taken in _quick_cuts(automaton, text, start, taken):
@@ -123,7 +123,7 @@ def _exact_cut(search: Search, text: str, start: int, end: int) -> int:
 
 
 def _fresh_start(text: str, start: int, end: int) -> int:
-    """An index inside no escape, or `end`. A newline is best, since few matches outlive one."""
+    """Find an index that is inside no escape, or else give `end`. A newline is best, as few matches outlive one."""
     if (newline := text.find('\n', start, (start + end) // 2)) >= 0:
         return newline
     outside = _OUTSIDE_ESCAPES.search(text, start, end)

@@ -13,10 +13,12 @@ from handrail_detectors.text.scanning import escapes, shared_pass
 from handrail_detectors.text.scanning.rule_matcher import Found, Matcher
 from handrail_detectors.text.unicode_forms import Encoded
 
-_ESCAPE, _ODD = -1, -2  # These stand among the rules that fire.
+_ESCAPE, _ODD = -1, -2  # Used like a rule's index, for the signs of an escape and of a pasted character.
 
 
 class Scanner:
+    """Holds the compiled form of a set of rules. Detectors with the same rules share one, through `scanner_of`."""
+
     def __init__(self, rules: tuple[Rule, ...]) -> None:
         self._matchers = [Matcher(rule) for rule in rules]
         self._multiline = frozenset(index for index, rule in enumerate(rules) if rule.is_multiline)
@@ -46,7 +48,7 @@ class Scanner:
             self._is_warm = True
 
     def find(self, text: str, openings: list[Span] | None = None, *, reads_tables: bool = True) -> list[Found]:
-        """Findings in no order, which may overlap.
+        """Find what the rules match, in no order. Findings may overlap.
 
         The first and last place of each stretch in which a match that spans lines may start are added to `openings`.
         Without `reads_tables`, the rules that read whole tables and records are left out.

@@ -1,4 +1,4 @@
-"""Turns what rules and users' patterns match into findings that do not overlap and leave nothing to find."""
+"""Runs a detector's rules and a user's patterns, and merges their matches into findings that do not overlap."""
 
 import re
 from bisect import bisect_right
@@ -25,7 +25,6 @@ _RULE_CONTEXT = 128
 _SPARSE = 1000  # Characters for each finding.
 _MOST_PASSES = 8
 _START, _END = itemgetter(0), itemgetter(1)
-# A finding this close to a letter or digit may have hidden another from its rule.
 _CROWDED_BEFORE = re.compile(r'(?:[A-Za-z0-9]|\d\W|[^ -~\n가-힣])\Z')
 _CROWDED_AFTER = re.compile(r"[^\s\x00]?[A-Za-z0-9]|[._+'%-][._+'%(-]|[ (]\d|[+(%\\]|[^ -~\n\r가-힣]")
 
@@ -178,10 +177,12 @@ class Search:
         return merged
 
     def _rank(self, found: Found) -> tuple[bool, int, int]:
+        """Order findings that overlap, so that the first gives its name to the result."""
         start, end, index = found
         return self._is_generic[index], start - end, index
 
     def _hidden_from_rules(self, text: str, found: list[Found], start: int) -> list[Found]:
+        """Take the second look: find what the rules match only once the findings are replaced."""
         redacted = spliced(text, _edits(found, self._neutral_placeholders))
         more = [each for each in self.find_rules(redacted, reads_tables=False) if each[0] >= start]
         return self._originals(more, found) if more else more
@@ -238,6 +239,7 @@ def _may_touch_stand_in(text: str, found: list[Found]) -> bool:
 
 
 def _is_crowded(text: str, found: list[Found]) -> bool:
+    """Whether any finding stands so close to a letter or digit that it may have hidden another."""
     before = {text[start - 2 if start > 1 else 0 : start] for start, _, _ in found}
     after = {text[end : end + 2] for _, end, _ in found}
     return any(map(_CROWDED_BEFORE.search, before)) or any(map(_CROWDED_AFTER.match, after))

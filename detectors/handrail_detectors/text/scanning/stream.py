@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from handrail.errors import OutputBlocked
 from handrail.values.limits import MAX_TEXT, TOO_LONG
-from handrail_detectors.text.scanning.columns import Columns
+from handrail_detectors.text.scanning.id_columns import IdColumns
 from handrail_detectors.text.scanning.long_text import settled_blocks
 from handrail_detectors.text.scanning.rule_matcher import Found
 from handrail_detectors.text.scanning.search import Search
@@ -22,7 +22,7 @@ class Stream:
         self._report = report
         self._idle = self._state = search.automaton.idle
         self._context = search.context
-        self._columns = Columns(search)
+        self._columns = IdColumns(search)
         self._before = ''
         self._held: list[str] = []
         self._unread: list[str] = []  # Held too, after the rest, but the state does not account for it yet.

@@ -32,6 +32,8 @@ def test_a_column_is_found_however_it_was_exported(table, export):
     'marked',
     [
         f'id,note,dob,size\n7,"ring, then\nwait",{FIRST},M\n8,"a ""big""\n\nbox",{SECOND},L',
+        f'id, dob, joined\n7, {FIRST}, 2020-01-01\n8, {SECOND}, 2021-01-01',
+        f'id,dob,joined\n7,{FIRST},2020-01-01\n \n8,{SECOND},2021-01-01',
         f'id,dob,joined\n7,{FIRST}\n8,{SECOND},2021-01-01',
         f'id,note,dob\n7,red, not blue,{FIRST}\n8,none,{SECOND}',
         f'id,dob,note\n7,{FIRST},"never closed\n8,{SECOND},none',

@@ -20,7 +20,7 @@ _QUOTED: Final = re.compile(r'"[^"]*"')
 _ENDS_TABLE: Final = re.compile(r'(?m)^(?![ |:-]*--[ |:-]*\r?$)[^\d\n]*$')
 
 
-class Columns:
+class IdColumns:
     """Follows a text as it is read, to tell which column a finding is in."""
 
     def __init__(self, search: Search) -> None:
@@ -77,4 +77,4 @@ class Columns:
 
 def outside_id_columns(search: Search, text: str, found: list[Found]) -> list[Found]:
     """The findings of a whole text that no heading excuses."""
-    return Columns(search).kept(text, found) if found and '\n' in text[: _LONGEST_LINE + 1] else found
+    return IdColumns(search).kept(text, found) if found and '\n' in text[: _LONGEST_LINE + 1] else found
