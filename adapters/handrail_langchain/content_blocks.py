@@ -22,7 +22,9 @@ def _with_text(block: Any, text: str) -> Any:
     return text if isinstance(block, str) else {**block, _TEXT_KEYS[block['type']]: text}
 
 
-TEXT_BLOCKS: Final = with_text_files(PartFormat(_text_of, _with_text, lambda block: isinstance(block, dict) and 'cachePoint' in block))
+TEXT_BLOCKS: Final = with_text_files(
+    PartFormat(_text_of, _with_text, lambda block: isinstance(block, dict) and 'cachePoint' in block)
+)
 
 
 def readable(result: Any) -> Any:
@@ -53,10 +55,7 @@ def _as_text_block(block: Any) -> Any:
 def _is_blocks(value: Any) -> bool:
     if not isinstance(value, list) or all(isinstance(each, str) for each in value):
         return False
-    return all(
-        isinstance(each, str) or (isinstance(each, dict) and each.get('type') in _BLOCK_TYPES)
-        for each in value
-    )
+    return all(isinstance(each, str) or (isinstance(each, dict) and each.get('type') in _BLOCK_TYPES) for each in value)
 
 
 def _is_text_and_attachments(blocks: list[Any]) -> bool:

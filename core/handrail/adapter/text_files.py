@@ -79,4 +79,8 @@ def _with_text(block: Any, text: str) -> Any:
     assert place is not None
     if place.prefix is not None:
         text = place.prefix + base64.b64encode(text.encode('utf-8', 'surrogateescape')).decode()
-    return {**block, place.holder: {**block[place.holder], place.key: text}} if place.holder else {**block, place.key: text}
+    return (
+        {**block, place.holder: {**block[place.holder], place.key: text}}
+        if place.holder
+        else {**block, place.key: text}
+    )
