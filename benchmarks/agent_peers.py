@@ -8,7 +8,7 @@ from langchain.agents.middleware import AgentMiddleware, PIIMiddleware
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai_harness import guardrails as harness
 
-from benchmarks.agent_runs import langchain, openai_agents, pydantic_ai
+from benchmarks.agent_runs import clients, langchain, openai_agents, pydantic_ai
 from benchmarks.agent_runs.features import redacting
 from benchmarks.agent_runs.scenarios import SHORT, Run
 from benchmarks.agent_runs.timing import take_turns
@@ -22,12 +22,13 @@ def allow(value: object) -> bool:
 
 def run(options: Options) -> Iterator[Row]:
     seconds = 0 if options.quick else 4
-    yield _pydantic_ai(seconds)
+    yield from _pydantic_ai(seconds)
     yield _openai_agents(seconds)
     yield from _langchain(seconds)
+    yield _client(seconds)
 
 
-def _pydantic_ai(seconds: float) -> Row:
+def _pydantic_ai(seconds: float) -> Iterator[Row]:
     class Idle(AbstractCapability[Any]):
         pass
 
@@ -39,7 +40,9 @@ def _pydantic_ai(seconds: float) -> Row:
     }
     policy = Policy(InputGuardrail(two), ToolGuardrail(two, two), OutputGuardrail(two))
     runs = {name: pydantic_ai.runner(SHORT, None, capabilities) for name, capabilities in peers.items()}
-    return _compare('Pydantic AI, eight trivial guards', pydantic_ai, policy, runs, 0.5, seconds)
+    yield _compare('Pydantic AI, eight trivial guards', pydantic_ai, policy, runs, 0.5, seconds)
+    runs = {'the harness': pydantic_ai.runner(SHORT, None, [harness.InputGuardrail(guard=allow)])}
+    yield _compare('Pydantic AI, one input guard', pydantic_ai, Policy(InputGuardrail(allow)), runs, 1, seconds)
 
 
 def _openai_agents(seconds: float) -> Row:
@@ -77,6 +80,14 @@ def _langchain(seconds: float) -> Iterator[Row]:
     ):
         runs = {name: langchain.runner(SHORT, None, middleware) for name, middleware in peers.items()}
         yield _compare('LangChain, both redactors at three stages', langchain, redacting(), runs, target, seconds)
+
+
+def _client(seconds: float) -> Row:
+    """The clients have no guardrails of their own. A run is two requests."""
+    runs = {'bare': clients.runner('chat', SHORT, None), 'ours': clients.runner('chat', SHORT, redacting())}
+    bare, ours = (each / 2 for each in take_turns(runs, seconds).values())
+    case, added = 'Chat Completions, both redactors at three stages, for each request', ours - bare
+    return Row(case, f'adds {duration(added)} to {duration(bare)}', '', '', 'under 0.3 ms', added < 0.3e-3)
 
 
 def _compare(case: str, sdk: Any, policy: Policy, peers: dict[str, Run], target: float, seconds: float) -> Row:
