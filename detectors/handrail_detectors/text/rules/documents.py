@@ -78,7 +78,7 @@ _RULES = (
         telling=_LETTERED_LICENCE,
         label=rf"(?:driv(?:er['’]?s?|ing) licen[cs]e|state id|면허"
         rf'|(?:(?<=my.)|(?<=new.)){_NO_OTHER_LICENCE}){_NO_GOODS}',
-        trigger=r'driver.{1,3}lic|driving.?lic|licen[cs]e|state[ _-]?id|면허',
+        trigger=r'driver.{1,3}lic|driving.?lic|licen[cs]e[^a-z_]|state[ _-]?id|면허',
         check=_is_licence,
     ),
     Rule(  # "Florida license", "CA DL": these words have other uses, but not before such a number.
@@ -87,7 +87,7 @@ _RULES = (
         rf'(?:{_LETTERED_LICENCE}|{_UNDATED}\d{{7,10}})(?!-\w){AMOUNT}',
         label=rf'{_NO_OTHER_LICENCE}|(?-i:Lic|LIC|DL)|(?:lic|dl)(?= [a-z]\d)',
         joint=joint_with(),
-        trigger=r'(?i:licen[cs]e|(?:lic|dl)(?:[ .:#]{1,3}| is )[a-z]?\d)',
+        trigger=r'(?i:licen[cs]e[^ds]|(?:lic|dl)(?:[ .:#]{1,3}| is )[a-z]?\d)',
         check=_is_licence,
     ),
     before_label(

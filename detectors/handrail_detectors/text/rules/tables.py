@@ -13,7 +13,7 @@ from handrail_detectors.text.rules.field_values import Entry, as_key
 
 _LONGEST_LOOK_BACK = 96
 _HEADING = r'[^\s,|"\x00][^\r\n\t,|"\x00]*+'
-_QUOTED_LINE = r'(?:[^"\n\x00]|"")*+'
+_QUOTED_LINE = r'(?:[^"\n\x00]++|"")*+'
 _QUOTED = rf'{_QUOTED_LINE}(?:\n{_QUOTED_LINE}){{0,8}}'  # Bounded, so that a stray quote holds no stream for long.
 _NEXT_ROW = r'(?:\r*+\n|\r)'
 _CELL = rf'(?:"{_QUOTED}")?[^\r\n\x00,]*+'
@@ -34,7 +34,7 @@ TABLE = (
 """What follows a heading: the rest of the header, and the rows."""
 
 _ITEM = (
-    r"""(?:"(?P<double>(?:[^"\\\n\x00]|\\.)*+)"|'(?P<single>(?:[^'\\\n\x00]|\\.)*+)'|(?P<bare>[\w.+-]++(?:\(\))?))"""
+    r"""(?:"(?P<double>(?:[^"\\\n\x00]++|\\.)*+)"|'(?P<single>(?:[^'\\\n\x00]++|\\.)*+)'|(?P<bare>[\w.+-]++(?:\(\))?))"""
 )
 _ANY_ITEM = re.sub(r'\?P<\w+>', '?:', _ITEM)
 _LIST = rf'[\[(]\s*+(?:{_ANY_ITEM},?\s*+)++[\])]'
@@ -53,10 +53,12 @@ _RAW_CELLS = {
     ',': rf' *+=?"{_QUOTED}"[^,\r\n]*+|[^,\r\n]*+',
     ';': rf' *+=?"{_QUOTED}"[^;\r\n]*+|[^;\r\n]*+',
     '\t': r'[^\t\r\n]*+',
-    '|': r'(?:\\\||[^|\r\n])*+',
+    '|': r'(?:[^\\|\r\n]++|\\\|?)*+',
 }
 _CSV_VALUE = lazy_pattern(rf' *+=?"(?P<quoted>{_QUOTED})"|{_AS_TEXT}(?P<plain>.*)')
-_IN_DATA = lazy_pattern(r'[\d@=!?]|[^,]{40}')
+_IN_DATA = lazy_pattern(r'[\d@=!?]')
+_DIGIT = lazy_pattern(r'\d')
+_LONGEST_HEADING = 40
 _SPACED_HEADER = lazy_pattern(rf'(?:,? ?){_WORD}{SPACED_HEADINGS}')
 _SPACED_ROW = lazy_pattern(r'[^\s,][^,]*+(?:, [^,]++)++(?<![.:;?(){}])')
 _AFTER_GAP = lazy_pattern(r'\n[ \t\r]*\n\Z')
@@ -122,7 +124,7 @@ def cells_in(
             if column + missing < 0:
                 at = len(cells) + column + missing
                 value, offset = _value_of(cells[at], separator)
-                if not is_doubtful or re.search(r'\d', value):
+                if not is_doubtful or _DIGIT.search(value):
                     cell_start = row_start + sum(map(len, cells[:at])) + at
                     yield Entry(place + column, name, value), cell_start + offset
 
@@ -133,7 +135,8 @@ def _names_in(header: list[str], separator: str) -> list[str]:
 
 def _columns_under(cells: list[str], separator: str, fields: FieldNames, headings: re.Pattern[str]) -> dict[int, str]:
     """If a row reads as a header, the names of its fields by their columns, counted from the right."""
-    if _IN_DATA.search(line := ','.join(cells)) or not headings.search(line):
+    line = ','.join(cells)
+    if _IN_DATA.search(line) or max(map(len, cells)) > _LONGEST_HEADING or not headings.search(line):
         return {}
     names = enumerate(_names_in(cells, separator), -len(cells))
     return {column: name for column, name in names if headings.search(name) and fields[name]}
@@ -199,7 +202,7 @@ def _may_be_a_row(before: str, rest: str, separator: str) -> bool:
     earlier, _, opening = before.rpartition('\n')
     previous = earlier.rstrip('\r').rpartition('\n')[2]
     cells = re.sub('"[^"]*"', 'x', previous).split(separator)
-    if any(map(str.isdigit, cells)) and not re.search(r'\d', opening + rest):
+    if any(map(str.isdigit, cells)) and not _DIGIT.search(opening + rest):
         return False
     return separator != '|' and len(cells) > 1 and all(cell and not cell.startswith(' ') for cell in cells[1:])
 
