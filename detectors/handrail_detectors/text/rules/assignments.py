@@ -26,7 +26,8 @@ from handrail_detectors.text.rules.surroundings import GRAPHIC, STRAY_BACKSLASH
 _LOOK_BACK = 32
 _SCHEME = '(?i:token|apikey|api-key|key|bot|ssws)'
 _DOOR_CODES = FieldFinder([('door_code', rule.fields) for rule in DOOR_CODE_RULES])
-_NOT_GENERATED = lazy_pattern(rf'(?!{_SCHEME} )[!-~]{{1,9}}+(?![!-~])')
+_SHORT_VALUE = lazy_pattern(rf'(?!{_SCHEME} )[!-~]{{1,9}}+(?![!-~])')
+_PLAIN_WORD = lazy_pattern(rf'(?!{_SCHEME} )(?:[A-Z][a-z]++|[A-Za-z]{{1,7}}+)[.,:]?(?![!-~])')
 _IN_A_SENTENCE = lazy_pattern('[A-Za-z]++ (?:(?:is|was|to) )?[A-Za-z]{1,7}+(?= [a-z])')
 _SCHEME_OR_PADDING = lazy_pattern(rf'{_SCHEME} +| +(?=[^ ]+\Z)')
 _WITH_DEFAULT = lazy_pattern(r'\$\{[\w.-]+:[-=]?(?!\?)(.+)\}')
@@ -68,7 +69,7 @@ def assigned_value(match: re.Match[str]) -> Iterable[Span]:
     if not (holds := held_by(before, name)):
         return ()
     form = 'bare' if match['bare'] is not None else next(form for form in _QUOTED_FORMS if match[form] is not None)
-    if holds <= Holds.SECRET and _NOT_GENERATED.match(text, match.start(form), match.end('after')):
+    if holds < Holds.PASSWORD and _is_too_plain(match, form, holds):
         return ()  # Most matches end here, at a fraction of the cost.
     lead = Lead(before, name[0], text[name.end() : match.start('shape')])
     if _is_only_mentioned(lead):
@@ -98,6 +99,13 @@ def _is_word_of_a_sentence(match: re.Match[str]) -> bool:
     """Whether the value is a short word with more words after it: "the password must be"."""
     sentence = _IN_A_SENTENCE.match(match.string, match.start('whole'))
     return sentence is not None and sentence.end() == match.end('bare')
+
+
+def _is_too_plain(match: re.Match[str], form: str, holds: Holds) -> bool:
+    """Whether a value is too short to be generated or, where a person may have chosen it, a mere word."""
+    if holds is not Holds.CHOSEN_SECRET:
+        return _SHORT_VALUE.match(match.string, match.start(form), match.end('after')) is not None
+    return form == 'bare' and _PLAIN_WORD.match(match.string, match.start(form), match.end('after')) is not None
 
 
 def _is_only_mentioned(lead: Lead) -> bool:

@@ -148,8 +148,7 @@ class _FieldsInText:
 
     def in_tables(self, match: re.Match[str]) -> Iterator[Span]:
         yield from self._selected(self._cells(match))
-        if match.string.find(r'\n', *match.span('whole')) >= 0:
-            yield from self._in_strings(match)
+        yield from self._in_strings(match)
 
     def _cells(self, match: re.Match[str]) -> Iterator[tuple[Entry, int]]:
         text, heading, fields = match.string, match.start('whole'), self._finder.field_names
@@ -164,11 +163,12 @@ class _FieldsInText:
 
     def _in_strings(self, match: re.Match[str]) -> Iterator[Span]:
         """Find the tables whose line breaks are written as escapes, by trying the rule on each string's own text."""
-        text, done = match.string, match.start('whole')
-        while heading := self._heading.search(text, done, match.end()):
-            string = StringLiteral(text, max(0, heading.start() - _STRING_LOOK_BACK), heading.start(), match.end())
-            done, read = max(string.end, heading.end()), 0
-            while string.has_escapes and (inner := self._heading.search(string.text, read)):
+        text, (heading, end) = match.string, match.span('whole')
+        done = max(0, heading - _STRING_LOOK_BACK)
+        while (line_break := text.find(r'\n', max(done, heading), end)) >= 0:
+            string = StringLiteral(text, done, line_break, end)
+            done, read = string.end, 0
+            while inner := self._heading.search(string.text, read):
                 table = match.re.match(string.text, inner.start())
                 read = table.end() if table else inner.end()
                 for start, end in self.in_tables(table) if table else ():

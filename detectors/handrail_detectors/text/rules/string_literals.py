@@ -22,7 +22,6 @@ class StringLiteral:
         written = text[self._start : self.end]
         self.text = _ESCAPE.sub(lambda escape: _CONTROLS.get(escape[1], escape[1]), written)
         self._escapes = [escape.start() - count for count, escape in enumerate(_ESCAPE.finditer(written))]
-        self.has_escapes = bool(self._escapes)
 
     def original(self, index: int) -> int:
         """Where a place in `text` is in the text as it was written."""
