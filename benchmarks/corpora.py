@@ -165,6 +165,17 @@ def finding_on_every_line(size: int) -> str:
     return _generated(size, line)
 
 
+def customer_table(size: int) -> str:
+    """A CSV file with a phone number in each row."""
+
+    def row(chance: random.Random) -> str:
+        phone = f'010-{chance.randint(1000, 9999)}-{chance.randint(1000, 9999)}'
+        return f'{chance.randrange(10**6)},{chance.choice(("new", "paid"))},{phone},Seoul,{chance.uniform(0, 99):.2f}\n'
+
+    header = 'id,status,phone,city,total\n'
+    return header + _generated(size - len(header), row)
+
+
 def number_table(size: int) -> str:
     def row(chance: random.Random) -> str:
         whole = [str(chance.randrange(10 ** chance.randint(2, 6))) for _ in range(8)]

@@ -2,6 +2,7 @@
 
 import random
 import string
+import time
 from collections.abc import Iterable
 from functools import partial
 from pydoc_data.topics import topics
@@ -37,7 +38,9 @@ def run(options: Options) -> Iterable[Row]:
             if whole_words and case != '20 KB of English':
                 continue
             assert ours(text).action == theirs(text).action == 'allow'
-            seconds = race({'ours': partial(ours, text), 'theirs': partial(theirs, text)}, rounds=2)
+            seconds = race(
+                {'ours': partial(ours, text), 'theirs': partial(theirs, text)}, rounds=2, clock=time.process_time
+            )
             ratio = seconds['theirs'] / seconds['ours']
             yield Row(
                 f'{count:,} {"whole words" if whole_words else "keywords"}, {case}',

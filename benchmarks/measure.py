@@ -30,15 +30,17 @@ class Row:
     met: bool | None = None
 
 
-def race(contenders: Mapping[str, Callable[[], object]], *, rounds: int = 7) -> dict[str, float]:
+def race(
+    contenders: Mapping[str, Callable[[], object]], *, rounds: int = 7, clock: Callable[[], float] = time.perf_counter
+) -> dict[str, float]:
     """Seconds per call for each contender."""
 
     def timer(call: Callable[[], object]) -> Callable[[int], float]:
         def timed(count: int) -> float:
-            start = time.perf_counter()
+            start = clock()
             for _ in range(count):
                 call()
-            return (time.perf_counter() - start) / count
+            return (clock() - start) / count
 
         return timed
 

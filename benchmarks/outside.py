@@ -5,17 +5,18 @@ The folder given as --material holds a clone of Nosey Parker, and more clones un
 """
 
 import re
+import time
 import warnings
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ruamel.yaml import YAML
 
-from benchmarks.measure import Options, Row, race, times
+from benchmarks.measure import Options, Row, duration, times
+from handrail import InputGuardrail, Policy
 from handrail_detectors import redact_personal_data, redact_secrets
 
 FILE_TYPES = {
@@ -27,6 +28,8 @@ FILE_TYPES = {
 _RULES = 'noseyparker/crates/noseyparker/data/default/builtin/rules'
 _FLAGS = r'\(\?([a-z]+)\)'
 _SECRET_BEFORE_HOST = ('np.mongodb.1', 'np.postgres.1')
+_OURS = redact_secrets, redact_personal_data
+_BATCH = 50
 _SAMPLE = 200_000  # Characters of each file, so that no file outweighs the rest.
 
 
@@ -54,16 +57,36 @@ def run(options: Options) -> Iterable[Row]:
     for group in FILE_TYPES:
         texts = [text for _, text in files(options.material, group)][:: 20 if options.quick else 1]
         megabytes = sum(len(text.encode()) for text in texts) / 1e6
-        tools = {
-            'ours': (redact_secrets, redact_personal_data),
-            'harness': (harness.redact_secrets, harness.redact_personal_data),
-        }
-        ours, theirs = (_listed(texts, guards) for guards in tools.values())
+        theirs = harness.redact_secrets, harness.redact_personal_data
         title = f'{megabytes:.0f} MB of {group.replace("_", " ")}'
-        yield Row(f'Findings in {title}', ours, f'harness {theirs}')
-        seconds = race({tool: partial(_listed, texts, guards) for tool, guards in tools.items()}, rounds=1)
-        speed, peer = (f'{megabytes / each:.3g} MB/s' for each in seconds.values())
-        yield Row(f'Scanning {title}', speed, f'harness {peer}', times(seconds['harness'] / seconds['ours']))
+        yield Row(f'Findings in {title}', _listed(texts, _OURS), f'harness {_listed(texts, theirs)}')
+        seconds = _seconds(texts, theirs)
+        speed, peer = (f'{megabytes / each:.3g} MB/s' for each in seconds)
+        yield Row(f'Scanning {title}', speed, f'harness {peer}', times(seconds[1] / seconds[0]))
+        for size in (2_000, 200):
+            pieces = [text[at : at + size] for text in texts for at in range(0, len(text) - size, 20_000)]
+            seconds = _seconds(pieces, theirs)
+            mean, peer = (duration(each / len(pieces)) for each in seconds)
+            yield Row(
+                f'The same in pieces of {size:,} characters', mean, f'harness {peer}', times(seconds[1] / seconds[0])
+            )
+
+
+def _seconds(texts: list[str], theirs: Iterable[Callable[[str], Any]]) -> tuple[float, float]:
+    """The CPU time of our detectors in a policy, and of the harness's called directly. They take turns at each batch."""
+    check = Policy(InputGuardrail(list(_OURS))).check_sync
+    check('input', texts[0])
+    our_time = their_time = 0.0
+    for at in range(0, len(texts), _BATCH):
+        start = time.process_time()
+        for text in texts[at : at + _BATCH]:
+            check('input', text)
+        middle = time.process_time()
+        for text in texts[at : at + _BATCH]:
+            for guard in theirs:
+                guard(text)
+        our_time, their_time = our_time + middle - start, their_time + time.process_time() - middle
+    return our_time, their_time
 
 
 def examples(material: Path) -> Iterator[Example]:

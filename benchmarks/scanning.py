@@ -38,6 +38,7 @@ _CASES = (
     ('JSON logs', corpora.json_logs, _LARGE, 40),
     ('Korean', corpora.korean, _LARGE, 35),
     ('a finding on every line', corpora.finding_on_every_line, _LARGE, 15),
+    ('a CSV with a phone in each row', corpora.customer_table, _LARGE, None),
     ('a table of numbers', corpora.number_table, _LARGE, 3),
     ('logs with times, ids and addresses', corpora.service_logs, _LARGE, None),
     ('Korean in JSON escapes', corpora.escaped_korean, _LARGE, None),
@@ -45,11 +46,11 @@ _CASES = (
 _REPEATED = ('1', '4111 ', 'a@', 'a.', 'sk-', 'eyJaaaaaaaa-', 'token=', '://a:', '%20', '1\u200b')
 _FIRST_SCAN = """
 import time
-start = time.perf_counter()
+start = time.process_time()
 from handrail_detectors import redact_personal_data, redact_secrets
 text = 'Please write to kim@example.com about the invoice.'
 redact_secrets(text), redact_personal_data(text)
-print(time.perf_counter() - start)
+print(time.process_time() - start)
 """
 
 
@@ -75,6 +76,7 @@ def _both(*guards: Callable[[Any], Any]) -> Callable[[Any], None]:
     return redact
 
 
+_race = partial(race, clock=time.process_time)
 _ours = partial(Policy(InputGuardrail([redact_secrets, redact_personal_data])).check_sync, 'input')
 _direct = _both(redact_secrets, redact_personal_data)
 _harness = _both(harness.redact_secrets, harness.redact_personal_data)
@@ -90,10 +92,12 @@ def _against_peers(options: Options, folder: Path) -> Iterator[Row]:
         bytes_before = sys.getsizeof(text)
         file.write_text(sample, 'utf-8')
         contenders = {'ours': _ours, 'harness': _harness} | ({'direct': _direct} if size < _SMALL else {})
-        seconds = race({tool: partial(run, text) for tool, run in contenders.items()}, rounds=1 if options.quick else 5)
+        seconds = _race(
+            {tool: partial(run, text) for tool, run in contenders.items()}, rounds=1 if options.quick else 5
+        )
         assert sys.getsizeof(text) == bytes_before, 'The text has cached its UTF-8, which a new one would not have.'
         direct = seconds.pop('direct', None)
-        slow = race(
+        slow = _race(
             {
                 'Presidio': lambda text=sample: [
                     each.analyze(text, each.supported_entities, None) for each in recognizers
@@ -143,7 +147,7 @@ def _growth(options: Options) -> Iterator[Row]:
     growth: dict[str, dict[str, float]] = {'time': {}, 'memory': {}}
     for unit in _REPEATED:
         small, large = unit * (size // len(unit)), unit * (10 * size // len(unit))
-        seconds = race({'small': partial(_ours, small), 'large': partial(_ours, large)}, rounds=2)
+        seconds = _race({'small': partial(_ours, small), 'large': partial(_ours, large)}, rounds=2)
         growth['time'][unit] = seconds['large'] / seconds['small']
         growth['memory'][unit] = _peak_memory(large) / _peak_memory(small)
     for measure, ratios in growth.items():
