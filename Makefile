@@ -29,7 +29,7 @@ lint: $(VENV)/.dev
 test-oldest: .venv-oldest/.ready .venv-oldest-mcp/.ready
 	CONFORMANCE=quick .venv-oldest/bin/pytest $(PARALLEL) --ignore tests/mcp_adapter --ignore tests/test_docs.py \
 		--ignore-glob '*/test_load.py' $(ARGS)
-	.venv-oldest-mcp/bin/pytest $(PARALLEL) tests/mcp_adapter tests/cli $(ARGS)
+	.venv-oldest-mcp/bin/pytest $(PARALLEL) tests/mcp_adapter $(ARGS)
 
 # Installs the wheel and the last commit outside the checkout, with no extra, each one and all.
 test-install: $(VENV)/.dev
@@ -53,7 +53,7 @@ $(VENV)/lowest.txt: $(VENV)/.dev
 
 # The lowest versions do not all fit together. Each environment frees some, and the other one holds those.
 .venv-oldest/.ready: EXTRA := test-without-mcp
-.venv-oldest/.ready: FREED := click|fastmcp-slim|mcp
+.venv-oldest/.ready: FREED := fastmcp-slim|mcp
 .venv-oldest-mcp/.ready: EXTRA := test-mcp
 .venv-oldest-mcp/.ready: FREED := cryptography|opentelemetry-api|opentelemetry-sdk
 .venv-oldest/.ready .venv-oldest-mcp/.ready: $(VENV)/lowest.txt
