@@ -3,7 +3,10 @@
 import codecs
 import io
 import json
+import os
 import re
+import select
+import stat
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
@@ -34,6 +37,18 @@ _ADVICE: Final = 'Name its encoding, as in --encoding'
 
 def label_of(name: str) -> str:
     return 'standard input' if name == '-' else name
+
+
+def is_small_and_complete(name: str) -> bool:
+    """Whether all of an input can be read at once: it is a small file, or a pipe whose writer has finished."""
+    try:
+        status = os.fstat(sys.stdin.fileno()) if name == '-' else os.stat(name)
+    except (AttributeError, ValueError):  # Standard input is closed, or is no file.
+        return False
+    if name == '-' and stat.S_ISFIFO(status.st_mode) and hasattr(select, 'poll'):
+        (poll := select.poll()).register(sys.stdin)
+        return any(events & select.POLLHUP for _, events in poll.poll(0))
+    return stat.S_ISREG(status.st_mode) and 0 < status.st_size <= _CHUNK_BYTES
 
 
 def read_chunks(name: str, encoding: str, *, needs_words: bool = False) -> Iterator[str]:

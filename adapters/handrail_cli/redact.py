@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from handrail import OutputBlocked, PolicyError
 from handrail_cli.exits import CLEAN, FLAGGED, Misuse
-from handrail_cli.input_files import label_of, read_chunks
+from handrail_cli.input_files import is_small_and_complete, label_of, read_chunks
 from handrail_cli.positions import Located, locate
 from handrail_cli.redact_options import Redaction
 from handrail_cli.terminal import inert
@@ -25,6 +25,10 @@ def redact_files(names: Sequence[str], redaction: Redaction, encoding: str, *, l
         try:
             if list_findings:
                 found |= _list_findings(name, chunks, redaction, output)
+            elif is_small_and_complete(name):
+                text, has_findings = redaction.whole(''.join(chunks))
+                output.write(text)
+                found |= has_findings
             else:
                 found |= _copy(chunks, redaction, output)
         except OutputBlocked as error:  # One unbroken token outgrew what a detector may hold back.

@@ -19,7 +19,7 @@ from handrail_detectors.text.rules import CATALOGUE, Kind
 from handrail_detectors.text.scanning.file_stream import FileStream
 from handrail_detectors.text.scanning.rule_matcher import Found
 from handrail_detectors.text.scanning.search import DEFAULT_PLACEHOLDER
-from handrail_detectors.text.scanning.writing import WritingStream
+from handrail_detectors.text.scanning.writing import WritingStream, edits_for, written
 from handrail_detectors.text.selection import rule_advice
 
 _FLAGS: Final = {'regions': 'region', 'fields': 'field', 'finders': 'finder'}
@@ -66,6 +66,15 @@ class Redaction:
         if self._personal is None and self._secrets is None:
             raise Misuse('--without leaves nothing to look for.')
         self.reads_words = self._personal is not None and self._personal.locator.has_finders
+
+    def whole(self, text: str) -> tuple[str, bool]:
+        """A whole text redacted, and whether anything was found. It spares the time that streams take to start."""
+        has_findings = False
+        for detector in filter(None, (self._secrets, self._personal)):
+            findings = detector.find(text)
+            text = written(text, edits_for(findings, self.placeholder))
+            has_findings |= bool(findings)
+        return text, has_findings
 
     def streams(self, on_secret: OnFinding, on_personal: OnFinding) -> tuple[TextStream, TextStream]:
         """Start on one file. The second stream is to be fed what the first returns."""

@@ -45,6 +45,13 @@ def test_files_are_copied_in_order_and_scanned_apart(handrail, write):
     assert (result.exit_code, result.stdout) == (1, '[redacted:email] kim@example.com')
 
 
+@pytest.mark.parametrize('flags', [(), ('--names', '--placeholder', '')])
+def test_a_small_file_is_redacted_as_a_stream_is(handrail, write, flags):
+    text = f'{{"card": 4111111111111111}}\nMy name is Jane Doe. {KEY}\n{BLOCK}\n\nid,password\n1,sunflower\n'
+    whole, streamed = handrail('redact', *flags, write('log', text)), handrail('redact', *flags, stdin=text)
+    assert (whole.exit_code, whole.stdout) == (1, streamed.stdout)
+
+
 def test_its_own_output_is_clean(handrail):
     once = handrail('redact', stdin=f'password={KEY}\n{BLOCK}\n4111 1111 1111 1111').stdout
     again = handrail('redact', stdin=once)
