@@ -73,7 +73,7 @@ def run(options: Options) -> Iterable[Row]:
 
 
 def _seconds(texts: list[str], theirs: Iterable[Callable[[str], Any]]) -> tuple[float, float]:
-    """The CPU time of our detectors in a policy, and of the harness's called directly. They take turns at each batch."""
+    """The CPU time of our detectors in a policy, and of the harness's called directly, in turns."""
     check = Policy(InputGuardrail(list(_OURS))).check_sync
     check('input', texts[0])
     our_time = their_time = 0.0
