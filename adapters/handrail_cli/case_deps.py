@@ -1,10 +1,10 @@
 """Turns a case's `deps` into the object that guards get as `ctx.deps`."""
 
-import inspect
 import pkgutil
 from copy import deepcopy
 from typing import Any
 
+from handrail.signatures import signature_of
 from handrail_cli.exits import Misuse, crash_of
 from handrail_cli.input_files import parse_json
 
@@ -36,7 +36,7 @@ class DepsFactory:
     def __init__(self, name: str | None) -> None:
         try:
             self._make = None if name is None else pkgutil.resolve_name(name)
-            self._signature = None if name is None else inspect.signature(self._make)  # type: ignore[arg-type]
+            self._signature = None if name is None else signature_of(self._make)  # type: ignore[arg-type]
         except (ImportError, AttributeError) as error:
             raise Misuse(f'--deps-factory: {error}.') from None
         except Exception as error:

@@ -9,6 +9,7 @@ from handrail.calls import ToolCallInfo, ToolResultInfo
 from handrail.context import GuardContext
 from handrail.errors import PolicyError
 from handrail.protocols import BySentence
+from handrail.signatures import signature_of
 from handrail.verdicts import ALLOW, BLOCK, GuardrailResult
 
 Value = TypeVar('Value')
@@ -42,7 +43,7 @@ def is_async(guard: object) -> bool:
 def takes_context(guard: Callable[..., Any]) -> bool:
     """Tell `(ctx, value)` from `(value)`, and refuse any other signature."""
     try:
-        signature = inspect.signature(guard)
+        signature = signature_of(guard)
     except ValueError:  # Some built-ins publish none.
         return False
     first = next(iter(signature.parameters.values()), None)

@@ -14,6 +14,7 @@ from pydantic import AfterValidator, BeforeValidator, FiniteFloat, Strict, TypeA
 from pydantic_core import ErrorDetails
 
 from handrail.files.faults import Fault, Place, unknown
+from handrail.signatures import signature_of
 
 
 def _no_bool(value: object) -> object:
@@ -95,7 +96,7 @@ def options_of(factory: Callable[..., object]) -> dict[str, Option]:
     scope = getattr(owner, '__globals__', None) or getattr(module, '__dict__', {})
     return {
         name: Option(parameter, _resolve(parameter.annotation, scope))
-        for name, parameter in inspect.signature(factory).parameters.items()
+        for name, parameter in signature_of(factory).parameters.items()
         if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
     }
 

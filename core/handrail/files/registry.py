@@ -8,6 +8,7 @@ from typing import Any, Final
 
 from handrail.guardrails import InputGuardrail, OutputGuardrail, ToolGuardrail
 from handrail.protocols import MaskingGuardrail
+from handrail.signatures import signature_of
 
 FORMAT_VERSION: Final = 1
 SECTIONS: Final[dict[str, Callable[..., Any]]] = {
@@ -44,7 +45,7 @@ def returned_by(target: object) -> set[str]:
     """The names in a function's return annotation, which need not resolve. Empty for anything but a function."""
     if not inspect.isfunction(target):
         return set()
-    returned = inspect.signature(target).return_annotation
+    returned = signature_of(target).return_annotation
     text = returned if isinstance(returned, str) else inspect.formatannotation(returned)
     return {part.strip().rpartition('.')[2] for part in text.split('|')}
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from handrail.errors import PolicyError
 from handrail.guards import name_of
+from handrail.signatures import signature_of
 from handrail_detectors.options import strings_in
 from handrail_detectors.text.finders import BUILT_IN, Finder
 from handrail_detectors.text.rules import RULES, Kind
@@ -148,7 +149,7 @@ def _finders(owner: str, given: object) -> tuple[Finder, ...]:
 
 def _takes_a_text(finder: Finder) -> bool:
     try:
-        inspect.signature(finder).bind('')
+        signature_of(finder).bind('')
     except TypeError:
         return False
     except ValueError:  # Some built-ins publish no signature.
