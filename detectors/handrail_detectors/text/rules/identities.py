@@ -12,7 +12,7 @@ from handrail_detectors.text.rules.other_numbers import (
     is_fraction_or_price,
     unless_labelled_otherwise,
 )
-from handrail_detectors.text.rules.rule import NOT_A_FRACTION, Rule, Span
+from handrail_detectors.text.rules.rule import Rule, Span
 
 # The numbers from 900 up are taxpayer numbers, which share the form and use only some groups.
 _SSN = lazy_pattern(
@@ -100,8 +100,7 @@ _RULES = (
         'kr_rrn',
         'personal',
         rf'(?<!\d[.-])(?!1[5-9]){_BIRTH}[1-8]\d{{6}}(?![.-]\d)',
-        # With a date's `[01]`, Hyperscan would stop at each 0 and 1.
-        trigger=NOT_A_FRACTION + r'(?:[02-9]\d{12}|\d[0-4]\d{11})',
+        trigger=r'(?<!\d)(?:[02-9]\d{12}|\d[0-4]\d{11})',  # With a date's `[01]`, Hyperscan stops at each 0 and 1.
         locate=_unbroken_rrn,
     ),
     Rule(

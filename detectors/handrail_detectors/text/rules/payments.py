@@ -9,7 +9,7 @@ from handrail_detectors.text.rules.card_numbers import NEXT_CELL, is_card, is_ca
 from handrail_detectors.text.rules.distant_labels import ENDS_CLAUSE, after_distant_label, before_label
 from handrail_detectors.text.rules.fields import column_rule, spelled
 from handrail_detectors.text.rules.labels import AMOUNT, joint_with, labelled
-from handrail_detectors.text.rules.rule import NOT_A_FRACTION, Field, Rule, Span
+from handrail_detectors.text.rules.rule import Field, Rule, Span
 
 _GAP = '(?:[ -]| - |  )'
 # Inside a longer run of numbers only the printed groupings count, or every table would hold a card.
@@ -34,6 +34,8 @@ def _cards(match: re.Match[str]) -> Iterable[Span]:
         return (match.span('shape'),) if is_card(number) and is_card_here(match, *match.span('shape')) else ()
     run, start = match['shape'], match.start('shape')
     is_fraction = _FRACTION.match(match.string, start) is not None
+    if is_fraction and run.isdigit():
+        return ()
     spans = _printed_cards(run, is_fraction=is_fraction, has_fraction=bool(match['fraction']))
     if spans and _is_in_hex_dump(match):
         spans = [(low, high) for low, high in spans if ' ' not in run[low:high]]
@@ -137,7 +139,7 @@ _RULES = (
         rf'|(?=\d[\d -]{{12}})\d++(?:{_GAP}\d++(?![A-Za-z]))*+'
         rf'(?=(?P<fraction>\.\d)|(?P<hex>(?: {_HEX_GROUP}\b){{1,4}})|))(?={NEXT_CELL}|)',
         # Times in milliseconds start with 1 and fill logs. A card that does so has fifteen digits.
-        trigger=NOT_A_FRACTION + r'(?:(?:[2-689]|1\d\d)\d{12}'
+        trigger=r'(?<!\d)(?:(?:[2-689]|1\d\d)\d{12}'
         r'|\d{4}[ -]{1,3}\d{4}(?:[ -]{1,3}\d{4}[ -]{1,3}\d|\d\d[ -]{1,3}\d{4}))',
         locate=_cards,
         exhaustive=True,

@@ -8,9 +8,6 @@ from typing import Literal, TypeAlias
 Kind: TypeAlias = Literal['secret', 'personal']
 Span: TypeAlias = tuple[int, int]
 
-NOT_A_FRACTION = r'(?<!\d)(?<!\d\.)'
-"""For the start of a `trigger`: its digits neither go on from others nor follow a decimal point."""
-
 
 @dataclass(frozen=True, slots=True)
 class Field:
@@ -60,7 +57,7 @@ class Rule:
     trigger: str | None = None
     """What the prefilter looks for, where the start of `shape` is too common. Every match starts with it.
 
-    Of its assertions, only `^` and an opening `(?<!\\d)` or `NOT_A_FRACTION` count.
+    Of its assertions, only `^` and an opening `(?<!\\d)` count.
     """
     rewind: Callable[[str, int], int] | None = None
     """Given the text and the end of a `trigger`, where the match starts. Then the trigger may lie anywhere in it."""

@@ -33,7 +33,10 @@ TABLE = (
 )
 """What follows a heading: the rest of the header, and the rows."""
 
-_ITEM = r"""(?:"(?P<double>(?:[^"\\\n\x00]++|\\.)*+)"|'(?P<single>(?:[^'\\\n\x00]++|\\.)*+)'|(?P<bare>[\w.+-]++(?:\(\))?))"""
+_ITEM = (
+    r"""(?:"(?P<double>(?:[^"\\\n\x00]++|\\.)*+)"|'(?P<single>(?:[^'\\\n\x00]++|\\.)*+)'"""
+    r'|(?P<bare>[\w.+-]++(?:\(\))?))'
+)
 _ANY_ITEM = re.sub(r'\?P<\w+>', '?:', _ITEM)
 _LIST = rf'[\[(]\s*+(?:{_ANY_ITEM},?\s*+)++[\])]'
 _OTHER_KEY = rf"""["']\w{{1,32}}["']: ?(?:{_ANY_ITEM}|{_LIST}),\s*+"""

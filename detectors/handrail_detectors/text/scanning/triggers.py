@@ -4,7 +4,7 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from handrail_detectors.text.rules.rule import NOT_A_FRACTION, Rule
+from handrail_detectors.text.rules.rule import Rule
 from handrail_detectors.text.scanning.regex_tree import (
     UNBOUNDED,
     Behind,
@@ -25,7 +25,6 @@ _LONGEST_RUN = 10
 
 _REST_OF_CHARACTER = r'[\x80-\xbf]*'
 _NOT_AFTER_DIGIT = '(?:^|[^0-9])'
-_NOT_IN_NUMBER = r'(?:^\.?|[^0-9.]|[^0-9]\.)'
 _NOT_INSIDE_WORD = '(?:^|[^0-9A-JL-Zac-eg-lo-qsuw-z])'  # The letters let through can end an escape or a colour.
 
 
@@ -52,7 +51,7 @@ def trigger_of(rule: Rule) -> Trigger:
     options = tree[0].options if words and len(tree) == 1 and isinstance(tree[0], Choice) else (tree,)
     edge = '' if skipped or words else _left_edge(tree)
     if rule.trigger and rule.trigger.startswith(r'(?<!\d)'):
-        edge = _NOT_IN_NUMBER if rule.trigger.startswith(NOT_A_FRACTION) else _NOT_AFTER_DIGIT
+        edge = _NOT_AFTER_DIGIT
     widths = [width(skipped + option) for option in options]
     sources = [(edge + _bytes_source(option, is_last=True)).encode() for option in options]
     forms = tuple((source, most) for source, (_, most) in zip(sources, widths, strict=True))
