@@ -11,9 +11,9 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: $(VENV)/.demo
 	@$(BIN)/python -m examples.demo $(ARGS)
 
-# Every test but the heavy ones. Each conformance test runs under each adapter, on a sample of its cases.
+# Every test but the heavy ones. Those that run an agent take a sample of their cases: see tests/sampling.py.
 test: $(VENV)/.test
-	CONFORMANCE=$${CONFORMANCE:-quick} $(BIN)/pytest $(PARALLEL) -m 'not (heavy or installs or downloads)' $(ARGS)
+	$(BIN)/pytest $(PARALLEL) --sample -m 'not (heavy or installs or downloads)' $(ARGS)
 
 # The heavy tests too, and every case of the conformance suite on every API.
 test-full: $(VENV)/.test
@@ -27,7 +27,7 @@ lint: $(VENV)/.dev
 
 # Every direct dependency at the lowest version that pyproject.toml admits. Run it on the oldest Python.
 test-oldest: .venv-oldest/.ready .venv-oldest-mcp/.ready
-	CONFORMANCE=quick .venv-oldest/bin/pytest $(PARALLEL) --ignore tests/mcp_adapter --ignore tests/test_docs.py \
+	.venv-oldest/bin/pytest $(PARALLEL) --sample --ignore tests/mcp_adapter --ignore tests/test_docs.py \
 		--ignore-glob '*/test_load.py' $(ARGS)
 	.venv-oldest-mcp/bin/pytest $(PARALLEL) tests/mcp_adapter $(ARGS)
 

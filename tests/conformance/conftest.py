@@ -1,7 +1,5 @@
 import asyncio
-from collections import defaultdict
 from fnmatch import fnmatch
-from hashlib import sha256
 from pathlib import Path
 
 import pytest
@@ -15,37 +13,23 @@ from tests.conformance.drivers import Driver
 from tests.conformance.leaks import LeakSearch
 from tests.conformance.recording import Recording
 from tests.conformance.support import Tools
-from tests.conformance.variants import FULL, QUICK, USUAL
+from tests.conformance.variants import FULL, USUAL
 from tests.provider import Provider
 from tests.provider.validity import faults
 
 
-@pytest.hookimpl(trylast=True)  # After `-m` and `-k`, so that the sample comes from what they leave.
 def pytest_collection_modifyitems(config, items):
-    ours = [item for item in items if item.path.is_relative_to(Path(__file__).parent) and hasattr(item, 'callspec')]
-    kept = [item for item in ours if not is_left_out(item)]
-    dropped = set(ours).difference(sample_of(kept) if QUICK else kept)
-    config.hook.pytest_deselected(items=list(dropped))
-    items[:] = [item for item in items if item not in dropped]
-
-
-def sample_of(items):
-    """One in ten of the cases of each test under each SDK, and at least one. The choice is the same in every run."""
-    groups = defaultdict(list)
-    for item in items:
-        groups[item.function, driver_type_of(item)].append(item)
-    for cases in groups.values():
-        yield from sorted(cases, key=lambda item: sha256(item.nodeid.encode()).digest())[::10]
-
-
-def driver_type_of(item):
-    driver_type, *_ = item.callspec.params.get('driver', [Driver])
-    return driver_type
+    left_out = set(filter(is_left_out, items))
+    config.hook.pytest_deselected(items=list(left_out))
+    items[:] = [item for item in items if item not in left_out]
 
 
 def is_left_out(item):
+    if not item.path.is_relative_to(Path(__file__).parent) or not hasattr(item, 'callspec'):
+        return False
+    driver_type, *_ = item.callspec.params.get('driver', [Driver])
     name = f'{item.path.stem}::{item.name}'
-    return any(fnmatch(name, pattern) for patterns in driver_type_of(item).left_out.values() for pattern in patterns)
+    return any(fnmatch(name, pattern) for patterns in driver_type.left_out.values() for pattern in patterns)
 
 
 @pytest.fixture(autouse=True)

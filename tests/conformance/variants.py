@@ -2,7 +2,7 @@
 
 An unmarked test runs under each SDK twice: plain on Chat Completions and streamed on Responses. One marked
 `sparingly` runs once. With `CONFORMANCE=full` in the environment, both kinds run plain and streamed on those APIs and
-on Anthropic's Messages. With `CONFORMANCE=quick`, each test runs under each SDK on a sample of its cases.
+on Anthropic's Messages.
 """
 
 import os
@@ -15,7 +15,6 @@ DRIVERS = load_drivers()
 OPENAI_APIS = ('chat', 'responses')
 APIS = (*OPENAI_APIS, 'messages')
 FULL = os.environ.get('CONFORMANCE') == 'full'
-QUICK = os.environ.get('CONFORMANCE') == 'quick'
 
 
 def _variants(choose, drivers=DRIVERS):
