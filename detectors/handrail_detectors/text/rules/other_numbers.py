@@ -44,7 +44,7 @@ _ANY_ID = lazy_pattern(rf'{_EDGE}(?:{_ID_WORDS}){_TO_NUMBER}|/[a-z_-]+s/\Z', re.
 _LOOK_BACK = 64
 _LAST_WORDS = '|'.join((_NUMBERED, _NUMBER_WORDS, _ID_WORDS, _LINKS))
 # Reading backwards from the number rules out most text far sooner than a search for the labels does.
-_LAST_WORD_REVERSED = lazy_pattern(rf'[\s!"$-.:-@\[-`\x02]*+(?:[/#]|[\da-f]{{4}}u\\|{_LAST_WORDS[::-1]})', re.ASCII)
+_LAST_WORD_REVERSED = lazy_pattern(rf'[\s!"$-+\-.:<-@\[-`\x02]*+(?:[/#]|[\da-f]{{4}}u\\|{_LAST_WORDS[::-1]})', re.ASCII)
 _ESCAPED_HANGUL = lazy_pattern(r'\\u([a-dA-D][0-9a-fA-F]{3})')
 _IN_EMAIL = lazy_pattern(r'@[\w.-]*+\Z')
 _FRACTION_OR_PRICE = lazy_pattern(r"""(?<=[$£€₩¥])|(?<=\.)(?<![^\s\d,;:=|(\["'\x02+-]\.)|(?<=\d[eE][-+])""")

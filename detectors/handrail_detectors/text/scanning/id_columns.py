@@ -37,6 +37,9 @@ class IdColumns:
         for at, finding in enumerate(found):
             if self.is_over:
                 return kept + found[at:]
+            if self._is_in_other_column(text, start, finding[0]):
+                kept.append(finding)
+                continue
             self.advance(text[start : finding[0]])
             start = finding[0]
             if self.is_over or not self._is_excused(text, finding):
@@ -60,6 +63,12 @@ class IdColumns:
             headings = enumerate(map(str.strip, next(csv.reader([header], delimiter=self._separator))))
             self._id_headings = {at: name for at, name in headings if follows_any_id_label(f'{name}=', len(name) + 1)}
         self.is_over = not self._id_headings
+
+    def _is_in_other_column(self, text: str, read: int, at: int) -> bool:
+        """Whether a glance at its line shows that a place is under no id's heading, as holds for most findings."""
+        line = text.rfind('\n', max(read, at - _LONGEST_LINE), at)
+        is_plain = line >= 0 and bool(self._separator) and text.find('"', line, at) < 0
+        return is_plain and text.count(self._separator, line, at) not in self._id_headings
 
     def _is_excused(self, text: str, finding: Found) -> bool:
         start, end, index = finding

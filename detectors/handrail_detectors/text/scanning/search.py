@@ -26,7 +26,7 @@ _SPARSE = 1000  # Characters for each finding.
 _MOST_PASSES = 8
 _START, _END = itemgetter(0), itemgetter(1)
 _CROWDED_BEFORE = re.compile(r'(?:[A-Za-z0-9]|\d\W|[^ -~\n가-힣])\Z')
-_CROWDED_AFTER = re.compile(r"[^\s\x00]?[A-Za-z0-9]|[._+'%-][._+'%(-]|[ (]\d|[+(%\\]|[^ -~\n\r가-힣]")
+_CROWDED_AFTER = re.compile(r"[^\s\x00,]?[A-Za-z0-9]|,\d|[._+'%-][._+'%(-]|[ (]\d|[+(%\\]|[^ -~\n\r가-힣]")
 
 
 class Search:
