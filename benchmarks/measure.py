@@ -47,14 +47,19 @@ def race(
     return _best({name: timer(call) for name, call in contenders.items()}, rounds)
 
 
-def race_async(contenders: Mapping[str, Callable[[], Awaitable[object]]], *, rounds: int = 7) -> dict[str, float]:
+def race_async(
+    contenders: Mapping[str, Callable[[], Awaitable[object]]],
+    *,
+    rounds: int = 7,
+    clock: Callable[[], float] = time.perf_counter,
+) -> dict[str, float]:
     """`race` for coroutines, all on one event loop."""
 
     async def timed(call: Callable[[], Awaitable[object]], count: int) -> float:
-        start = time.perf_counter()
+        start = clock()
         for _ in range(count):
             await call()
-        return (time.perf_counter() - start) / count
+        return (clock() - start) / count
 
     with asyncio.Runner() as runner:
 

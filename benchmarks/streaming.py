@@ -1,6 +1,7 @@
 """What streaming through both default detectors holds back and costs, in chunks of four characters."""
 
 import statistics
+import time
 from collections.abc import AsyncIterator, Iterable, Iterator
 from functools import partial
 
@@ -68,7 +69,9 @@ def _cost(name: str, text: str) -> Iterator[Row]:
             pass
 
     answers = {'1 KB': _chunks(text[:1000]), f'{len(text.encode()) / 1e6:.2g} MB': _chunks(text)}
-    seconds = race_async({size: partial(consume, chunks) for size, chunks in answers.items()}, rounds=3)
+    seconds = race_async(
+        {size: partial(consume, chunks) for size, chunks in answers.items()}, rounds=3, clock=time.process_time
+    )
     small, large = each = [seconds[size] / len(chunks) for size, chunks in answers.items()]
     ours = ', '.join(f'{duration(cost)} at {size}' for size, cost in zip(answers, each, strict=True))
     met = max(each) <= 10e-6 and large < 1.5 * small
