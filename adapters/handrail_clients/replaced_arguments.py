@@ -1,7 +1,7 @@
 """Keeps the arguments that a guard put into a call from the model, even where the model's own are not remembered.
 
 The caller stores such a call as it was given, and sends it back. A guard may have added a credential, so the call's id
-says which arguments were the guard's: it ends in `_hr` and a bit for each, in the order of their names. The provider
+says which arguments were the guard's: it ends in `_hrx` and a bit for each, in the order of their names. The provider
 never gets that ending.
 """
 
@@ -15,7 +15,7 @@ from handrail_clients.apis.base import Json
 
 WITHHELD: Final = '[set by a guardrail]'
 
-_MARKED_ID: Final = re.compile(r'(.*)_hr([0-9a-f]+)')
+_MARKED_ID: Final = re.compile(r'(.*)_hrx([0-9a-f]+)')
 _ID_FIELDS: Final = ('id', 'call_id', 'tool_call_id', 'tool_use_id')
 _LIST_FIELDS: Final = ('content', 'tool_calls')
 
@@ -29,7 +29,7 @@ def changed_bits(written: Any, replacement: Mapping[str, Any]) -> int:
 
 def marked(items: list[Json], bits: Mapping[str, int]) -> list[Json]:
     """A reply for the caller, with the ending on the id of each call that has bits."""
-    return [_with_ids(item, lambda id: f'{id}_hr{bits[id]:x}' if bits.get(id) else id) for item in items]
+    return [_with_ids(item, lambda id: f'{id}_hrx{bits[id]:x}' if bits.get(id) else id) for item in items]
 
 
 def is_marked(call_id: str) -> bool:
