@@ -1,18 +1,32 @@
 """The entry in an agent's capability list."""
 
+import copy
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 from pydantic_ai import RunContext
 from pydantic_ai.agent import AbstractAgent
 from pydantic_ai.capabilities import AbstractCapability, CombinedCapability
 
 from handrail import Policy, PolicyError
+from handrail.adapter import Run, WorkflowRun
 from handrail_pydantic_ai.hooks import GuardedRun
-from handrail_pydantic_ai.other_capabilities import contains, leaves, may_change_answers
+from handrail_pydantic_ai.other_capabilities import contains, engine_of, leaves, may_change_answers
 from handrail_pydantic_ai.outer_hooks import BothEnds, OuterHooks
 from handrail_pydantic_ai.prompts import OnInputBlock, has_open_questions
+from handrail_pydantic_ai.state import RunState
 from handrail_pydantic_ai.tool_hooks import GuardedToolRun, NamedToolRun
+
+if TYPE_CHECKING:
+    from pydantic_ai.durable_exec import DurabilityEngineSpec
+
+    from handrail_pydantic_ai.durable import DurableEngine
+
+
+_NOT_LISTED = (
+    "For a durable run, list Guardrails and the engine's capability directly in the agent's own capabilities, where "
+    'its workers find them.'
+)
 
 
 @dataclass(init=False)
@@ -35,6 +49,7 @@ class Guardrails(AbstractCapability[Any]):
         if on_input_block not in get_args(OnInputBlock):
             raise PolicyError("Guardrails: `on_input_block` must be 'answer' or 'raise'.")
         self.policy, self.on_input_block = policy, on_input_block
+        self._engine: DurableEngine | None = None
         guards_tools = policy.covers('tool_call') or policy.covers('tool_result') or policy.on_decision is not None
         self._run_type = NamedToolRun if policy.mentioned else GuardedToolRun if guards_tools else GuardedRun
 
@@ -46,8 +61,10 @@ class Guardrails(AbstractCapability[Any]):
         loaded = load_policy(policy) if isinstance(policy, str) else policy_from_data(policy)
         return cls(loaded, on_input_block=on_input_block)
 
-    def durable_unsupported_reason(self, spec: object) -> str:
-        return "Handrail keeps a run's verdicts in one process, where a durable engine's workers cannot see them"
+    def durable_unsupported_reason(self, spec: 'DurabilityEngineSpec') -> str | None:
+        from handrail_pydantic_ai.durable import is_supported
+
+        return None if is_supported(spec) else 'Handrail runs under Temporal and DBOS only'
 
     def for_agent(self, agent: AbstractAgent[Any, Any]) -> AbstractCapability[Any]:
         if not self.policy.guardrails:
@@ -58,14 +75,52 @@ class Guardrails(AbstractCapability[Any]):
                     'Guardrails is inside a capability with defer_loading=True, so it would guard nothing until the '
                     "model chose to load it. List it directly in the agent's capabilities."
                 )
-        return self
+        return self if (spec := engine_of(agent)) is None else self._for_durable_agent(agent, spec)
+
+    def _for_durable_agent(
+        self, agent: AbstractAgent[Any, Any], spec: 'DurabilityEngineSpec'
+    ) -> AbstractCapability[Any]:
+        from handrail_pydantic_ai.durable import bind_to_engine
+
+        listed = [each for each in leaves(agent.root_capability) if isinstance(each, Guardrails)]
+        if self._engine is not None or not contains(agent.root_capability, self):
+            return self  # It is bound already, or given to one run, which `for_run` refuses inside a workflow.
+        if not any(each is self for each in listed):
+            raise PolicyError(_NOT_LISTED)
+        if len(listed) > 1:
+            raise PolicyError(
+                'A durable agent takes one Guardrails. Join the policies: Policy(*one.guardrails, *other.guardrails).'
+            )
+        bound = copy.copy(self)
+        bound._engine = bind_to_engine(self.policy, agent, spec)
+        return CombinedCapability([bound, bound._engine])
 
     async def for_run(self, ctx: RunContext[Any]) -> AbstractCapability[Any]:
         if ctx.realtime:
             raise PolicyError('A realtime session skips the hooks that Guardrails needs. Call policy.check() yourself.')
-        # The guard that asked may have left the policy during the pause, and the approval still covers only so much.
-        is_asked = self._run_type is GuardedRun and has_open_questions(ctx.messages)
-        guarded = (GuardedToolRun if is_asked else self._run_type)(self.policy, self.on_input_block, ctx)
-        if self.policy.masks or (self.policy.enforces('output') and may_change_answers(ctx.agent)):
+        names: dict[str, Any] = {'deps': ctx.deps, 'conversation_id': ctx.conversation_id, 'run_id': ctx.run_id}
+        if ctx.durability.active:
+            return self._for_workflow(ctx, names)
+        guarded = self._hooks_for(ctx, self.policy.start(**names))
+        if self.policy.masks or self._guards_others(ctx):
             return BothEnds([OuterHooks(guarded), guarded])
         return guarded
+
+    def _for_workflow(self, ctx: RunContext[Any], names: dict[str, Any]) -> AbstractCapability[Any]:
+        from handrail_pydantic_ai.durable import errors, with_workflow_hooks
+
+        if self._engine is None:
+            raise errors.PolicyError(_NOT_LISTED)
+        run = WorkflowRun(self.policy.plan, self._engine, **names)
+        guarded = self._hooks_for(ctx, run)
+        own = [OuterHooks(guarded), guarded] if self._guards_others(ctx) else [guarded]
+        return CombinedCapability(with_workflow_hooks(own, guarded, run, self._engine))
+
+    def _hooks_for(self, ctx: RunContext[Any], run: Run) -> GuardedRun:
+        # The guard that asked may have left the policy during the pause, and the approval still covers only so much.
+        is_asked = self._run_type is GuardedRun and has_open_questions(ctx.messages)
+        return (GuardedToolRun if is_asked else self._run_type)(RunState(self.policy, ctx, run), self.on_input_block)
+
+    def _guards_others(self, ctx: RunContext[Any]) -> bool:
+        """Whether output guards must also see what other capabilities make of an answer."""
+        return self.policy.enforces('output') and may_change_answers(ctx.agent)

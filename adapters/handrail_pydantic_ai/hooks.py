@@ -12,7 +12,6 @@ import functools
 from collections.abc import AsyncIterable, AsyncIterator
 from typing import Any
 
-from opentelemetry.trace import NoOpTracer
 from pydantic_ai import (
     AgentRunResult,
     CallToolsNode,
@@ -47,7 +46,8 @@ from pydantic_ai.output import OutputContext
 from pydantic_ai.result import FinalResult
 from pydantic_graph import End
 
-from handrail import OutputBlocked, Policy, PolicyError
+from handrail import OutputBlocked, PolicyError
+from handrail.adapter import WorkflowRun
 from handrail_pydantic_ai.deferred_tools import DeferredTools
 from handrail_pydantic_ai.model import GuardedModel
 from handrail_pydantic_ai.model_responses import ModelResponses, Step
@@ -75,9 +75,9 @@ class GuardedRun(OwnCapability):
     _is_watched = False
     """Whether anything but us could keep a response before `wrap_model_request` gets it."""
 
-    def __init__(self, policy: Policy, on_input_block: OnInputBlock, ctx: RunContext[Any]) -> None:
-        self.policy = policy
-        self.state = RunState(policy, ctx)
+    def __init__(self, state: RunState, on_input_block: OnInputBlock) -> None:
+        self.policy = state.policy
+        self.state = state
         self.prompts = Prompts(self.state, on_input_block)
         self.responses = ModelResponses(self.state)
         self.outputs = Outputs(self.state, self.responses)
@@ -88,9 +88,8 @@ class GuardedRun(OwnCapability):
     # The run and its steps
 
     async def wrap_run(self, ctx: RunContext[Any], *, handler: WrapRunHandler) -> AgentRunResult[Any]:
-        state, settings = self.state, self.state.run.settings
-        settings.trace_content = ctx.trace_include_content
-        settings.tracer = None if type(ctx.tracer) is NoOpTracer else ctx.tracer
+        state = self.state
+        state.trace_like(ctx)
         self._is_watched = may_cut_short(ctx.usage_limits)
         for other in ctx.capabilities.values():
             self._is_watched |= other is not self and sees_responses(other)
@@ -211,6 +210,8 @@ class GuardedRun(OwnCapability):
         inner = model.wrapped if state.run.settings.tracer and isinstance(model, InstrumentedModel) else model
         if enforces := self.policy.enforces('output'):
             refuse_inner_tracing(inner)
+        if isinstance(state.run, WorkflowRun):  # A worker guards the response.
+            return None if inner is model else inner
         is_edited_in_flight = self.policy.masks or self.responses.has_set_aside
         if (enforces and self._is_watched) or is_edited_in_flight or state.run.is_undecided:
             return GuardedModel(inner, state, self.prompts, self.responses)

@@ -12,12 +12,14 @@ from types import NoneType, UnionType
 from typing import Any, NamedTuple, Union, get_args, get_origin
 
 from pydantic import BaseModel, TypeAdapter
-from pydantic_ai import NativeOutput, PromptedOutput, RunContext, TextOutput, ToolDefinition
+from pydantic_ai import NativeOutput, PromptedOutput, RunContext, TextOutput, ToolDefinition, ToolOutput
+from pydantic_ai.agent import AbstractAgent
 from pydantic_ai.models import ModelRequestParameters
 from pydantic_core import from_json, to_json
 from typing_extensions import is_typeddict
 
 from handrail.adapter import NO_TEXT, TEXT, AnswerFormat, unfenced
+from handrail_pydantic_ai.sdk_internals import output_validators_of
 
 
 class _Member(NamedTuple):
@@ -30,21 +32,48 @@ class _Member(NamedTuple):
 
 def formats_of(ctx: RunContext[Any], parameters: ModelRequestParameters) -> list[AnswerFormat]:
     """Every format that is known. An output function has none: its result is the output, and it has yet to run."""
+    tools = (ctx.tool_manager.tools if ctx.tool_manager else None) or {}
+    validators = {each.name: tools[each.name].args_validator for each in parameters.output_tools if each.name in tools}
+    return _formats(ctx, parameters, validators)
+
+
+def declared_formats(ctx: RunContext[Any], parameters: ModelRequestParameters) -> list[AnswerFormat]:
+    """The formats that the agent itself declares, which is all that a durable engine's worker can know."""
+    own = output_validators_of(ctx.agent) if ctx.agent else {}
+    offered = (each for each in parameters.output_tools if each.name in own)
+    same = [each.name for each in offered if own[each.name][0] == each.parameters_json_schema]
+    return _formats(ctx, parameters, {name: own[name][1] for name in same})
+
+
+def declared_types(agent: AbstractAgent[Any, Any] | None) -> list[Any]:
+    """The types and functions in an agent's `output_type`, out of any `ToolOutput`, `NativeOutput` and the like."""
+    found = []
+    for item in _flattened(agent.output_type if agent else ()):
+        if isinstance(item, NativeOutput | PromptedOutput | ToolOutput):
+            found += _flattened(item.output if isinstance(item, ToolOutput) else item.outputs)
+        else:
+            found.append(item)
+    return found
+
+
+def _formats(
+    ctx: RunContext[Any], parameters: ModelRequestParameters, validators: dict[str, Any]
+) -> list[AnswerFormat]:
     declared = _flattened(ctx.agent.output_type if ctx.agent else ())
     formats = [TEXT] if _takes_plain_text(declared, parameters) else []
     if formats and (None in declared or NoneType in declared):
         formats.append(NO_TEXT)
     members = []
-    tools = (ctx.tool_manager.tools if ctx.tool_manager else None) or {}
     for definition in parameters.output_tools:
-        if tool := tools.get(definition.name):
-            validate = functools.partial(tool.args_validator.validate_json, context=ctx.validation_context)
+        if validator := validators.get(definition.name):
+            validate = functools.partial(validator.validate_json, context=ctx.validation_context)
             parse = functools.partial(_parse_arguments, validate, definition)
             path = (key,) if (key := definition.outer_typed_dict_key) else ()
             formats.append(AnswerFormat(parse, definition.name, path))
             members.append(_Member(definition.parameters_json_schema.get('title'), parse, path))
     if parameters.output_mode in ('native', 'prompted'):
-        members = list(_declared_members(declared, parameters, ctx.validation_context))
+        # With output tools too, the model has chosen this mode for types that have no marker.
+        members = members or list(_declared_members(declared, parameters, ctx.validation_context))
     elif parameters.output_mode != 'auto':
         return formats
     if len(members) == 1:

@@ -1,10 +1,14 @@
 """Every use of something that Pydantic AI does not document. Each raises if the SDK has changed it."""
 
+import dataclasses
 import functools
+import sys
 from collections.abc import Awaitable, Callable, Iterator
 from typing import Any, Final
 
 from pydantic_ai import (
+    AbstractToolset,
+    FunctionToolset,
     ModelRequestNode,
     RunContext,
     Tool,
@@ -13,12 +17,15 @@ from pydantic_ai import (
     _tool_status,
     capture_run_messages,
 )
+from pydantic_ai._run_context import get_current_run_context
 from pydantic_ai.agent import AbstractAgent
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.messages import ModelMessage
 from pydantic_ai.output import DEFAULT_OUTPUT_TOOL_NAME
+from pydantic_ai.toolsets._dynamic import DynamicToolset
 from pydantic_ai.toolsets.combined import _CombinedToolsetTool
 from pydantic_ai.toolsets.function import FunctionToolsetTool
+from pydantic_core import SchemaValidator, core_schema
 
 from handrail import PolicyError
 
@@ -37,7 +44,7 @@ PROVIDER_STATE: Final = frozenset(['input_transformations'])
 """The lists in `provider_details` that the next request needs, and that spell none of the text."""
 
 
-def _changed(what: str) -> PolicyError:
+def changed(what: str) -> PolicyError:
     return PolicyError(
         f'This version of Pydantic AI has changed {what}, so Handrail cannot guard it. Upgrade Handrail.'
     )
@@ -83,7 +90,7 @@ class GuardedStart:
 
     async def _start(self, ctx: Any) -> Any:
         if not hasattr(ctx.deps, 'prompt'):
-            raise _changed('where a run keeps its prompt')
+            raise changed('where a run keeps its prompt')
         ctx.deps.prompt = self._node.user_prompt
         return await self._run(ctx)
 
@@ -91,7 +98,7 @@ class GuardedStart:
 def require_guarded_start(has_run: bool) -> None:
     """Raise unless the SDK went through `GuardedStart`."""
     if not has_run:
-        raise _changed('how a run starts')
+        raise changed('how a run starts')
 
 
 def edit_queue(ctx: RunContext[Any], edit: Callable[[ModelMessage], ModelMessage]) -> None:
@@ -103,7 +110,7 @@ def edit_queue(ctx: RunContext[Any], edit: Callable[[ModelMessage], ModelMessage
 def set_field(owner: object, name: str, value: object) -> None:
     """Assign to a field that the SDK reads afterwards, such as one in an event's payload."""
     if not hasattr(owner, name):
-        raise _changed(f'{type(owner).__name__}.{name}')
+        raise changed(f'{type(owner).__name__}.{name}')
     setattr(owner, name, value)
 
 
@@ -129,7 +136,7 @@ def _titles_of_idle_validators() -> tuple[str, ...]:
     titles = ('any', 'dict[str,any]')
     probe: Tool[Any] = Tool.from_schema(print, 'probe', '', {'type': 'object'})
     if getattr(probe.function_schema.validator, 'title', None) not in titles:
-        raise _changed('how it marks a tool with no signature')
+        raise changed('how it marks a tool with no signature')
     return titles
 
 
@@ -148,3 +155,71 @@ def _overridden(capability: type, hooks: tuple[str, ...]) -> list[str]:
 def root_capability_of(agent: AbstractAgent[Any, Any]) -> AbstractCapability[Any]:
     """An agent's capabilities, as `agent.override` leaves them. Version 2.81 has no such view."""
     return getattr(agent, 'effective_root_capability', None) or agent.root_capability
+
+
+# Durable execution
+
+
+def current_run_context() -> RunContext[Any]:
+    """The context of the activity or step that sends a model request."""
+    if (ctx := get_current_run_context()) is None:
+        raise changed('where a worker keeps its context')
+    return ctx
+
+
+def output_validators_of(agent: AbstractAgent[Any, Any]) -> dict[str, tuple[dict[str, Any], Any]]:
+    """By name, the schema and the validator of each of the agent's own output tools."""
+    if not hasattr(agent, '_output_toolset'):
+        raise changed('where an agent keeps its output tools')
+    if (toolset := agent._output_toolset) is None:
+        return {}
+    return {
+        tool.name: (tool.parameters_json_schema, toolset.processors[tool.name].validator) for tool in toolset.tool_defs
+    }
+
+
+def has_recorded_calls(toolset: AbstractToolset[Any]) -> bool:
+    """Whether it is a dynamic or an MCP toolset, whose calls every engine runs in an activity or step."""
+    mcp = sys.modules.get('pydantic_ai.mcp')
+    return isinstance(toolset, DynamicToolset) or (mcp is not None and isinstance(toolset, mcp.MCPToolset))
+
+
+def function_of(tool: ToolsetTool[Any]) -> Callable[..., Any] | None:
+    """The function behind a function tool."""
+    schema = getattr(getattr(tool, 'call_func', None), '__self__', None)
+    return getattr(schema, 'function', None)
+
+
+def without_validation(tool: ToolsetTool[Any]) -> ToolsetTool[Any]:
+    return dataclasses.replace(tool, args_validator=SchemaValidator(core_schema.any_schema()))
+
+
+def intercept_calls(
+    toolset: AbstractToolset[Any],
+    around: Callable[..., Awaitable[Any]],
+    *,
+    leaves_validation_to_us: Callable[[RunContext[Any]], bool],
+) -> None:
+    """Have `around(call_tool, name, args, ctx, tool)` make a toolset's calls, and those of its copies for a run.
+
+    An activity calls the toolset itself, with no hook or wrapper between, so its methods are overridden in place.
+    """
+    kind: Any = type(toolset)
+
+    async def for_run(ctx: RunContext[Any]) -> AbstractToolset[Any]:
+        own: AbstractToolset[Any] = await kind.for_run(toolset, ctx)
+        intercept_calls(own, around, leaves_validation_to_us=leaves_validation_to_us)
+        return own
+
+    async def call_tool(name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]) -> Any:
+        if isinstance(toolset, FunctionToolset) and leaves_validation_to_us(ctx):
+            tool = kind.tool_for_tool_def(toolset, tool.tool_def, ctx=ctx, original_name=defined_name(tool))
+        return await around(functools.partial(kind.call_tool, toolset), name, tool_args, ctx, tool)
+
+    def tool_for_tool_def(definition: Any, *, ctx: RunContext[Any], **options: Any) -> ToolsetTool[Any]:
+        tool: ToolsetTool[Any] = kind.tool_for_tool_def(toolset, definition, ctx=ctx, **options)
+        return without_validation(tool) if leaves_validation_to_us(ctx) else tool
+
+    vars(toolset).update(for_run=for_run, call_tool=call_tool)
+    if isinstance(toolset, FunctionToolset):
+        vars(toolset).update(tool_for_tool_def=tool_for_tool_def)

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+from opentelemetry.trace import NoOpTracer
 from pydantic_ai import RunContext
 from pydantic_ai.models import ModelRequestParameters
 
 from handrail import InputBlocked, Policy
+from handrail.adapter import Run
 from handrail_pydantic_ai.step_calls import StepCalls
 
 
@@ -26,9 +28,9 @@ class RunState:
     is_unrecorded = False
     """Whether the paused history has come back from a client that drops what was saved in it."""
 
-    def __init__(self, policy: Policy, ctx: RunContext[Any]) -> None:
+    def __init__(self, policy: Policy, ctx: RunContext[Any], run: Run) -> None:
         self.policy = policy
-        self.run = policy.start(deps=ctx.deps, conversation_id=ctx.conversation_id, run_id=ctx.run_id)
+        self.run = run
         self.calls = StepCalls()
         self.siblings: Sequence[RunState] = ()
         """Those of any other `Guardrails` on this run."""
@@ -46,6 +48,11 @@ class RunState:
     def enter(self, ctx: RunContext[Any]) -> None:
         """Note the latest context, which guards get as `ctx.native`."""
         self.ctx = self.run.settings.native = ctx
+
+    def trace_like(self, ctx: RunContext[Any]) -> None:
+        """Give the spans of guards the SDK's tracer and its content switch."""
+        self.run.settings.trace_content = ctx.trace_include_content
+        self.run.settings.tracer = None if type(ctx.tracer) is NoOpTracer else ctx.tracer
 
     @property
     def refusal_text(self) -> str:

@@ -67,7 +67,7 @@ class ToolCalls:
         step.verdicts.pop(call_id, None)
         if not (runs := self._runs_that_check(name)):
             return args
-        parameters = _parameters(ctx, name, tool)
+        parameters = parameters_of(ctx, name, tool)
         call = Part(call_id, 'call', step.written.get(call_id, args), name, call_id)
         if not is_valid:
             call = call._replace(value=await self._rewritten(runs[-1], call, parameters, args))
@@ -85,7 +85,7 @@ class ToolCalls:
         """Judge a deferred call that `run_stream()` did not validate, as it followed text."""
         if call.tool_call_id not in self.step.verdicts and (runs := self._runs_that_check(call.tool_name)):
             self.step.written[call.tool_call_id] = call.args or {}
-            args = await runs[-1].validate(part_of(call), _parameters(ctx, call.tool_name))
+            args = await runs[-1].validate(part_of(call), parameters_of(ctx, call.tool_name))
             args = call.args_as_dict() if isinstance(args, Invalid) else args
             await self.judge_if_changed(ctx, call.tool_name, args, is_external=is_external)
 
@@ -100,7 +100,7 @@ class ToolCalls:
 
     async def validate_with_stand_ins(self, ctx: RunContext[Any], call: ToolCallPart) -> dict[str, Any] | None:
         """Validate for a revealed tool, whose typed parameter may refuse a stand-in and yet take the real value."""
-        parameters = _parameters(ctx, call.tool_name)
+        parameters = parameters_of(ctx, call.tool_name)
 
         async def validate(raw: dict[str, Any]) -> dict[str, Any]:
             args = await parameters.read(raw)
@@ -166,7 +166,7 @@ def part_of(call: ToolCallPart) -> Part:
     return Part(call.tool_call_id, 'call', call.args, call.tool_name, call.tool_call_id)
 
 
-def _parameters(ctx: RunContext[Any], name: str, found: ToolsetTool[Any] | None = None) -> Parameters:
+def parameters_of(ctx: RunContext[Any], name: str, found: ToolsetTool[Any] | None = None) -> Parameters:
     """A tool's validation as the SDK does it, but without running other capabilities' hooks on the call again."""
     if (tool := found or ((ctx.tool_manager and ctx.tool_manager.tools) or {}).get(name)) is None:
         return Parameters()

@@ -10,12 +10,13 @@ from pydantic_ai.capabilities import RawToolArgs, WrapToolExecuteHandler, WrapTo
 from pydantic_ai.messages import AgentStreamEvent, ModelMessage, ToolCallPart, ToolReturnPart
 from pydantic_ai.models import ModelRequestContext, ModelRequestParameters
 
-from handrail import Policy, ToolCallInfo
+from handrail import ToolCallInfo
 from handrail.adapter import Snapshot
 from handrail_pydantic_ai.deferred_tools import DeferredTools
 from handrail_pydantic_ai.hooks import GuardedRun
 from handrail_pydantic_ai.messages import mark_not_run
 from handrail_pydantic_ai.prompts import OnInputBlock
+from handrail_pydantic_ai.state import RunState
 from handrail_pydantic_ai.tool_calls import ToolCalls
 from handrail_pydantic_ai.tool_results import ToolResults, info_of
 from handrail_pydantic_ai.toolset import GuardedToolset, OfferedTools
@@ -26,8 +27,8 @@ class GuardedToolRun(GuardedRun):
 
     deferred: DeferredTools
 
-    def __init__(self, policy: Policy, on_input_block: OnInputBlock, ctx: RunContext[Any]) -> None:
-        super().__init__(policy, on_input_block, ctx)
+    def __init__(self, state: RunState, on_input_block: OnInputBlock) -> None:
+        super().__init__(state, on_input_block)
         self.calls = ToolCalls(self.state)
         self.results = ToolResults(self.state)
         self.deferred = DeferredTools(self.state, self.calls, self.results)

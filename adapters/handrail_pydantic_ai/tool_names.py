@@ -34,6 +34,14 @@ def _names_of(tool: ToolsetTool[Any]) -> Iterator[str]:
             toolset = toolset.wrapped
 
 
+def own_toolsets(*toolsets: AbstractToolset[Any]) -> list[AbstractToolset[Any]]:
+    """The toolsets that have tools of their own, inside any that wrap or combine them."""
+    found: list[AbstractToolset[Any]] = []
+    for toolset in toolsets:
+        toolset.apply(found.append)
+    return found
+
+
 def function_names(toolset: AbstractToolset[Any]) -> Iterator[str]:
     """The names of a toolset's function tools, those that a filter or a `prepare` function now leaves out included."""
     if isinstance(toolset, FunctionToolset):

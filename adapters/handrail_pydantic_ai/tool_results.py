@@ -10,7 +10,7 @@ from pydantic_ai.exceptions import RunCancelled, SkipToolExecution, SkipToolVali
 from pydantic_ai.messages import ToolCallPart
 
 from handrail import GuardrailError, PolicyError, ToolCallInfo
-from handrail.adapter import Keep, Refuse
+from handrail.adapter import Keep, Refuse, Snapshot
 from handrail_pydantic_ai.state import RunState
 from handrail_pydantic_ai.tool_calls import Refused, is_deferral
 
@@ -26,6 +26,12 @@ class ToolResults:
         self._run = state.run
         self.judged: set[str] = set()
         """Their call ids."""
+        self._from_workers: dict[str, Snapshot] = {}
+
+    def note_judged(self, call_id: str, result: Any) -> None:
+        """Note a result that a durable engine's worker has judged. A toolset's wrapper may yet change it."""
+        self.judged.add(call_id)
+        self._from_workers[call_id] = Snapshot(result)
 
     async def judge(self, ctx: RunContext[Any], call: ToolCallInfo, result: Any) -> Keep | Refuse:
         self.judged.add(call.tool_call_id)
@@ -49,7 +55,8 @@ class ToolResults:
             failure = error
         if failure is not None:
             raise await self.cleaned(ctx, call, failure)  # Outside `except`, which would chain the raw error to it.
-        if call.tool_call_id in self.judged:
+        as_judged = self._from_workers.pop(call.tool_call_id, None)
+        if call.tool_call_id in self.judged and (as_judged is None or as_judged.matches(result)):
             return result
         if isinstance(verdict := await self.judge(ctx, call, result), Refuse):
             raise ToolFailed(verdict.message)

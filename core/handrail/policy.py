@@ -216,6 +216,11 @@ class Policy:
         return self.covers('output') or self.masks
 
     @property
+    def has_typed_guards(self) -> bool:
+        """Whether an output guard needs the parsed answer, as opposed to any text."""
+        return self.plan.has_typed_guards
+
+    @property
     def masks(self) -> bool:
         """Whether the model sees stand-ins."""
         return self.plan.masking is not None
@@ -234,6 +239,10 @@ class Policy:
     def mentioned(self) -> ToolNames:
         """Every tool name and pattern in the policy."""
         return self.plan.mentioned
+
+    def reveals(self, tool: str) -> bool:
+        """Whether this tool gets real values for stand-ins."""
+        return self.plan.rules_for(Tool(tool)).is_revealed
 
     def singles_out(self, tool: str) -> bool:
         """Whether the policy names this tool for guards or for real values, and does not hide it."""

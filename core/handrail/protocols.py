@@ -8,6 +8,8 @@
 `scans`        It takes any value, judges each string in it alone, reads no history and is thread-safe. The core
                hands it a whole history as one list, and runs it in a worker thread when a value is large.
 `is_slow`      A function of a value: whether judging it could stall an event loop. If so, it runs in a worker thread.
+`does_io`      True if it is sync and yet calls a service, reads a file or runs a model. A durable workflow then has it
+               run in an activity or step, as it does any async guard.
 `warm_up`      A function that does slow one-off work, such as compiling. On an event loop, the core runs it in a worker
                thread before the guard's first call, and with `streams=True` before its first stream. It may run twice.
 `with_notes`   A function of a value and a dict, which the core calls in place of a sync guard that takes no context.
@@ -177,6 +179,8 @@ class MaskingGuardrail(ABC):
     """A guardrail that shows the model stand-ins. Guards, the caller and the tools in `reveal_to` get real values."""
 
     reveal_to: frozenset[str]
+    is_shared: bool = False
+    """Whether other processes can resolve its stand-ins."""
 
     @abstractmethod
     def open(self, conversation_id: str | None, outer: Masks | None = None) -> Masks:

@@ -16,6 +16,7 @@ class Delegating:
         if isinstance(function, BySentence):
             raise PolicyError('Inside another wrapper, by_sentence cannot stream. Put it outermost.')
         self._function = function
+        self.does_io = getattr(function, 'does_io', False)
         names = ('ctx', 'value') if takes_context(function) else ('value',)
         self.__signature__ = Signature([Parameter(name, Parameter.POSITIONAL_ONLY) for name in names])
 

@@ -11,12 +11,12 @@ import pytest
 
 from tests.fakes.tiny_models import write_classifier
 from tests.redis_server import running_redis
+from tests.temporal_server import running_temporal
 
 pytestmark = pytest.mark.installs
 ROOT = Path(__file__).parents[2]
 DECLARED = tomllib.loads((ROOT / 'pyproject.toml').read_text())['project']['optional-dependencies']
 EXTRAS = [extra for extra in DECLARED if extra not in ('all', 'dev') and not extra.startswith('test')]
-EXTRAS = [extra for extra in EXTRAS if (ROOT / 'tests/installation/jobs' / f'{extra.replace("-", "_")}.py').exists()]
 
 # uv takes a second where pip takes twenty, so pip installs only the smallest and the largest set.
 UV = ['uv', 'pip', 'install', '--quiet', '--python', 'env']
@@ -48,9 +48,10 @@ def variables(tmp_path_factory):
     """All that a job has in its environment."""
     classifier = tmp_path_factory.mktemp('models') / 'classifier'
     write_classifier(classifier)
-    with running_redis() as url:
+    with running_redis() as url, running_temporal() as address:
+        servers = {'REDIS_URL': url, 'TEMPORAL_ADDRESS': address}
         # The root holds the jobs and the scripted provider, and none of the product's packages.
-        yield {'PYTHONPATH': str(ROOT), 'PATH': os.environ['PATH'], 'CLASSIFIER': str(classifier), 'REDIS_URL': url}
+        yield {'PYTHONPATH': str(ROOT), 'PATH': os.environ['PATH'], 'CLASSIFIER': str(classifier)} | servers
 
 
 @pytest.fixture

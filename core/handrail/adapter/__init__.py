@@ -3,6 +3,7 @@
 from handrail.adapter.answer_formats import NO_TEXT, TEXT, Answer, AnswerFormat, unfenced
 from handrail.adapter.arguments import Arguments, Parameters, decode
 from handrail.adapter.citations import citation_text
+from handrail.adapter.durable import Engine, Ticket, WorkerRun, WorkflowRun, prepare_for_workflows
 from handrail.adapter.parts import DROP, Edits, Kind, Moved, Outcome, Part, start_of_turn
 from handrail.adapter.resent_history import ResentHistory
 from handrail.adapter.restoring import Restorer
@@ -36,6 +37,7 @@ __all__ = [
     'Ask',
     'Delta',
     'Edits',
+    'Engine',
     'Exchange',
     'Invalid',
     'Keep',
@@ -53,14 +55,18 @@ __all__ = [
     'Run',
     'Snapshot',
     'TextRuns',
+    'Ticket',
     'ToolConversation',
     'ToolRules',
+    'WorkerRun',
+    'WorkflowRun',
     'as_async',
     'as_blocking',
     'citation_text',
     'close_iterator',
     'decode',
     'is_text_media_type',
+    'prepare_for_workflows',
     'register_shape',
     'run_sync',
     'start_of_turn',

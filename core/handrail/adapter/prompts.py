@@ -84,8 +84,7 @@ class Prompts:
     async def _judge(self, steps: Sequence[Step], text: str) -> str:
         if not steps:
             return text
-        decision = await self._checker.judge('input', steps, text)
-        await self._checker.report(decision, with_value=not self._plan.parallel)
+        decision = await self._checker.judge_prompt(steps, text)
         if decision.action == 'block':
             self._refused_text = text
             raise self._refuse(decision, await self._checker.for_caller(decision.message))

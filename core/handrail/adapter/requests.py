@@ -59,9 +59,9 @@ class Requests:
         elif len(parts) > len(prompts):
             await self._guard_supplied(parts, turn, prompts, outcome)
         fresh = [part for part in prompts if is_stored and not self._prompts.is_copy(part)]
-        if prompts and (border := self._checker.border) is not None:
+        if prompts:
             said = (part.value for part in reversed(parts[:turn]) if part.kind in ('text', 'answer'))
-            border.question = text if isinstance(text := next(said, ''), str) else ''
+            self._checker.note_question(text if isinstance(text := next(said, ''), str) else '')
         outcome.edits |= await self._prompts.guard(prompts)
         self._add(fresh, outcome.edits)
         self._is_first = False

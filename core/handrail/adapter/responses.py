@@ -20,8 +20,12 @@ from handrail.verdicts import BLOCKED_ANSWER, EMPTIED
 class Review:
     """The verdicts on one response."""
 
-    def __init__(self, checker: Checker, scrubber: Scrubber, formats: Sequence[AnswerFormat]) -> None:
+    def __init__(
+        self, checker: Checker, scrubber: Scrubber, formats: Sequence[AnswerFormat], *, can_hold: bool = True
+    ) -> None:
         self._plan = checker.plan
+        self._can_hold = can_hold
+        """Whether an answer that cannot be parsed here may wait in memory for its verdict."""
         self.border = checker.border
         self._scrubber = scrubber
         self.formats = formats
@@ -54,6 +58,21 @@ class Review:
             await self._mask(parts, outcome.edits)
         return outcome
 
+    def accept(self, parts: Sequence[Part]) -> Outcome:
+        """Take a response that has passed elsewhere, so that its answer needs no second verdict."""
+        outcome = Outcome()
+        for pieces in _answers_in(parts):
+            first = pieces[0]
+            if not isinstance(first.value, str):
+                self.outputs.note_passed(first.value, first.value)
+            elif first.value == EMPTIED:
+                outcome.sources[first.ref] = ''
+                for form in ('', EMPTIED):
+                    self.outputs.note_passed(form, '')
+            elif answer := Answer.read(''.join([part.value for part in pieces]), first.tool, self.formats):
+                self.outputs.note_passed(answer.value, answer.value)
+        return outcome
+
     async def _split_findings(self, parts: Sequence[Part]) -> Edits:
         """The edits for findings that reach from one message into the next, with no call between."""
         edits: Edits = {}
@@ -73,7 +92,7 @@ class Review:
         text = ''.join([part.value for part in parts])
         if (said := Answer.read(text, first.tool, self.formats)) is None:
             if not await self._guard_as_real(parts, outcome, can_retry):
-                outcome.edits |= rewritten(parts, await self._hold(first, text, outcome))
+                outcome.edits |= rewritten(parts, await self._hold(first, text, outcome, can_retry))
             return
 
         answer = said
@@ -145,11 +164,15 @@ class Review:
         if decision.action == 'replace':
             outcome.edits[part.ref] = Moved('', decision.value) if isinstance(decision.value, str) else decision.value
 
-    async def _hold(self, part: Part, text: str, outcome: Outcome) -> str:
+    async def _hold(self, part: Part, text: str, outcome: Outcome, can_retry: bool) -> str:
         """What history keeps of an answer that cannot be parsed here. Only guards that read any text can judge it."""
         cleaned = await self.other_text.clean(text)
         if cleaned is not None and not self._plan.has_typed_guards:
             return cleaned
+        if not self._can_hold:
+            if not self._plan.has_typed_guards:
+                await self.outputs.judge(text, None, outcome, can_retry)
+            return '{' if part.tool else BLOCKED_ANSWER  # No type reads these, so the SDK asks again.
         # If one of those refuses it, the whole chain gives the verdict on what the SDK parses.
         outcome.sources[part.ref] = self.outputs.held[part.call_id] = text if cleaned is None else cleaned
         return _failing_alike(part, text)

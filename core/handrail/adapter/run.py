@@ -5,7 +5,7 @@ import functools
 import uuid
 import warnings
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
-from typing import Any, TypeVar, final
+from typing import Any, TypeVar
 
 from handrail.adapter.answer_formats import TEXT, Answer, AnswerFormat
 from handrail.adapter.arguments import Arguments, Parameters, decode
@@ -26,7 +26,7 @@ from handrail.chain.checker import Checker
 from handrail.chain.plan import Plan
 from handrail.chain.stream_gate import StreamGate, can_stream
 from handrail.chain.tool_rules import ToolRules
-from handrail.chain.waiting import BLOCKING, ON_LOOP
+from handrail.chain.waiting import BLOCKING, ON_LOOP, Waiter
 from handrail.decision import Decision
 from handrail.errors import InputBlocked, OutputBlocked, PolicyError, UnknownToolWarning
 from handrail.stages import Stage
@@ -34,7 +34,6 @@ from handrail.stages import Stage
 T = TypeVar('T')
 
 
-@final
 class Run:
     """Made by `policy.start()`.
 
@@ -68,7 +67,7 @@ class Run:
         self._plan = plan
         self._transcript: Transcript = Transcript(parent._transcript.items() if parent and plan.reads_history else ())
         waiter, outer = BLOCKING if sync else ON_LOOP, None if parent is None else parent._checker
-        self._checker: Checker = Checker(plan, waiter, deps, self.conversation_id, self._transcript.items, outer)
+        self._checker: Checker = self._new_checker(waiter, deps, outer)
         self._checker.run_id = run_id or self._checker.run_id
         self._directory = self._checker.tools
         self.settings = self._checker.settings
@@ -84,6 +83,9 @@ class Run:
         self._warns = parent is None or parent._plan is not plan
         if resume is not None:
             self.resume(resume)
+
+    def _new_checker(self, waiter: Waiter, deps: Any, outer: Checker | None) -> Checker:
+        return Checker(self._plan, waiter, deps, self.conversation_id, self._transcript.items, outer)
 
     # Requests
 
@@ -322,13 +324,18 @@ class Run:
         """
         if self.is_undecided:
             await self.decide()
-        verdict = await self._ending_the_run(self._tools.call(call, parameters, typed, approved, can_pause, native))
+        verdict = await self._ending_the_run(self._judge_call(call, parameters, typed, approved, can_pause, native))
         self._requests.not_run.pop(call.call_id, None)
         if isinstance(verdict, Refuse):
             self._requests.not_run[call.call_id] = call.tool
             self._requests.note_result(Part(None, 'notice', verdict.message, call.tool, call.call_id))
             self._tools.approvals.asked.pop(call.call_id, None)
         return verdict
+
+    def _judge_call(
+        self, call: Part, parameters: Parameters, typed: Any, approved: bool, can_pause: bool, native: Any
+    ) -> Awaitable[Proceed | Refuse]:
+        return self._tools.call(call, parameters, typed, approved, can_pause, native)
 
     async def release(self, verdict: Proceed) -> Arguments:
         """The arguments for a tool that is about to run. Any real values in them are reported as revealed."""
@@ -373,10 +380,12 @@ class Run:
     ) -> Keep | Refuse:
         """Judge what a tool returned, or its error message for the model. A replacement must fit `schema`."""
         verdict = await self._ending_the_run(self._tools.result(call, value, schema, native))
-        kept = verdict.value if isinstance(verdict, Keep) else verdict.message
+        self._note_result(call, verdict.value if isinstance(verdict, Keep) else verdict.message)
+        return verdict
+
+    def _note_result(self, call: ToolCallInfo, kept: Any) -> None:
         self._tools.approvals.asked.pop(call.tool_call_id, None)
         self._requests.note_result(Part(None, 'result', kept, call.name, call.tool_call_id))
-        return verdict
 
     async def tool_error(self, call: ToolCallInfo, error: Exception, *, native: Any = None) -> Exception:
         """The error to raise in place of a tool's: itself if clean, else an unchained one with the guarded message.

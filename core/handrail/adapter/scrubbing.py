@@ -181,14 +181,12 @@ class Scrubber:
         return [part for part in calls if not self.knows(part)]
 
     async def _mask_calls(self, calls: Sequence[Part]) -> Edits:
-        if not calls or (border := self._checker.border) is None:
-            return {}
         written = [None if self._was_masked(args := decode(part.value)) else args for part in calls]
-        masked = await border.conceal(written)
+        masked = await self._checker.conceal(written) if any(written) else written
         return {
             part.ref: json.dumps(new, ensure_ascii=False) if isinstance(part.value, str) else new
             for part, old, new in zip(calls, written, masked, strict=True)
-            if new is not old
+            if new is not old and new != old
         }
 
     def _passes(self, entries: list[_Entry], redactors_only: bool) -> Iterator[tuple[Stage, Step, list[_Entry]]]:

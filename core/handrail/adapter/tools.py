@@ -178,6 +178,17 @@ class Tools:
             await self._checker.report_reveal(self._checker.allowed('tool_call', verdict.call), verdict.revealed)
         return verdict.real
 
+    async def reveal(self, call: ToolCallInfo, parameters: Parameters) -> Arguments | Refuse:
+        """Validate and release the JSON arguments of a call that was judged in another process."""
+        part = Part(None, 'call', call.args, call.name, call.tool_call_id)
+        if isinstance(typed := await self.validate(part, parameters), Invalid):
+            return typed
+        try:
+            restored, real = await self._reveal(call.name, parameters, Arguments(call.args, typed))
+        except (LookupError, ValueError) as error:
+            return await self._refuse_reveal(call, error, None)
+        return await self.release(Proceed(call, call.args, real, revealed=restored.kinds if restored else ()))
+
     async def _reveal(self, tool: str, parameters: Parameters, shown: Arguments) -> tuple[Restored | None, Arguments]:
         """The arguments that the tool would get. Raises `LookupError` for an unknown stand-in, or `ValueError`."""
         if (border := self._checker.border) is None or not border.reveals(tool):

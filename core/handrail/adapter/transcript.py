@@ -26,6 +26,10 @@ class Transcript:
         self.read_elsewhere: set[str] = set()
         """Tools whose results count as read, though an inner agent got them, or a saved history has lost them."""
 
+    def start_from(self, items: Sequence[HistoryItem]) -> None:
+        """Take the conversation so far from another process."""
+        self._items = tuple(items)
+
     def end_step(self) -> None:
         """Append the results that were waiting for the model to get them."""
         if self._unsent:

@@ -54,7 +54,7 @@ async def answer_of(
             raise
         verdict = None if isinstance(crash, GuardrailError | PolicyError) else _ON_ERROR.get(step.guardrail.on_error)
         if verdict is not None or step.shadow:
-            _log_crash(step, crash)
+            log_crash(f'Guard {step.name!r}', crash)
         return GuardAnswer(verdict, perf_counter() - start, crash)
 
 
@@ -98,7 +98,7 @@ def _checked(verdict: GuardrailResult, step: Step, stage: Stage, subject: Any) -
     raise PolicyError(f'Guard {step.name!r} {problem}.')
 
 
-def _log_crash(step: Step, crash: BaseException) -> None:
-    """The type and the place only: an exception's message may quote the value."""
+def log_crash(culprit: str, crash: BaseException) -> None:
+    """Log the type and the place only: an exception's message may quote the value."""
     *_, (frame, line) = traceback.walk_tb(crash.__traceback__)
-    _log.warning('Guard %r failed with %s at %s:%d', step.name, type(crash).__name__, frame.f_code.co_filename, line)
+    _log.warning('%s failed with %s at %s:%d', culprit, type(crash).__name__, frame.f_code.co_filename, line)

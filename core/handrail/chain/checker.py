@@ -4,7 +4,7 @@ import dataclasses
 import os
 from collections.abc import Awaitable, Callable, Sequence
 from inspect import isawaitable
-from typing import TYPE_CHECKING, Any, Final, final
+from typing import TYPE_CHECKING, Any, Final
 
 from handrail.calls import ToolCallInfo, payload_of
 from handrail.chain import placeholders, stand_ins
@@ -48,7 +48,6 @@ class RunSettings:
     """The SDK's tracer, where it has one that is not the global one."""
 
 
-@final
 class Checker:
     """Gives the guards of one run their context, and settles their verdicts."""
 
@@ -106,6 +105,19 @@ class Checker:
     async def judge_as_is(self, stage: Stage, steps: Sequence[Step], subject: Any) -> Decision:
         """`judge`, with any stand-ins left in. What they stand for was judged when it crossed the border."""
         return await self._run_as(self.allowed(stage, subject), steps, subject, None, None)
+
+    async def judge_prompt(self, steps: Sequence[Step], text: str) -> Decision:
+        """Judge and report a prompt. While parallel guards have yet to pass it, no span gets its text."""
+        return await self.report(await self.judge('input', steps, text), with_value=not self.plan.parallel)
+
+    def note_question(self, text: str) -> None:
+        """Take what the model said last. It may hold the label of a value in the prompt that replies to it."""
+        if self.border is not None:
+            self.border.question = text
+
+    async def conceal(self, value: Any) -> Any:
+        """Mask the values that have stand-ins already."""
+        return value if self.border is None else await self.border.conceal(value)
 
     async def judge_call(
         self,
@@ -193,7 +205,7 @@ class Checker:
                 return await self._check_revealed(value, self.border)
             return await self.report(await self.judge_call(value, value.args, None))
         if stage == 'input' and self.border is not None and (history := self._context(stage).history):
-            self.border.question = history[-1].text if isinstance(history[-1], ModelText) else ''
+            self.note_question(history[-1].text if isinstance(history[-1], ModelText) else '')
         steps = self.tools.rules(value.name).steps[stage] if stage == 'tool_result' else self.plan.steps[stage]
         decision = await self.report(await self.judge(stage, steps, value))
         if self.border is None or stage == 'tool_result':
@@ -269,11 +281,18 @@ class Checker:
 
     async def report(self, decision: Decision, *, with_value: bool = True) -> Decision:
         """Send a settled decision to telemetry and `on_decision`. Omit the value if a later guard may refuse it."""
-        settings, on_decision = self.settings, self.plan.on_decision
-        self._recorder.record(decision, settings.tracer, settings.trace_content, settings.trace_content and with_value)
-        if on_decision is not None and (decision.marks or decision.action != 'allow' or decision.approval):
-            context = (self._context(decision.stage),) if self.plan.on_decision_takes_context else ()
-            returned = on_decision(*context, decision.without_value())
-            if isawaitable(returned):
-                await self.waiter.wait(returned, 'on_decision')
+        self._trace(decision, with_value)
+        if self.plan.on_decision is not None and (decision.marks or decision.action != 'allow' or decision.approval):
+            await self.audit(decision)
         return decision
+
+    def _trace(self, decision: Decision, with_value: bool) -> None:
+        settings = self.settings
+        self._recorder.record(decision, settings.tracer, settings.trace_content, settings.trace_content and with_value)
+
+    async def audit(self, decision: Decision) -> None:
+        """Call `on_decision`."""
+        assert self.plan.on_decision is not None
+        context = (self._context(decision.stage),) if self.plan.on_decision_takes_context else ()
+        if isawaitable(returned := self.plan.on_decision(*context, decision.without_value())):
+            await self.waiter.wait(returned, 'on_decision')

@@ -29,14 +29,18 @@ class Placeholders:
         self._texts: frozenset[str] = frozenset()
         self._pattern: re.Pattern[str] | None = None
         self._lock = threading.Lock()
-        self._add(declared)
+        self.add(declared)
+
+    @property
+    def texts(self) -> frozenset[str]:
+        return self._texts
 
     def learn(self, before: Any, after: Any) -> None:
         """Note what a redactor that declares no placeholders has put into a result."""
         with suppress(LimitExceeded):
             found = Counter(_LOOKS_LIKE_ONE.findall(_text_of(after)))
             if found.keys() - self._texts and len(self._texts) < _MOST_LEARNED:
-                self._add(sorted(found - Counter(_LOOKS_LIKE_ONE.findall(_text_of(before))))[:_MOST_LEARNED])
+                self.add(sorted(found - Counter(_LOOKS_LIKE_ONE.findall(_text_of(before))))[:_MOST_LEARNED])
 
     def refusal(self, ctx: GuardContext[Any], arguments: Any) -> GuardrailResult | None:
         """The verdict on a call that carries a placeholder which a result in `ctx.history` brought in."""
@@ -73,7 +77,7 @@ class Placeholders:
                 pattern = self._pattern = re.compile('|'.join([_BUILT_IN, *texts]))
         return set(pattern.findall(text))
 
-    def _add(self, texts: Iterable[str]) -> None:
+    def add(self, texts: Iterable[str]) -> None:
         # A plain word, or nothing much, cannot be told from other text.
         distinct = {text for text in texts if len(text.strip()) > 2 and not (text.isalpha() and text.islower())}
         if new := {text for text in distinct if not re.fullmatch(rf'\[{_BUILT_IN}\]', text)}:

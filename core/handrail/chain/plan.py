@@ -1,5 +1,6 @@
 """A policy's guardrails, sorted into chains."""
 
+import copy
 import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias, final
@@ -89,9 +90,8 @@ class Plan:
         self.memoizes = any((step.on_history or step).is_memoized for step in every)
 
         redactors = [step for step in steps['tool_result'] if step.is_redactor and not step.shadow]
-        self.placeholders = (
-            Placeholders(p for step in redactors for p in step.placeholders or ()) if redactors else None
-        )
+        self._declared = [text for step in redactors for text in step.placeholders or ()]
+        self.placeholders = Placeholders(self._declared) if redactors else None
         self.learns_placeholders = any(step.placeholders is None for step in redactors)
         has_context = self.on_decision_takes_context or any(s.takes_context and not s.scans for s in every)
         self.reads_history = has_context or self.placeholders is not None
@@ -105,6 +105,14 @@ class Plan:
         self.optional = frozenset(optional)
         """The entries of `mentioned` that an agent need not offer."""
         self.rules_for = functools.lru_cache(maxsize=4096)(self._rules_for)
+
+    def for_replay(self) -> 'Plan':
+        """A copy for one durable run. It knows nothing that this process has learned, and overlaps no guard."""
+        plan = copy.copy(self)
+        plan.seen = Digests()
+        plan.placeholders = self.placeholders and Placeholders(self._declared)
+        plan.sequential, plan.parallel = self.steps['input'], ()
+        return plan
 
     def singles_out(self, tool: Tool) -> bool:
         """Whether the policy has work for `tool` that it has not for tools in general."""

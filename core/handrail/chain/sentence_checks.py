@@ -20,7 +20,7 @@ from handrail.verdicts import ALLOW, GuardrailResult, Score, stock_block
 Ask: TypeAlias = Callable[[Step, str, Restored | None], Coroutine[Any, Any, GuardAnswer]]
 Started: TypeAlias = dict[tuple[Step, str], Background[GuardAnswer]]
 
-_STARTED: Final = 'handrail: checks of sentences'
+_STARTED: Final = object()
 """In `ctx.state`, those of the latest stream. The verdict on its whole text is made of them, so none is asked twice."""
 _REACHES_BACK: Final = stock_block('Blocked: a guardrail changed a sentence that had already passed.')
 

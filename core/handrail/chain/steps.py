@@ -63,6 +63,9 @@ class Step:
         self.in_thread = not self.is_async and self.threads is not None
         may_need_thread = self.in_thread or self.scans or self.is_slow or self._warm_up
         self.is_plain = not (may_need_thread or self.with_notes or guardrail.timeout is not None)
+        is_known_slow = self.threads is not None or self.by_sentence is not None
+        self.does_io = is_async(guard) or is_known_slow or getattr(guard, 'does_io', False) is True
+        """Whether it may wait, or answer differently a second time, so that a replayed workflow must not ask again."""
         self.label = Label(
             self.name,
             self.shadow,
@@ -73,6 +76,11 @@ class Step:
             guardrail=guardrail.name,
             message=guardrail.message,
         )
+
+    def warm_up_now(self) -> None:
+        """Have the guard do its one-off work in this thread."""
+        if self._warm_up is not None:
+            self._warm_up(streams=False)
 
     async def warm_up(self, waiter: Waits, *, streams: bool = False) -> None:
         """Have the guard do its one-off work off the event loop, and outside its timeout.

@@ -85,7 +85,12 @@ class ToolDirectory:
         latest = {each for name in self._latest or () for each in (name, *self._tool(name).former)}
         return {'renamed': renamed, 'matched': sorted(e for e in self._matched if _alone(e).isdisjoint(latest))}
 
+    @property
+    def offered(self) -> list[str]:
+        return sorted(self._offered)
+
     def resume(self, state: Mapping[str, Any]) -> None:
+        self._offered.update(state.get('offered', ()))
         self._matched.update(state.get('matched', ()))
         for name, former in state.get('renamed', {}).items():
             self._renamed[name] = (tool := self._tool(name))._replace(former=tool.former.union(former))

@@ -58,6 +58,7 @@ def moderation(
 
 class _Moderation:
     __name__ = 'moderation'
+    does_io = True
     reads_text = True
 
     def __init__(self, create: Callable[..., Any], model: str, criteria: Criteria, block: GuardrailResult) -> None:

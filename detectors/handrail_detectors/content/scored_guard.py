@@ -24,6 +24,7 @@ class ScoredGuard:
 
     def __init__(self, name: str, scorer: Scorer, threshold: float, objection: GuardrailResult) -> None:
         self.__name__ = name
+        self.does_io = True
         self._scorer = scorer
         self._threshold = threshold
         self._objection = objection

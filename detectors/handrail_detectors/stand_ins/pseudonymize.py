@@ -56,6 +56,7 @@ class Pseudonymize(MaskingGuardrail):
         self._locator = Locator(selection)
         self.reveal_to = frozenset(strings_in(reveal_to, 'Pseudonymize', 'reveal_to', may_be_empty=True))
         self.store = MemoryStore() if store is None else store
+        self.is_shared = not isinstance(self.store, MemoryStore)
 
     def open(self, conversation_id: str | None, outer: Masks | None = None) -> Masks:
         if isinstance(outer, RunStandIns):

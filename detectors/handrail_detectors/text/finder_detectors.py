@@ -33,6 +33,7 @@ class FinderDetector(Detector):
         super().__init__(locator, action)
         # Mentions reach across strings, and finders are too slow to be handed a whole history at each turn.
         self.scans = not (self.is_redactor or locator.has_user_finders)
+        self.does_io = locator.has_user_finders
 
     def __call__(self, value: Any, /) -> GuardrailResult:
         try:

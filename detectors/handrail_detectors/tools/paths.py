@@ -31,6 +31,7 @@ def paths_within(
 
 class _PathsWithin:
     __name__ = 'paths_within'
+    does_io = True
     stages = ('tool_call',)
 
     def __init__(self, root: str, args: tuple[str, ...], deny: tuple[str, ...]) -> None:

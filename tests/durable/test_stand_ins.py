@@ -1,0 +1,79 @@
+"""A workflow holds only stand-ins. Real values are in the store, and in the workers that need them."""
+
+import secrets
+import uuid
+from datetime import date
+
+import pytest
+
+from handrail import GuardrailResult, OutputGuardrail, Policy, ToolGuardrail
+from handrail_detectors import Pseudonymize, RedisStore
+from tests.conformance.support import LOOKUP, MARKER, STAND_IN, TAINTED, Tools, stand_in_from
+from tests.provider import Call
+from tests.redis_server import redis_url  # noqa: F401
+
+
+@pytest.fixture
+def store(redis_url):  # noqa: F811
+    return RedisStore(redis_url, key=secrets.token_urlsafe())
+
+
+@pytest.fixture
+def chat():
+    return {'conversation_id': uuid.uuid4().hex}
+
+
+async def test_only_guards_a_revealed_tool_and_the_client_get_the_real_value(engine, provider, store, chat):
+    tools, judged = Tools(), []
+    tools.results = [TAINTED]
+
+    def script(request):
+        known = STAND_IN.search(' '.join(request.tool_results))
+        return [LOOKUP, known and Call('send', {'to': known[0], 'body': 'Hi'}), known and f'Sent to {known[0]}.'][
+            len(request.tool_results)
+        ]
+
+    def notes(value):
+        judged.append(getattr(value, 'args', value))
+        return True
+
+    provider.play(script)
+    masking = Pseudonymize(reveal_to=['send'], store=store)
+    policy = Policy(masking, ToolGuardrail(notes, tools=['send']), OutputGuardrail(notes))
+    finished = await engine.run(engine.agent(policy, provider, tools=tools.all), **chat)
+    assert tools.calls[1] == ('send', {'to': MARKER, 'body': 'Hi'})
+    assert judged == [{'to': MARKER, 'body': 'Hi'}, f'Sent to {MARKER}.']
+    assert await policy.restore(finished.result, **chat) == f'Sent to {MARKER}.'
+    assert MARKER not in finished.recorded + provider.sent.decode()
+    store.erase(chat['conversation_id'])
+    await engine.replay(finished)
+
+
+async def test_a_prompt_that_the_client_masked_stays_out(engine, provider, store, chat):
+    provider.play(lambda request: f'Hello, {stand_in_from(request)}.')
+    policy = Policy(Pseudonymize(store=store))
+    finished = await engine.run(engine.agent(policy, provider), await policy.mask(TAINTED, **chat), **chat)
+    assert await policy.restore(finished.result, **chat) == f'Hello, {MARKER}.'
+    assert MARKER not in finished.recorded
+
+
+async def test_a_parameter_that_takes_no_stand_in_gets_the_real_value(engine, provider, store, chat):
+    got = []
+
+    def verify(born: date) -> str:
+        got.append(born)
+        return 'Verified.'
+
+    policy = Policy(Pseudonymize(reveal_to=['verify'], store=store))
+    prompt = await policy.mask('Date of birth: 1990-03-15', **chat)
+    provider.play([Call('verify', {'born': prompt.split()[-1]}), 'Done.'])
+    finished = await engine.run(engine.agent(policy, provider, tools=[verify]), prompt, **chat)
+    assert (finished.result, got, '1990-03' in finished.recorded) == ('Done.', [date(1990, 3, 15)], False)
+
+
+async def test_what_a_guard_quotes_in_a_block_is_recorded_with_stand_ins(engine, provider, store, chat):
+    provider.play(lambda request: f'Hello, {stand_in_from(request)}.')
+    policy = Policy(Pseudonymize(store=store), OutputGuardrail(lambda text: GuardrailResult.block(f'Not "{text}"')))
+    finished = await engine.run(engine.agent(policy, provider), await policy.mask(TAINTED, **chat), **chat)
+    assert await policy.restore(finished.failure[1], **chat) == f'Not "Hello, {MARKER}."'
+    assert MARKER not in finished.recorded
