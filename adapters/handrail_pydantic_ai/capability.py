@@ -49,7 +49,7 @@ class Guardrails(AbstractCapability[Any]):
         if on_input_block not in get_args(OnInputBlock):
             raise PolicyError("Guardrails: `on_input_block` must be 'answer' or 'raise'.")
         self.policy, self.on_input_block = policy, on_input_block
-        self._engine: DurableEngine | None = None
+        self.engine: DurableEngine | None = None
         guards_tools = policy.covers('tool_call') or policy.covers('tool_result') or policy.on_decision is not None
         self._run_type = NamedToolRun if policy.mentioned else GuardedToolRun if guards_tools else GuardedRun
 
@@ -83,7 +83,7 @@ class Guardrails(AbstractCapability[Any]):
         from handrail_pydantic_ai.durable import bind_to_engine
 
         listed = [each for each in leaves(agent.root_capability) if isinstance(each, Guardrails)]
-        if self._engine is not None or not contains(agent.root_capability, self):
+        if self.engine is not None or not contains(agent.root_capability, self):
             return self  # It is bound already, or given to one run, which `for_run` refuses inside a workflow.
         if not any(each is self for each in listed):
             raise PolicyError(_NOT_LISTED)
@@ -92,8 +92,8 @@ class Guardrails(AbstractCapability[Any]):
                 'A durable agent takes one Guardrails. Join the policies: Policy(*one.guardrails, *other.guardrails).'
             )
         bound = copy.copy(self)
-        bound._engine = bind_to_engine(self.policy, agent, spec)
-        return CombinedCapability([bound, bound._engine])
+        bound.engine = bind_to_engine(self.policy, agent, spec)
+        return CombinedCapability([bound, bound.engine])
 
     async def for_run(self, ctx: RunContext[Any]) -> AbstractCapability[Any]:
         if ctx.realtime:
@@ -109,12 +109,12 @@ class Guardrails(AbstractCapability[Any]):
     def _for_workflow(self, ctx: RunContext[Any], names: dict[str, Any]) -> AbstractCapability[Any]:
         from handrail_pydantic_ai.durable import errors, with_workflow_hooks
 
-        if self._engine is None:
+        if self.engine is None:
             raise errors.PolicyError(_NOT_LISTED)
-        run = WorkflowRun(self.policy.plan, self._engine, **names)
+        run = WorkflowRun(self.policy.plan, self.engine, **names)
         guarded = self._hooks_for(ctx, run)
         own = [OuterHooks(guarded), guarded] if self._guards_others(ctx) else [guarded]
-        return CombinedCapability(with_workflow_hooks(own, guarded, run, self._engine))
+        return CombinedCapability(with_workflow_hooks(own, guarded, run, self.engine))
 
     def _hooks_for(self, ctx: RunContext[Any], run: Run) -> GuardedRun:
         # The guard that asked may have left the policy during the pause, and the approval still covers only so much.
