@@ -19,7 +19,7 @@ from handrail_detectors.text.unicode_forms import LONG_DASHES, PLAIN
 _NONE: Positions = frozenset()
 _MOST_STATES = 12_000
 _MOST_TRANSITIONS = 200_000
-_MOST_POSITIONS = 1_000_000  # Some 40 MB. A state that comes from `unknown` may hold thousands.
+_MOST_POSITIONS = 1_500_000  # Some 60 MB. A state that comes from `unknown` may hold thousands.
 
 
 class State(dict[str, 'State']):
