@@ -65,6 +65,6 @@ $(VENV)/lowest.txt: $(VENV)/.dev
 # The harness pins its own Pydantic AI, so the peers get an environment of their own.
 .venv-bench/.ready: pyproject.toml benchmarks/requirements.txt
 	$(PYTHON) -m venv .venv-bench
-	.venv-bench/bin/pip install --quiet --editable '.[anthropic,commands,demo,mcp,models,redis,sql]' \
+	.venv-bench/bin/pip install --quiet --editable '.[all]' \
 		--requirement benchmarks/requirements.txt
 	@touch $@

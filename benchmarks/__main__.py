@@ -29,6 +29,7 @@ TOPICS = (
     'models',
     'agent_runs',
     'agent_peers',
+    'durable',
     'mcp_calls',
     'command_line',
 )
