@@ -42,7 +42,8 @@ class ModelStep:
             replies = await judged_replies(invocation, response.result, self._passed, types, self._output_tools)
             response = ModelResponse(replies, await judged_value(invocation, response.structured_response))
         said = [message for message in response.result if not source_of(message)]
-        run.record(parts_of(said, self._output_tools))
+        run.record(parts := parts_of(said, self._output_tools))
+        await run.report_hidden_calls(parts)
         invocation.pauses.end_step()
         if (value := response.structured_response) is not None:
             stored, real = without_secrets(value) if self._is_rewritten else value, await run.restore(value)

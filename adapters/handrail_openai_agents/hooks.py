@@ -59,8 +59,9 @@ class _RunHooks(_Hooks):
         if step.awaits_model and not step.is_judged:
             scope.refuse('The model was changed as it was being called, so no guard saw its response.')
         step.awaits_model, step.output = False, response.output
-        if scope.policy.follows_conversation:
-            scope.run.record(parts_of(as_items(response.output), scope.policy.mentioned))
+        if scope.policy.follows_conversation or scope.policy.hidden:
+            scope.run.record(parts := parts_of(as_items(response.output), scope.policy.mentioned))
+            await scope.run.report_hidden_calls(parts)
         await super().on_llm_end(context, agent, response)
         scope.raise_failure()
         await take_standing_answers(scope, context)

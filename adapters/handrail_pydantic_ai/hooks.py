@@ -212,8 +212,8 @@ class GuardedRun(OwnCapability):
             refuse_inner_tracing(inner)
         if isinstance(state.run, WorkflowRun):  # A worker guards the response.
             return None if inner is model else inner
-        is_edited_in_flight = self.policy.masks or self.responses.has_set_aside
-        if (enforces and self._is_watched) or is_edited_in_flight or state.run.is_undecided:
+        is_read_in_flight = self.policy.masks or self.policy.checks_sentences or self.responses.has_set_aside
+        if (enforces and self._is_watched) or is_read_in_flight or state.run.is_undecided:
             return GuardedModel(inner, state, self.prompts, self.responses)
         return None if inner is model else inner
 

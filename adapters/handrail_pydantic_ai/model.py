@@ -28,6 +28,7 @@ class GuardedModel(WrapperModel):
         self._prompts = prompts
         self._responses = responses
         self._edits_responses = state.policy.enforces('output') or state.policy.masks
+        self._reads_streams = self._edits_responses or state.policy.checks_sentences
 
     async def request(
         self,
@@ -53,7 +54,7 @@ class GuardedModel(WrapperModel):
         opening = self.wrapped.request_stream(messages, model_settings, model_request_parameters, run_context)
         async with AsyncExitStack() as stack:
             if (source := await self._ask(lambda: stack.enter_async_context(opening))) is not None:
-                if self._edits_responses:
+                if self._reads_streams:
                     source = GuardedStream(source, self._run_state, self._responses)
                     stack.push_async_callback(source.stop_watching)
                 yield source

@@ -93,6 +93,7 @@ class ModelResponses:
                 state.raise_failure()  # The SDK is about to stream the placeholder as an answer.
             parts = step.parts
         state.run.record(parts or ())
+        await state.run.report_hidden_calls(parts or ())
         return response
 
     def as_signed(self, messages: list[ModelMessage]) -> list[ModelMessage]:

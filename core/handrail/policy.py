@@ -216,6 +216,11 @@ class Policy:
         return self.covers('output') or self.masks
 
     @property
+    def checks_sentences(self) -> bool:
+        """Whether any guard, in shadow or not, judges an answer's sentences as they stream."""
+        return self.plan.checks_sentences
+
+    @property
     def has_typed_guards(self) -> bool:
         """Whether an output guard needs the parsed answer, as opposed to any text."""
         return self.plan.has_typed_guards

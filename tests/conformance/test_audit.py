@@ -163,3 +163,9 @@ async def test_an_approval_is_recorded_though_its_call_reaches_no_guard(driver, 
     answer = {'env': []} if why == 'invalid edit' else True
     await driver.attempt(driver.agent(later, tools=tools.all), state=paused.state, answers={'call_a': answer})
     assert (log.show('action', 'approval'), tools.calls) == ([('block', 'approved')], [])
+
+
+async def test_a_call_of_a_hidden_tool_is_recorded_once(driver, provider, tools, log):
+    provider.play([DEPLOY, 'I cannot.'])
+    await driver.attempt(driver.agent(Policy(ToolGuardrail(hidden=['deploy']), on_decision=log), tools=tools.all), 'Hi')
+    assert log.show('tool', 'tool_call_id', 'action', 'guard') == [('deploy', 'call_a', 'block', 'hidden')]

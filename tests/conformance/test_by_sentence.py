@@ -173,8 +173,6 @@ async def test_concurrent_guards_meet_and_a_block_cancels_the_rest(driver, provi
 @every_stream
 @pytest.mark.parametrize('others', [[], [OutputGuardrail(redact_personal_data)]], ids=['alone', 'beside a redactor'])
 async def test_in_shadow_sentences_are_checked_as_they_come_and_none_is_held(driver, provider, others):
-    if not others and 'pydantic_ai' in type(driver).__module__:
-        pytest.skip('With no enforced output guard, this adapter does not read the stream.')
     asked, decisions, go_on = [], [], asyncio.Event()
 
     async def guard(text):

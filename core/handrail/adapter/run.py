@@ -367,6 +367,12 @@ class Run:
         self._requests.not_run[call.call_id] = call.tool
         await self._ending_the_run(self._tools.records.report_unjudged(call))
 
+    async def report_hidden_calls(self, parts: Sequence[Part]) -> None:
+        """Record a block for each call of a hidden tool in a response, where the SDK rejects the name as unknown."""
+        for part in parts if self._plan.hidden else ():
+            if part.kind == 'call' and self.tool(part.tool).is_hidden:
+                await self.call(part, Parameters(), {})
+
     def not_run(self) -> dict[str, str]:
         """By id, the tools of this step's calls that never ran, where a guard will want history to show that."""
         return {call_id: tool for call_id, tool in self._requests.not_run.items() if self.tool(tool).is_watched}
