@@ -71,7 +71,9 @@ class Exchange:
         One that just stops is judged as far as it got, since some compatible servers mark no ending.
         """
         is_enforced, has_diverged = self._policy.enforces('output'), self._conversation.has_diverged
-        relay = self._api.relay(is_enforced=is_enforced, has_diverged=has_diverged)
+        relay = self._api.relay(
+            is_read=self._policy.covers('output'), is_enforced=is_enforced, has_diverged=has_diverged
+        )
         while True:
             relay.begin(stream := self._run.stream(self._formats), self._run.restorer())
             if self._is_typed and is_enforced:

@@ -144,8 +144,8 @@ class Api(ABC):
     def reply(self, response: Json, names: Collection[str], *, is_typed: bool) -> Reply: ...
 
     @abstractmethod
-    def relay(self, *, is_enforced: bool, has_diverged: bool) -> Relay:
-        """`is_enforced` says that an output guard may change what is shown."""
+    def relay(self, *, is_read: bool, is_enforced: bool, has_diverged: bool) -> Relay:
+        """`is_read` says that there is an output guard, and `is_enforced` that one may change what is shown."""
 
 
 def position_of(ref: Any) -> int:

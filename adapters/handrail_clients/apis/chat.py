@@ -61,7 +61,7 @@ class Chat(Api):
     def reply(self, response: Json, names: Collection[str], *, is_typed: bool) -> Reply:
         return _Completion(response)
 
-    def relay(self, *, is_enforced: bool, has_diverged: bool) -> Relay:
+    def relay(self, *, is_read: bool, is_enforced: bool, has_diverged: bool) -> Relay:
         return ChatRelay(is_enforced)
 
 

@@ -69,7 +69,7 @@ class Messages(Api):
     def reply(self, response: Json, names: Collection[str], *, is_typed: bool) -> Reply:
         return _Message(response, names)
 
-    def relay(self, *, is_enforced: bool, has_diverged: bool) -> Relay:
+    def relay(self, *, is_read: bool, is_enforced: bool, has_diverged: bool) -> Relay:
         return MessagesRelay(has_diverged)
 
 

@@ -80,8 +80,8 @@ class Responses(Api):
     def reply(self, response: Json, names: Collection[str], *, is_typed: bool) -> Reply:
         return _Response(response, names, is_typed)
 
-    def relay(self, *, is_enforced: bool, has_diverged: bool) -> Relay:
-        return ResponsesRelay(is_enforced)
+    def relay(self, *, is_read: bool, is_enforced: bool, has_diverged: bool) -> Relay:
+        return ResponsesRelay(is_read, is_enforced)
 
 
 class _Response(Reply):

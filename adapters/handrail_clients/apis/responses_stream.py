@@ -21,7 +21,8 @@ _LAST: Final = ('response.completed', 'response.incomplete')
 
 
 class ResponsesRelay(Relay):
-    def __init__(self, is_enforced: bool) -> None:
+    def __init__(self, is_read: bool, is_enforced: bool) -> None:
+        self._is_read = is_read
         self._is_enforced = is_enforced
         self._items = self._events = 0
 
@@ -47,7 +48,8 @@ class ResponsesRelay(Relay):
             return []
         if kind == 'response.output_item.done':
             self._done.append(event['item'])
-        guarded = await self._guard.feed(record := Record(event))  # A shadow guard reads it too.
+        record = Record(event)
+        guarded = await self._guard.feed(record) if self._is_read else []
         return await self.show(guarded if self._is_enforced else [record])
 
     async def poll(self) -> list[Json]:
