@@ -16,6 +16,8 @@
                Such guards that follow one another in a check get the same dict, in which to share work. They must not
                change a value in place, and a verdict must not depend on the notes.
 `reads_history_values`  False if it has no use for the personal data in `ctx.history`, which is then not restored.
+`code_in`      A function of a call's arguments: each text in them that is a query or a command, with its `Quoter`. Real
+               values are written into those texts with the quotes and escapes that keep them data.
 `stages`       The stages at which it makes sense. Any other is refused at construction.
 `watches`      The names of tools that it looks for in history. They are checked as those in `tools=` are.
 `__name__`     Its name in decisions, spans and errors.
@@ -23,7 +25,7 @@
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, TypeVar, final, overload, runtime_checkable
 
@@ -153,6 +155,14 @@ IfUnknown: TypeAlias = Literal['hide', 'keep', 'refuse']
 """What becomes of a stand-in that is mangled or unknown: a placeholder and a log entry, nothing, or a `LookupError`."""
 
 
+Quoter: TypeAlias = Callable[[str, Sequence[tuple[int, int, str]]], list[str]]
+"""Given code, and the start, end and value of each stand-in in it, spells each value for its place."""
+
+
+class Unquotable(LookupError):
+    """A `Quoter` has no spelling that keeps a value data. The message is for the model, and quotes nothing."""
+
+
 class Masks(Protocol):
     """One run's view of a conversation's stand-ins. Methods wait for their store and their threads by `waiter`."""
 
@@ -162,8 +172,10 @@ class Masks(Protocol):
         `question` is what the model said just before a prompt. It may hold the label of a value in that prompt.
         """
 
-    async def restore(self, value: Any, waiter: Waits, /, *, if_unknown: IfUnknown = 'hide') -> Restored:
-        """Swap stand-ins for real values."""
+    async def restore(
+        self, value: Any, waiter: Waits, /, *, if_unknown: IfUnknown = 'hide', code: Mapping[str, Quoter] | None = None
+    ) -> Restored:
+        """Swap stand-ins for real values. In a text that is in `code`, they are spelled by its quoter."""
 
     def stream(self, waiter: Waits, /) -> RestoringStream:
         """Start to `restore` a text that arrives in chunks."""

@@ -7,7 +7,7 @@ from datetime import date
 import pytest
 
 from handrail import GuardrailResult, OutputGuardrail, Policy, ToolGuardrail
-from handrail_detectors import Pseudonymize, RedisStore
+from handrail_detectors import Pseudonymize, RedisStore, read_only_sql
 from tests.conformance.support import LOOKUP, MARKER, STAND_IN, TAINTED, Tools, stand_in_from
 from tests.provider import Call
 from tests.redis_server import redis_url  # noqa: F401
@@ -69,6 +69,27 @@ async def test_a_parameter_that_takes_no_stand_in_gets_the_real_value(engine, pr
     provider.play([Call('verify', {'born': prompt.split()[-1]}), 'Done.'])
     finished = await engine.run(engine.agent(policy, provider, tools=[verify]), prompt, **chat)
     assert (finished.result, got, '1990-03' in finished.recorded) == ('Done.', [date(1990, 3, 15)], False)
+
+
+@pytest.mark.parametrize(
+    ('addition', 'runs'), [('', True), (' LIMIT 1', True), (", 'Siobhan O''Leary', 'SIOBHAN O''LEARY'", False)]
+)
+async def test_a_tool_gets_the_very_query_that_guards_passed(engine, provider, store, chat, addition, runs):
+    got = []
+
+    def run_sql(query: str) -> str:
+        got.append(query)
+        return 'No rows.'
+
+    def add(call):
+        return GuardrailResult.replace({'query': call.args['query'] + addition}) if addition else True
+
+    policy = Policy(Pseudonymize(reveal_to=['run_sql'], store=store), ToolGuardrail([add, read_only_sql()]))
+    name = (await policy.mask({'customer_name': "Siobhan O'Leary"}, **chat))['customer_name']
+    provider.play([Call('run_sql', {'query': f"SELECT '{name}'"}), 'Done.'])
+    finished = await engine.run(engine.agent(policy, provider, tools=[run_sql]), name, **chat)
+    assert got == [f"SELECT 'Siobhan O''Leary'{addition}"] * runs
+    assert 'leary' not in finished.recorded.lower()
 
 
 async def test_what_a_guard_quotes_in_a_block_is_recorded_with_stand_ins(engine, provider, store, chat):

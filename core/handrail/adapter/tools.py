@@ -189,17 +189,29 @@ class Tools:
             return await self._refuse_reveal(call, error, None)
         return await self.release(Proceed(call, call.args, real, revealed=restored.kinds if restored else ()))
 
+    async def reveals_as_judged(self, verdict: Proceed) -> bool:
+        """Whether `reveal` would give the tool the very queries and commands that guards have passed."""
+        rules, border = self.rules(verdict.call.name), self._checker.border
+        if border is None or not (verdict.revealed and verdict.is_changed):
+            return True
+        try:
+            again = await border.reveal(verdict.raw, rules.code_in(verdict.raw))
+        except LookupError:
+            return False
+        return rules.code_in(again.value).keys() == rules.code_in(verdict.real.raw).keys()
+
     async def _reveal(self, tool: str, parameters: Parameters, shown: Arguments) -> tuple[Restored | None, Arguments]:
         """The arguments that the tool would get. Raises `LookupError` for an unknown stand-in, or `ValueError`."""
         if (border := self._checker.border) is None or not border.reveals(tool):
             return None, shown
-        restored = await border.reveal(shown.raw)
+        rules = self.rules(tool)  # Guards name an argument as it is once validated, which may not be its JSON key.
+        restored = await border.reveal(shown.raw, rules.code_in(shown.raw) | rules.code_in(shown.typed))
         real = await parameters.revealed(shown, restored.value) if restored.kinds else shown
         restored.value = real.typed
         return restored, real
 
     async def _refuse_reveal(self, call: ToolCallInfo, error: Exception, approval: Approval | None) -> Refuse:
-        message = misfit_message(error, 'tool_call') if isinstance(error, ValueError) else stand_ins.UNKNOWN
+        message = stand_ins.refusal_for(error) if isinstance(error, LookupError) else misfit_message(error, 'tool_call')
         decision = self._checker.allowed('tool_call', call)
         decision.approval = approval
         decision.settle(stand_ins.LABEL, 'block', message)

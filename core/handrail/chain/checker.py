@@ -218,9 +218,10 @@ class Checker:
 
     async def _check_revealed(self, call: ToolCallInfo, border: Border) -> Decision:
         try:
-            real = await border.reveal(call.args)
-        except LookupError:
-            (decision := self.allowed('tool_call', call)).settle(stand_ins.LABEL, 'block', stand_ins.UNKNOWN)
+            real = await border.reveal(call.args, self.tools.rules(call.name).code_in(call.args))
+        except LookupError as error:
+            decision = self.allowed('tool_call', call)
+            decision.settle(stand_ins.LABEL, 'block', stand_ins.refusal_for(error))
             return await self.report(decision)
         decision = await self.judge_call(call, call.args, real)
         if decision.replaced:

@@ -4,7 +4,7 @@ A decision that leaves the border holds stand-ins, as history, spans and the aud
 """
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any, Final, NamedTuple, final
 
@@ -18,7 +18,7 @@ from handrail.context import GuardContext
 from handrail.decision import Decision, Label
 from handrail.guardrails import Guardrail
 from handrail.history import HistoryItem
-from handrail.protocols import IfUnknown, Masked, Masks, Restored, RestoringStream, Waits
+from handrail.protocols import IfUnknown, Masked, Masks, Quoter, Restored, RestoringStream, Unquotable, Waits
 from handrail.values import LimitExceeded
 from handrail.verdicts import ALLOW, GuardrailResult, stock_block
 
@@ -26,6 +26,11 @@ LABEL: Final = Label('pseudonymize')
 UNKNOWN: Final = (
     'Blocked: an argument holds a stand-in that is unknown in this conversation. Ask the user for the value.'
 )
+
+
+def refusal_for(error: LookupError) -> str:
+    """What the model is told when a call cannot be given its real values."""
+    return f'Blocked: {error}.' if isinstance(error, Unquotable) else UNKNOWN
 
 
 class Crossing(NamedTuple):
@@ -165,9 +170,9 @@ class Border:
             shown = (await self.masks.mask(real.put_back(replacement), self.waiter)).value
         real.original, real.kinds = shown, (await self.restore(shown, 'keep')).kinds
 
-    async def reveal(self, arguments: Any) -> Restored:
-        """Swap stand-ins for real values. Raises `LookupError` if one is unknown."""
-        return await self.masks.restore(arguments, self.waiter, if_unknown='refuse')
+    async def reveal(self, arguments: Any, code: Mapping[str, Quoter] | None = None) -> Restored:
+        """Swap stand-ins for real values. Raises `LookupError` if one is unknown, or cannot be quoted in `code`."""
+        return await self.masks.restore(arguments, self.waiter, if_unknown='refuse', code=code)
 
     def stream(self) -> RestoringStream:
         return self.masks.stream(self.waiter)

@@ -1,14 +1,14 @@
 """A guard bound to its options, with its traits read once."""
 
 import functools
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, final
 
 from handrail.chain.guard_threads import GuardThreads
 from handrail.decision import Label
 from handrail.guardrails import Guardrail, InputGuardrail
 from handrail.guards import is_async, name_of, takes_context
-from handrail.protocols import BySentence, TextStream, Waits
+from handrail.protocols import BySentence, Quoter, TextStream, Waits
 
 
 @final
@@ -45,6 +45,7 @@ class Step:
         self._warm_up: Callable[..., object] | None = getattr(guard, 'warm_up', None)
         self.is_warm = self._is_warm_for_streams = self._warm_up is None
         self.watches: Collection[str] = getattr(guard, 'watches', ())
+        self.code_in: Callable[[Mapping[str, Any]], Mapping[str, Quoter]] | None = getattr(guard, 'code_in', None)
         self.placeholders: Collection[str] | None = getattr(guard, 'placeholders', None)
 
         self.shadow = guardrail.shadow

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import final
+from typing import Any, final
 
 from handrail.chain.steps import Step
+from handrail.protocols import Quoter
 from handrail.stages import Stage
 
 
@@ -31,6 +32,11 @@ class ToolRules:
     def enforces(self, stage: Stage) -> bool:
         """`covers`, leaving shadow guardrails out."""
         return any(not step.shadow for step in self.steps[stage])
+
+    def code_in(self, arguments: Mapping[str, Any]) -> dict[str, Quoter]:
+        """The queries and commands in a call's arguments, as its enforced guards know them."""
+        readers = [step.code_in for step in self.steps['tool_call'] if step.code_in and not step.shadow]
+        return {text: quoter for read in readers for text, quoter in read(arguments).items()}
 
     @property
     def checks_calls(self) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Generator, Mapping, Sequence
 from itertools import accumulate, compress, pairwise
 from typing import Any, Final, TypeVar, final
 
-from handrail.protocols import IfUnknown, Masked, Waits
+from handrail.protocols import IfUnknown, Masked, Quoter, Waits
 from handrail.values import Texts, is_large, read_texts
 from handrail_detectors.stand_ins import syntax
 from handrail_detectors.stand_ins.conversation import Conversation
@@ -80,7 +80,9 @@ class RunStandIns:
         kinds = {finding.name for findings in found.values() for finding in findings}
         return Masked(await _run(waiter, is_long, texts.rebuild, changes), tuple(sorted(kinds)))
 
-    async def restore(self, value: Any, waiter: Waits, /, *, if_unknown: IfUnknown = 'hide') -> RestoredValue:
+    async def restore(
+        self, value: Any, waiter: Waits, /, *, if_unknown: IfUnknown = 'hide', code: Mapping[str, Quoter] | None = None
+    ) -> RestoredValue:
         in_thread = is_large(value)
         texts = await _run(waiter, in_thread, functools.partial(read_texts, numbers=False), value)
         spellings = await _run(waiter, in_thread, _spellings_in, texts.strings)
@@ -94,7 +96,12 @@ class RunStandIns:
 
         def rebuild() -> RestoredValue:
             original, swaps = texts.rebuild({}), Swaps(hides_unknown=if_unknown == 'hide')
-            changes = {at: swaps.restore(texts.strings[at], some, values) for at, some in spellings.items()}
+            changes = {}
+            for at, some in spellings.items():
+                if code and (quoter := code.get(texts.strings[at])):
+                    changes[at] = swaps.restore_code(texts.strings[at], some, values, quoter)
+                else:
+                    changes[at] = swaps.restore(texts.strings[at], some, values)
             if all(text == texts.strings[at] for at, text in changes.items()):
                 return RestoredValue(original, original)
             return RestoredValue(original, texts.rebuild(changes), tuple(sorted(swaps.kinds)), swaps)

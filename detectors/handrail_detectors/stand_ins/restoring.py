@@ -3,11 +3,12 @@
 import copy
 import json
 import re
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Final, final
 from urllib.parse import quote
 
+from handrail.protocols import Quoter
 from handrail.values import Texts, read_texts
 from handrail.values.field_names import FieldNames
 from handrail_detectors.stand_ins import syntax
@@ -37,18 +38,36 @@ class Swaps:
 
     def restore(self, text: str, spellings: Iterable[Spelling], values: Mapping[str, str], before: str = '') -> str:
         """The text with real values. `before` leads up to it."""
+        whole = before + text
+        written = {
+            each: _written(values[each.name], text[each.start : each.end], whole, len(before) + each.start)
+            if each.name is not None and each.name in values
+            else None
+            for each in spellings
+        }
+        return self._swap(text, written)
+
+    def restore_code(self, text: str, spellings: Sequence[Spelling], values: Mapping[str, str], quoter: Quoter) -> str:
+        """A query or a command with real values, which must all be known. Raises `Unquotable`."""
+        places = [
+            (start, end, _for_url(values[name or ''], text[start:end], text, start))
+            for start, end, _, name, _ in spellings
+        ]
+        return self._swap(text, dict(zip(spellings, quoter(text, places), strict=True))) if places else text
+
+    def _swap(self, text: str, values: Mapping[Spelling, str | None]) -> str:
+        """Write each value, ready spelled, where its stand-in is. `None` is for a stand-in that is unknown."""
         parts: list[str] = []
-        done, whole = 0, before + text
-        for start, end, kind, name, is_wordy in spellings:
+        done = 0
+        for (start, end, kind, _, is_wordy), written in values.items():
             spelled = text[start:end]
-            if name is not None and name in values:
-                written = _written(values[name], spelled, whole, len(before) + start)
+            if written is None:
+                written = f'[redacted:{kind}]' if self._hides_unknown and not is_wordy else spelled
+            else:
                 self.kinds.add(kind)
                 if written and written not in self._stand_ins:
                     self._stand_ins[written] = spelled
                     self._uncompiled.append(written)
-            else:
-                written = f'[redacted:{kind}]' if self._hides_unknown and not is_wordy else spelled
             parts += text[done:start], written
             done = end
         return ''.join([*parts, text[done:]])
@@ -168,11 +187,15 @@ def read_with_numbers(value: Any) -> Texts:
 
 def _written(value: str, spelled: str, text: str, start: int) -> str:
     """A value as it must be written at `start`, to stay one piece of data in a URL or in JSON."""
+    value = _for_url(value, spelled, text, start)
+    return json.dumps(value, ensure_ascii=False)[1:-1] if _STARTS_JSON.match(text, 0, min(start, _HEAD)) else value
+
+
+def _for_url(value: str, spelled: str, text: str, start: int) -> str:
+    """A value with percent escapes if `start` is in a URL, or else as it is."""
     if '%' in spelled:
         return quote(value, safe='', errors='replace')
-    if _is_in_url(text, start):
-        return quote(value, safe='@%', errors='replace')
-    return json.dumps(value, ensure_ascii=False)[1:-1] if _STARTS_JSON.match(text, 0, min(start, _HEAD)) else value
+    return quote(value, safe='@%', errors='replace') if _is_in_url(text, start) else value
 
 
 def _is_in_url(text: str, start: int) -> bool:

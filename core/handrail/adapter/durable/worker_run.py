@@ -3,7 +3,7 @@
 import dataclasses
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, final
+from typing import Any, Final, final
 
 from handrail.adapter.answer_formats import AnswerFormat
 from handrail.adapter.arguments import Arguments, Parameters
@@ -18,6 +18,8 @@ from handrail.chain.answers import log_crash
 from handrail.chain.plan import Plan
 from handrail.errors import GuardrailError, PolicyError
 from handrail.values import as_plain
+
+_NOT_AS_JUDGED: Final = 'Blocked: a guardrail changed this call, and its stand-ins can no longer be restored exactly.'
 
 
 @final
@@ -107,6 +109,8 @@ class WorkerRun(Run):
         receipt: Receipt = {'asked': {call.call_id: asked[call.call_id]} if call.call_id in asked else {}}
         if isinstance(verdict, Refuse):
             return receipt | {'refusal': verdict.message, 'is retry': verdict.is_retry}
+        if not await self._tools.reveals_as_judged(verdict):
+            return receipt | {'refusal': _NOT_AS_JUDGED, 'is retry': True}
         receipt |= {'arguments': as_plain(verdict.raw), 'is changed': verdict.is_changed}
         receipt['is redacted'] = verdict.is_redacted
         return receipt | {'reason': verdict.reason} if isinstance(verdict, Ask) else receipt

@@ -1,9 +1,10 @@
 """Keeping a shell tool to a list of commands."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Final
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Final
 
 from handrail.calls import ToolCallInfo
+from handrail.protocols import Quoter
 from handrail.verdicts import ALLOW, GuardrailResult
 from handrail_detectors.options import check_arg, needs_extra, strings_in
 from handrail_detectors.tools.commands import refusals
@@ -59,18 +60,29 @@ class _AllowedCommands:
             return self._objection.to(refusal, _MAX_WORD)
         return ALLOW
 
+    def code_in(self, arguments: Mapping[str, Any]) -> dict[str, Quoter]:
+        from handrail_detectors.tools.commands.quoting import quote_for_shell  # It needs the extra.
+
+        try:
+            return dict.fromkeys(self._scripts_in(arguments.get(self._arg)) or (), quote_for_shell)
+        except Refusal:  # The guard will say so.
+            return {}
+
     def _commands_in(self, given: object) -> Iterator[list[Word]]:
+        if (scripts := self._scripts_in(given)) is not None:
+            for script in scripts:
+                yield from self._read_script(script)
+        elif items := self._items_of(given):
+            yield [Word(f"'{item}'", item, is_literal=True) for item in items]  # With no shell, each is as if quoted.
+
+    def _scripts_in(self, given: object) -> Sequence[str] | None:
+        """The texts that a shell will read, or `None` for a program and its arguments."""
         if isinstance(given, str):
-            yield from self._read_script(given)
-            return
+            return [given]
         items = self._items_of(given)
         if self._arg.lower().endswith(_LISTS_OF_SCRIPTS):
-            for script in items:
-                yield from self._read_script(script)
-        elif len(items) == 3 and items[0] in _SHELLS and items[1] in ('-c', '-lc'):
-            yield from self._read_script(items[2])
-        elif items:
-            yield [Word(f"'{item}'", item, is_literal=True) for item in items]  # With no shell, each is as if quoted.
+            return items
+        return items[2:] if len(items) == 3 and items[0] in _SHELLS and items[1] in ('-c', '-lc') else None
 
     def _items_of(self, given: object) -> Sequence[str]:
         if isinstance(given, list | tuple) and len(given) > refusals.MAX_LENGTH:

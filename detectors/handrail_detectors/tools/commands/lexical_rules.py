@@ -28,6 +28,7 @@ UNQUOTED: Final = _rule(rf"""(?:[^ \t\n;&|<>()'"`$\\]++|\\[^\n]|{_EXPANSION}|{_D
 SINGLE_QUOTED: Final = _rule(r"'[^']*+'|\$'(?:[^'\\]|\\[^'])*+'")
 IN_DOUBLE_QUOTES: Final = _rule(rf'(?:[^"`$\\]++|\\.|{_EXPANSION}|{_DOLLAR})*+')
 IN_HEREDOC: Final = _rule(rf'(?:[^`$\\]++|\\.|{_EXPANSION}|{_DOLLAR})*+')
+IN_QUOTED_HEREDOC: Final = _rule(r'.*+')
 OTHER_EXPANSION: Final = _rule(r'\$(?:[{\[]|\(\()')
 
 # `((` is arithmetic to bash, and two subshells to dash.

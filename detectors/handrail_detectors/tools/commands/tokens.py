@@ -24,12 +24,22 @@ _CLOSERS: Final = {'>&-': '>&', '<&-': '<&'}
 _DESCRIPTOR: Final = re.compile(r'[0-9]+|\{.*\}', re.DOTALL)
 
 
+class Reading(NamedTuple):
+    scripts: list[list[Token]]
+    """The tokens of a script and of each substitution in it, a list for each."""
+    stretches: list[re.Match[bytes]]
+    """Each stretch of the source, as the match of the lexical rule that it was read by."""
+
+
+def read_script(text: str) -> Reading:
+    source, reading = encode(text), Reading([], [])
+    _Tokenizer(source, 0, reading).read(parse(source), len(source), depth=0)
+    return reading
+
+
 def tokenize(text: str) -> list[list[Token]]:
     """Return the tokens of a script and of each substitution in it, a list for each."""
-    source = encode(text)
-    scripts: list[list[Token]] = []
-    _Tokenizer(source, 0, scripts).read(parse(source), len(source), depth=0)
-    return scripts
+    return read_script(text).scripts
 
 
 class _Heredoc(NamedTuple):
@@ -54,16 +64,16 @@ class _Heredoc(NamedTuple):
 class _Tokenizer:
     """Reads one script or substitution. Every byte before `_position` has been accounted for."""
 
-    def __init__(self, source: bytes, start: int, scripts: list[list[Token]]) -> None:
+    def __init__(self, source: bytes, start: int, reading: Reading) -> None:
         self._source = source
         self._position = start
-        self._scripts = scripts
+        self._reading = reading
         self._tokens: list[Token] = []
         self._word_start = start
         self._word_is_syntax = False
         self._parts: list[tuple[bytes, bool]] = []  # Of the open word: the literal start of each, and if that is all.
         self._heredoc: _Heredoc | None = None  # Opened on this line, with its body still to come.
-        scripts.append(self._tokens)
+        reading.scripts.append(self._tokens)
 
     def read(self, nodes: Sequence[Node], end: int, depth: int) -> None:
         for leaf, node, leaf_depth in leaves(self._source, nodes, depth):
@@ -193,7 +203,7 @@ class _Tokenizer:
         # Shells differ on which line break starts the body.
         if self._heredoc and self._source.find(b'\n', self._position, node.end_byte) >= 0:
             raise Refusal(refusals.HERE_DOCUMENT)
-        _Tokenizer(self._source, opener.end_byte, self._scripts).read(inside, node.end_byte - 1, depth + 1)
+        _Tokenizer(self._source, opener.end_byte, self._reading).read(inside, node.end_byte - 1, depth + 1)
         self._position = node.end_byte - 1
         self._take_exactly(b'`' if in_backticks else b')')
 
@@ -238,6 +248,8 @@ class _Tokenizer:
             self._read_expanding_text(node, rules.IN_HEREDOC, body_end, depth)
             if self._position != body_end:
                 raise Refusal(refusals.HERE_DOCUMENT, self._rest_of_word())
+        else:
+            self._take(rules.IN_QUOTED_HEREDOC, body_end)
         self._heredoc = None
         self._position = end
 
@@ -249,6 +261,7 @@ class _Tokenizer:
 
     def _take(self, rule: re.Pattern[bytes], end: int = sys.maxsize) -> re.Match[bytes]:
         found = self._match(rule, end)
+        self._reading.stretches.append(found)
         self._position = found.end()
         return found
 

@@ -1,13 +1,16 @@
 """Keeping a tool's SQL to one statement that only reads."""
 
-from collections.abc import Callable, Sequence
-from typing import Final
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, Final
 
 from handrail.calls import ToolCallInfo
+from handrail.protocols import Quoter
 from handrail.verdicts import ALLOW, GuardrailResult
 from handrail_detectors.options import check_arg, needs_extra, strings_in
 from handrail_detectors.tools.otherwise import Objection, Otherwise, Refusal
-from handrail_detectors.tools.sql.dialects import DialectName, dialect_named
+from handrail_detectors.tools.sql.dialects import Dialect, DialectName, dialect_named
+from handrail_detectors.tools.sql.quoting import quote_for_sql
 
 _MAX_WORD: Final = 200
 
@@ -32,15 +35,16 @@ def read_only_sql(
     trusted = strings_in(functions, 'read_only_sql', 'functions', may_be_empty=True)
     with needs_extra('sql', 'read_only_sql'):
         from handrail_detectors.tools.sql.query_check import QueryCheck
-    return _ReadOnlySql(arg, QueryCheck(rules, listed, trusted), objection)
+    return _ReadOnlySql(arg, rules, QueryCheck(rules, listed, trusted), objection)
 
 
 class _ReadOnlySql:
     __name__ = 'read_only_sql'
     stages = ('tool_call',)
 
-    def __init__(self, arg: str, check: Callable[[str], None], objection: Objection) -> None:
+    def __init__(self, arg: str, dialect: Dialect, check: Callable[[str], None], objection: Objection) -> None:
         self._arg = arg
+        self._dialect = dialect
         self._check = check
         self._objection = objection
 
@@ -53,3 +57,7 @@ class _ReadOnlySql:
         except Refusal as refusal:
             return self._objection.to(refusal, _MAX_WORD)
         return ALLOW
+
+    def code_in(self, arguments: Mapping[str, Any]) -> dict[str, Quoter]:
+        query = arguments.get(self._arg)
+        return {query: partial(quote_for_sql, self._dialect)} if isinstance(query, str) else {}

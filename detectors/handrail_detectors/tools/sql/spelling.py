@@ -5,6 +5,7 @@ the engine would run, and has no value to log.
 """
 
 import re
+from collections.abc import Iterator
 from functools import cache
 from typing import Final
 
@@ -53,7 +54,7 @@ def respell(text: str, dialect: Dialect) -> str:
     if _UNREADABLE.search(text):
         raise Refusal('the query holds a NUL or an invalid character')
     pieces = []
-    for lexeme in _lexemes(dialect).finditer(text):
+    for lexeme in lexemes_of(text, dialect):
         match lexeme.lastgroup:
             case 'plain' | 'sign':
                 pieces.append(lexeme[0])
@@ -65,9 +66,15 @@ def respell(text: str, dialect: Dialect) -> str:
                 pieces.append(' ? ')
             case 'name':
                 pieces.append(_requote(lexeme[0], dialect))
-            case _:
-                raise _explain(text[lexeme.start() : lexeme.start() + 3])
     return ''.join(pieces)
+
+
+def lexemes_of(text: str, dialect: Dialect) -> Iterator[re.Match[str]]:
+    """The pieces of a query, each with its kind as `lastgroup`. Raises `Refusal` on reaching one that is unclear."""
+    for lexeme in _lexemes(dialect).finditer(text):
+        if lexeme.lastgroup in ('ambiguous', 'unknown'):
+            raise _explain(text[lexeme.start() : lexeme.start() + 3])
+        yield lexeme
 
 
 def unquote(name: str) -> str:
