@@ -12,7 +12,7 @@ from handrail import Policy, PolicyError
 from handrail.adapter import Run, WorkflowRun
 from handrail_pydantic_ai.hooks import GuardedRun
 from handrail_pydantic_ai.other_capabilities import contains, engine_of, leaves, may_change_answers
-from handrail_pydantic_ai.outer_hooks import BothEnds, OuterHooks
+from handrail_pydantic_ai.outer_hooks import OuterAndInner, OuterHooks
 from handrail_pydantic_ai.prompts import OnInputBlock, has_open_questions
 from handrail_pydantic_ai.state import RunState
 from handrail_pydantic_ai.tool_hooks import GuardedToolRun, NamedToolRun
@@ -33,8 +33,8 @@ _NOT_LISTED = (
 class Guardrails(AbstractCapability[Any]):
     """Enforces `policy` on every run of an agent. Its place in the capability list does not matter.
 
-    A blocked prompt's message is the answer of a plain-text run. With `on_input_block='raise'`, it raises
-    `InputBlocked`, as every other run does.
+    A blocked prompt's message is the answer of a plain-text run. A run with any other output type raises
+    `InputBlocked`, as all do with `on_input_block='raise'`.
     """
 
     policy: Policy
@@ -50,8 +50,7 @@ class Guardrails(AbstractCapability[Any]):
             raise PolicyError("Guardrails: `on_input_block` must be 'answer' or 'raise'.")
         self.policy, self.on_input_block = policy, on_input_block
         self.engine: DurableEngine | None = None
-        guards_tools = policy.covers('tool_call') or policy.covers('tool_result') or policy.on_decision is not None
-        self._run_type = NamedToolRun if policy.mentioned else GuardedToolRun if guards_tools else GuardedRun
+        self._hooks_type = _fewest_hooks_for(policy)
 
     @classmethod
     def from_spec(cls, policy: str | dict[str, Any], on_input_block: OnInputBlock = 'answer') -> 'Guardrails':
@@ -98,29 +97,38 @@ class Guardrails(AbstractCapability[Any]):
     async def for_run(self, ctx: RunContext[Any]) -> AbstractCapability[Any]:
         if ctx.realtime:
             raise PolicyError('A realtime session skips the hooks that Guardrails needs. Call policy.check() yourself.')
-        names: dict[str, Any] = {'deps': ctx.deps, 'conversation_id': ctx.conversation_id, 'run_id': ctx.run_id}
+        options: dict[str, Any] = {'deps': ctx.deps, 'conversation_id': ctx.conversation_id, 'run_id': ctx.run_id}
         if ctx.durability.active:
-            return self._for_workflow(ctx, names)
-        guarded = self._hooks_for(ctx, self.policy.start(**names))
+            return self._for_workflow(ctx, options)
+        guarded = self._hooks_for(ctx, self.policy.start(**options))
         if self.policy.masks or self._guards_others(ctx):
-            return BothEnds([OuterHooks(guarded), guarded])
+            return OuterAndInner([OuterHooks(guarded), guarded])
         return guarded
 
-    def _for_workflow(self, ctx: RunContext[Any], names: dict[str, Any]) -> AbstractCapability[Any]:
+    def _for_workflow(self, ctx: RunContext[Any], options: dict[str, Any]) -> AbstractCapability[Any]:
         from handrail_pydantic_ai.durable import errors, with_workflow_hooks
 
         if self.engine is None:
             raise errors.PolicyError(_NOT_LISTED)
-        run = WorkflowRun(self.policy.plan, self.engine, **names)
+        run = WorkflowRun(self.policy.plan, self.engine, **options)
         guarded = self._hooks_for(ctx, run)
         own = [OuterHooks(guarded), guarded] if self._guards_others(ctx) else [guarded]
         return CombinedCapability(with_workflow_hooks(own, guarded, run, self.engine))
 
     def _hooks_for(self, ctx: RunContext[Any], run: Run) -> GuardedRun:
-        # The guard that asked may have left the policy during the pause, and the approval still covers only so much.
-        is_asked = self._run_type is GuardedRun and has_open_questions(ctx.messages)
-        return (GuardedToolRun if is_asked else self._run_type)(RunState(self.policy, ctx, run), self.on_input_block)
+        # A pending approval is held to what the person saw, even if the policy has since lost its tool guards.
+        is_asked = self._hooks_type is GuardedRun and has_open_questions(ctx.messages)
+        return (GuardedToolRun if is_asked else self._hooks_type)(RunState(self.policy, ctx, run), self.on_input_block)
 
     def _guards_others(self, ctx: RunContext[Any]) -> bool:
         """Whether output guards must also see what other capabilities make of an answer."""
         return self.policy.enforces('output') and may_change_answers(ctx.agent)
+
+
+def _fewest_hooks_for(policy: Policy) -> type[GuardedRun]:
+    """Each hook that a capability defines slows the run, so a policy gets only those that it needs."""
+    if policy.mentioned:
+        return NamedToolRun
+    if policy.covers('tool_call') or policy.covers('tool_result') or policy.on_decision is not None:
+        return GuardedToolRun
+    return GuardedRun

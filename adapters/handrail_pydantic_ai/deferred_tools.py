@@ -47,7 +47,7 @@ class DeferredTools:
         """Guard what a handler of deferred calls gets and gives. It has no hook, but events carry its very objects."""
         async for event in events:
             if isinstance(event, DeferredToolRequestsEvent):
-                await self.present(ctx, event.requests)
+                await self.show_final_arguments(ctx, event.requests)
             elif isinstance(event, FunctionToolCallEvent):
                 event = self._as_asked(event)
             elif isinstance(event, DeferredToolResultsEvent):
@@ -58,7 +58,7 @@ class DeferredTools:
 
     # Going out
 
-    async def present(self, ctx: RunContext[Any], requests: DeferredToolRequests) -> None:
+    async def show_final_arguments(self, ctx: RunContext[Any], requests: DeferredToolRequests) -> None:
         """Show the final arguments. The calls are copies, so history keeps the model's own."""
         for field, is_external in (('approvals', False), ('calls', True)):
             shown = [await self._shown(ctx, requests, call, is_external) for call in getattr(requests, field)]

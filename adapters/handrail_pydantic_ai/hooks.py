@@ -72,8 +72,8 @@ class GuardedRun(OwnCapability):
     """The deferred calls with real values, while the run's span is given stand-ins."""
     is_requested = False
     """Whether the current request has reached our hooks. Another capability may answer it first."""
-    _is_watched = False
-    """Whether anything but us could keep a response before `wrap_model_request` gets it."""
+    _is_seen_early = False
+    """Whether a stream, a span or another capability sees a response before our hook. Then the model is wrapped."""
 
     def __init__(self, state: RunState, on_input_block: OnInputBlock) -> None:
         self.policy = state.policy
@@ -90,12 +90,12 @@ class GuardedRun(OwnCapability):
     async def wrap_run(self, ctx: RunContext[Any], *, handler: WrapRunHandler) -> AgentRunResult[Any]:
         state = self.state
         state.trace_like(ctx)
-        self._is_watched = may_cut_short(ctx.usage_limits)
+        self._is_seen_early = may_cut_short(ctx.usage_limits)
         for other in ctx.capabilities.values():
-            self._is_watched |= other is not self and sees_responses(other)
+            self._is_seen_early |= other is not self and sees_responses(other)
         states = [other.state for other in ctx.capabilities.values() if isinstance(other, GuardedRun)]
-        state.join(states if state in states else [*states, state])  # A wrapper capability hides it.
-        self.prompts.adopt(ctx)
+        state.join(states if state in states else [*states, state])  # Inside a wrapper, we are not listed.
+        self.prompts.copy_end_of_history(ctx)
         try:
             result = await handler()
         except BaseException:
@@ -108,7 +108,8 @@ class GuardedRun(OwnCapability):
         elif self.deferred and self.policy.masks:
             self.real_requests, result.output = result.output, self.deferred.with_stand_ins(result.output)
         state.run.finish()
-        state.enter(ctx)  # The last context holds the whole run, which would otherwise wait for the garbage collector.
+        # Let go of the last step's context. It refers back to us, and that cycle would keep the whole run in memory.
+        state.enter(ctx)
         return result
 
     async def before_node_run(self, ctx: RunContext[Any], *, node: AgentNode[Any]) -> AgentNode[Any]:
@@ -125,11 +126,11 @@ class GuardedRun(OwnCapability):
         if isinstance(node, UserPromptNode):
             require_guarded_start(self.prompts.has_started)
             if isinstance(result, ModelRequestNode):
-                self.prompts.settle(result.request)
+                self.prompts.note_guarded(result.request)
             elif self.deferred and node.deferred_tool_results is not None and isinstance(result, CallToolsNode):
                 await self.deferred.resume(ctx, result)
         elif isinstance(node, ModelRequestNode):
-            await self.prompts.catch_up(ctx)
+            await self.prompts.enforce_if_bypassed(ctx)
             if isinstance(result, CallToolsNode) and not self.is_requested:
                 self.begin_step(ctx, state.parameters)
                 state.run.record(self.responses.read(result.model_response))
@@ -142,7 +143,7 @@ class GuardedRun(OwnCapability):
             can_go_on = isinstance(node, CallToolsNode)
             result = await self._end(ctx, result, can_retry=can_go_on)
             if can_go_on and ctx.pending_messages:  # A block then refuses the request that follows.
-                await self.prompts.screen_queue(ctx, is_idle=True)
+                await self.prompts.guard_queue(ctx, is_idle=True)
         if step.retry is not None:
             # Not `ModelRetry`, which would count against the agent's smaller budget.
             feedback, step.retry = RetryFeedbackPart(step.retry, retry=RetryInfo(cause='model_retry')), None
@@ -158,9 +159,9 @@ class GuardedRun(OwnCapability):
         output = end.data.output
         if isinstance(output, DeferredToolRequests):
             if self.deferred:
-                await self.deferred.present(ctx, output)
+                await self.deferred.show_final_arguments(ctx, output)
             self.prompts.pause(ctx)
-        await self.prompts.catch_up(ctx)
+        await self.prompts.enforce_if_bypassed(ctx)
         if isinstance(output, DeferredToolRequests):
             return end
         guarded = await self.outputs.conclude(ctx, output, end.data.tool_call_id, can_retry=can_retry)
@@ -177,9 +178,9 @@ class GuardedRun(OwnCapability):
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, handler: WrapModelRequestHandler
     ) -> ModelResponse:
         self.begin_step(ctx, request_context.model_request_parameters)
-        self._is_watched |= request_context.streaming
+        self._is_seen_early |= request_context.streaming
         if ctx.pending_messages:
-            await self.prompts.screen_queue(ctx, is_idle=False)
+            await self.prompts.guard_queue(ctx, is_idle=False)
         if self.state.refusal is not None:
             return self.prompts.refuse_now()
         try:
@@ -187,7 +188,7 @@ class GuardedRun(OwnCapability):
         except SkipModelRequest as skip:
             response = skip.response
         response = await self.responses.conclude(response, request_context.streaming)
-        self.prompts.settle(response)
+        self.prompts.note_guarded(response)
         return response
 
     def begin_step(self, ctx: RunContext[Any], parameters: ModelRequestParameters | None) -> None:
@@ -199,7 +200,7 @@ class GuardedRun(OwnCapability):
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
         self.state.parameters = request_context.model_request_parameters
-        await self.prompts.screen(ctx, request_context)
+        await self.prompts.guard_request(ctx, request_context)
         if self.state.refusal is not None:
             raise SkipModelRequest(self.prompts.refuse_now())
         return request_context
@@ -212,8 +213,10 @@ class GuardedRun(OwnCapability):
             refuse_inner_tracing(inner)
         if isinstance(state.run, WorkflowRun):  # A worker guards the response.
             return None if inner is model else inner
-        is_read_in_flight = self.policy.masks or self.policy.checks_sentences or self.responses.has_set_aside
-        if (enforces and self._is_watched) or is_read_in_flight or state.run.is_undecided:
+        is_read_in_flight = (
+            self.policy.masks or self.policy.checks_sentences or self.responses.has_signed_parts_to_resend
+        )
+        if (enforces and self._is_seen_early) or is_read_in_flight or state.run.is_undecided:
             return GuardedModel(inner, state, self.prompts, self.responses)
         return None if inner is model else inner
 
@@ -229,7 +232,7 @@ class GuardedRun(OwnCapability):
         """Refuse a response from a capability that was not known in time for `OuterHooks` to guard it."""
         async for event in events:
             if isinstance(event, PartStartEvent):
-                await self.prompts.catch_up(ctx)
+                await self.prompts.enforce_if_bypassed(ctx)
                 if self.policy.enforces('output'):
                     raise PolicyError(
                         'Another capability answered in place of the model, and its response would be streamed '

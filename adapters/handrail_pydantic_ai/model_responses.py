@@ -42,7 +42,7 @@ class ModelResponses:
         return self._state.run.failure is not None or self.step.retry is not None
 
     @property
-    def has_set_aside(self) -> bool:
+    def has_signed_parts_to_resend(self) -> bool:
         """Whether the provider needs signed parts that history lacks."""
         return bool(self._set_aside)
 

@@ -45,7 +45,7 @@ from handrail_pydantic_ai.responses import is_output, signature_of
 _FIRST = CapabilityOrdering(position='outermost', wraps=ALL_OTHERS)
 
 
-class BothEnds(CombinedCapability[Any]):
+class OuterAndInner(CombinedCapability[Any]):
     """`OuterHooks` and the innermost capability, which the SDK takes apart and sorts.
 
     Inside a wrapper or a capability function they stay together, and only the innermost one's place counts.
@@ -91,7 +91,7 @@ class OuterHooks(OwnCapability):
         if guarded.is_requested:
             return response
         guarded.begin_step(ctx, request_context.model_request_parameters)  # Another capability has answered.
-        await guarded.prompts.catch_up(ctx)
+        await guarded.prompts.enforce_if_bypassed(ctx)
         return await guarded.responses.conclude(response, request_context.streaming)
 
     async def wrap_output_process(

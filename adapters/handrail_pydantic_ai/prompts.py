@@ -41,7 +41,7 @@ class Prompts:
         self._run = state.run
         self._on_input_block = on_input_block
         self._reads = state.policy.follows_conversation or state.policy.covers('input')
-        self._settled: dict[int, tuple[Any, Any]] = {}
+        self._guarded: dict[int, tuple[Any, Any]] = {}
         """By `id`, the SDK's parts that are fit to send, each with its content as it was then."""
 
     @property
@@ -49,18 +49,18 @@ class Prompts:
         """Where in a paused response's metadata this policy's state waits."""
         return f'{_SAVED} {self._state.position + 1}' if self._state.position else _SAVED
 
-    def settle(self, *messages: ModelMessage) -> None:
+    def note_guarded(self, *messages: ModelMessage) -> None:
         for message in messages:
             for part in message.parts:
-                self._settled[id(part)] = part, _content_of(part)
+                self._guarded[id(part)] = part, _content_of(part)
 
-    def _is_settled(self, message: ModelMessage) -> bool:
+    def _is_guarded(self, message: ModelMessage) -> bool:
         for part in message.parts:
-            if id(part) not in self._settled or self._settled[id(part)][1] != _content_of(part):
+            if id(part) not in self._guarded or self._guarded[id(part)][1] != _content_of(part):
                 return False
         return True
 
-    def adopt(self, ctx: RunContext[Any]) -> None:
+    def copy_end_of_history(self, ctx: RunContext[Any]) -> None:
         """Copy the end of the caller's history, which later stages edit in place."""
         messages = ctx.messages
         for position in range(max(trailing_requests(messages) - 1, 0), len(messages)):
@@ -76,14 +76,14 @@ class Prompts:
             self._run.resume(saved := (paused.metadata or {}).get(self._key, {}))
             self._state.is_unrecorded = not saved and paused.run_id is None
             self._state.calls.kept_edits.update(saved.get('edits', {}))
-            self._state.unhooked = saved.get('unhooked', ())
+            self._state.unguardable_tools = saved.get('unhooked', ())
         if self._state.policy.reads_history and any(_is_compacted(message) for message in ctx.messages):
             self._run.settings.history_is_complete = False
         prompt = [] if node.user_prompt is None else [ModelRequest([UserPromptPart(node.user_prompt)])]
         try:
             outcome = await self._run.request(read_messages([*ctx.messages, *prompt]))
             self._apply(ctx, outcome.edits, prompt, outcome.refused)
-            self.settle(*ctx.messages)
+            self.note_guarded(*ctx.messages)
             if outcome.error is None and self._run.is_undecided and _computes_a_system_prompt(node, ctx):
                 await self._run.decide()  # History keeps a system prompt for good, and this one may quote the prompt.
         except BaseException:
@@ -98,7 +98,7 @@ class Prompts:
     def note_renamed(self, former_names: Mapping[str, Collection[str]]) -> bool:
         """See `Run.note_renamed`."""
         if has_changed := self._run.note_renamed(former_names):
-            self._settled.clear()
+            self._guarded.clear()
             self._reads = True
         return has_changed
 
@@ -108,9 +108,9 @@ class Prompts:
         if self._state.policy.reads_history and isinstance(request, ModelRequest):
             self._run.record([part for part in read_messages([request]) if part.call_id])
         elif not self._state.policy.follows_conversation and {*map(type, request.parts)} == {ToolReturnPart}:
-            self.settle(request)
+            self.note_guarded(request)
 
-    async def screen_queue(self, ctx: RunContext[Any], *, is_idle: bool) -> None:
+    async def guard_queue(self, ctx: RunContext[Any], *, is_idle: bool) -> None:
         """Guard the enqueued messages that are due, before an event or a processor gets them."""
         due = (pending for pending in ctx.pending_messages or () if is_idle or pending.priority == 'asap')
         if self._reads and (queued := [message for pending in due for message in pending.messages]):
@@ -118,19 +118,19 @@ class Prompts:
             self._apply(ctx, outcome.edits)
             self._note_refusal()
 
-    async def screen(self, ctx: RunContext[Any], request: ModelRequestContext) -> None:
+    async def guard_request(self, ctx: RunContext[Any], request: ModelRequestContext) -> None:
         """Guard what other capabilities and the run itself have added to a request."""
         # With 'auto', the id comes from the history, which the caller therefore holds.
         if (settings := request.model_settings) and any(
             settings.get(key, 'auto') not in (None, 'auto') for key in _SERVER_HELD
         ):
             self._run.settings.history_is_complete = False
-        if not (unsettled := list(filterfalse(self._is_settled, request.messages)) if self._reads else []):
+        if not (unguarded := list(filterfalse(self._is_guarded, request.messages)) if self._reads else []):
             return
         # The last response tells the core where this turn begins.
         turn = max(trailing_requests(request.messages) - 1, 0)
         earlier = {*map(id, request.messages[:turn])}
-        messages = [message for message in unsettled if id(message) in earlier] + request.messages[turn:]
+        messages = [message for message in unguarded if id(message) in earlier] + request.messages[turn:]
         outcome = await self._run.request(read_messages(messages, ctx.run_id), is_stored=False)
         if outcome.edits:
             request.messages = [edit_message(message, outcome.edits, outcome.refused) for message in request.messages]
@@ -138,9 +138,9 @@ class Prompts:
         if outcome.error is not None:
             self.withdraw(ctx)
             self._note_refusal()
-        self.settle(*request.messages[turn:])
+        self.note_guarded(*request.messages[turn:])
 
-    async def catch_up(self, ctx: RunContext[Any]) -> None:
+    async def enforce_if_bypassed(self, ctx: RunContext[Any]) -> None:
         """Enforce the prompt's verdict if another capability answered in the model's place. Raises `InputBlocked`."""
         if self._run.is_undecided and self._run.failure is None:
             await self._run.decide()
@@ -178,7 +178,7 @@ class Prompts:
         """Save the core's state in the history, where a resumed run finds it."""
         saved = self._run.dump(read_messages(ctx.messages))
         saved.pop('conversation', None)  # Each message has it.
-        own = {'edits': dict(self._state.calls.kept_edits), 'unhooked': list(self._state.unhooked)}
+        own = {'edits': dict(self._state.calls.kept_edits), 'unhooked': list(self._state.unguardable_tools)}
         saved |= {key: value for key, value in own.items() if value}
         if saved and (paused := last_response(ctx.messages)) is not None:
             paused.metadata = {**(paused.metadata or {}), self._key: saved}

@@ -13,27 +13,27 @@ from handrail_pydantic_ai.step_calls import StepCalls
 
 
 class RunState:
-    """The core's run, and how far the SDK's has got."""
+    """The core's `Run`, and where the agent's run now stands."""
 
     parameters: ModelRequestParameters | None = None
-    """Those of the latest request."""
+    """The latest request's tools and output mode."""
     refusal: InputBlocked | None = None
     """Set once this policy, or another on the same run, has blocked the prompt."""
     has_refused = False
     """Whether the refusal has been given as the model's response."""
     is_handling_response = False
     """Whether the graph is processing a finished response, as opposed to a caller who reads its stream."""
-    unhooked: Sequence[str] = ()
+    unguardable_tools: Sequence[str] = ()
     """The native and output tools that the policy names. Only a request shows them, so a pause saves them."""
     is_unrecorded = False
-    """Whether the paused history has come back from a client that drops what was saved in it."""
+    """True on resume if a client, such as AG-UI, has dropped our note of what a person was shown."""
 
     def __init__(self, policy: Policy, ctx: RunContext[Any], run: Run) -> None:
         self.policy = policy
         self.run = run
         self.calls = StepCalls()
         self.siblings: Sequence[RunState] = ()
-        """Those of any other `Guardrails` on this run."""
+        """The states of any other `Guardrails` on this run."""
         self.position = 0
         """Its place among them."""
         self.enter(ctx)

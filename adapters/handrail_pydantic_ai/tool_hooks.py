@@ -127,7 +127,7 @@ class NamedToolRun(GuardedToolRun):
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: RawToolArgs
     ) -> RawToolArgs:
         if not self._has_offered:  # A resumed run makes its calls before any request.
-            self._offer(ctx, self.state.unhooked)
+            self._offer(ctx, self.state.unguardable_tools)
         return await super().before_tool_validate(ctx, call=call, tool_def=tool_def, args=args)
 
     async def prepare_model_request(
@@ -137,7 +137,7 @@ class NamedToolRun(GuardedToolRun):
         unhooked = {tool.name for tool in parameters.output_tools}
         unhooked.update(name for tool in parameters.native_tools for name in (tool.kind, tool.unique_id))
         self.policy.refuse_unguardable(unhooked)
-        self.state.unhooked = sorted(self.policy.mentioned & unhooked)
+        self.state.unguardable_tools = sorted(self.policy.mentioned & unhooked)
         self._offer(ctx, names := unhooked.union(tool.name for tool in parameters.function_tools))
         if self.policy.hidden and (hidden := {name for name in names if run.tool(name).is_hidden}):
             request_context.model_request_parameters = dataclasses.replace(

@@ -29,7 +29,7 @@ class Guardrail:
     name: str | None = None
     """What decisions, spans and metrics call it."""
     message: str | None = None
-    """Said in place of Handrail's own English: for a block with no message, an outage or spent retries."""
+    """Said in place of Handrail's own English: for a block with no message, a failed guard or spent retries."""
     timeout: float | None = None
     """Seconds for each guard."""
     on_error: OnError = 'raise'
@@ -37,7 +37,7 @@ class Guardrail:
     shadow: bool = False
     """Record verdicts and errors, and change nothing."""
     concurrent: bool = False
-    """Run its guards side by side, for the verdict that their order would give. None of them may replace."""
+    """Run its guards at the same time. The verdict is the same as in order, so none of them may replace."""
 
     def __post_init__(self) -> None:
         timeout = self.timeout

@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, final
 
 from handrail.calls import ToolCallInfo, ToolResultInfo
 from handrail.chain.checker import Checker
-from handrail.chain.interleaving import VERDICT_IN, with_verdicts
 from handrail.chain.iterators import close_iterator
 from handrail.chain.plan import AnyGuardrail, Plan
 from handrail.chain.stream_gate import StreamGate
+from handrail.chain.sync_and_async import BLOCKING, ON_LOOP, finish, is_loop_running
 from handrail.chain.validation import as_text
-from handrail.chain.waiting import BLOCKING, ON_LOOP, finish, is_loop_running
+from handrail.chain.verdicts_in_streams import VERDICT_IN, with_verdicts
 from handrail.context import GuardContext
 from handrail.decision import Decision
 from handrail.errors import PolicyError
 from handrail.guardrails import is_list_of_names
 from handrail.guards import takes_context
 from handrail.history import HistoryItem
-from handrail.protocols import Masks
+from handrail.masking import Masks
 from handrail.stages import VALID_ACTIONS, Stage
 from handrail.tool_names import Tool, ToolNames
 
@@ -111,9 +111,12 @@ class Policy:
     ) -> AsyncIterator[str]:
         """Guard an answer as it arrives. Raises `OutputBlocked`, for a `retry` too: there is no model to ask again."""
         checker = Checker(self.plan, ON_LOOP, deps, conversation_id)
-        restoring = None if checker.border is None else checker.border.stream()
-        gate = await StreamGate.opened(self.plan.steps['output'], ON_LOOP, judge := checker.sentence_judge(), restoring)
-        source, received = aiter(chunks) if judge is None else with_verdicts(chunks, judge, gate.expect_end), []
+        restoring = None if checker.stand_ins is None else checker.stand_ins.stream()
+        judge = checker.sentence_judge()
+        gate = await StreamGate.opened(self.plan.steps['output'], ON_LOOP, judge, restoring)
+        # Between chunks, `VERDICT_IN` says that a sentence's check has ended, so that more may be shown.
+        source = aiter(chunks) if judge is None else with_verdicts(chunks, judge, gate.expect_end)
+        received = []
         try:
             async for chunk in source:
                 if chunk is VERDICT_IN:

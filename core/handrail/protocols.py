@@ -5,8 +5,8 @@
 `history_redactor`  A redactor that stands for it on earlier history, where a block would end the conversation.
 `stream`       See `IncrementalGuard`.
 `reads_text`   It can judge a plain string even where the answer is a typed object. Implied by the other traits.
-`scans`        It takes any value, judges each string in it alone, reads no history and is thread-safe. The core
-               hands it a whole history as one list, and runs it in a worker thread when a value is large.
+`scans`        It works like the pattern detectors: on any value, a string at a time, with no history, from any
+               thread. So the core gives it a whole history in one list, and a thread when a value is large.
 `is_slow`      A function of a value: whether judging it could stall an event loop. If so, it runs in a worker thread.
 `does_io`      True if it is sync and yet calls a service, reads a file or runs a model. A durable workflow then has it
                run in an activity or step, as it does any async guard.
@@ -24,12 +24,10 @@
 """
 
 import functools
-from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, TypeVar, final, overload, runtime_checkable
+from typing import Any, Protocol, TypeVar, final, overload, runtime_checkable
 
-T = TypeVar('T')
 GuardT = TypeVar('GuardT', bound=Callable[..., Any])
 
 
@@ -97,103 +95,3 @@ def redactor(guard: Any = None, *, placeholders: Collection[str] | None = None) 
     if placeholders is not None:
         guard.placeholders = (placeholders,) if isinstance(placeholders, str) else tuple(placeholders)
     return guard
-
-
-class Waits(Protocol):
-    """How a check waits: on an event loop, or by blocking its caller."""
-
-    blocks: bool
-
-    async def in_thread(self, call: Callable[[], T], name: str) -> T:
-        """Run `call` where it stalls no event loop."""
-
-    async def wait(self, pending: Awaitable[T], name: str) -> T:
-        """Await what needs an event loop."""
-
-
-class Masked(NamedTuple):
-    """A value with stand-ins. `value` is the very one given, if nothing changed."""
-
-    value: Any
-    kinds: tuple[str, ...]
-    """Of the values that were swapped."""
-
-
-class Restored(Protocol):
-    """A value whose stand-ins have been swapped for real values, and the way back."""
-
-    original: Any
-    """The value given, or a copy if reading it used up an iterator."""
-    value: Any
-    """`original` itself, if it held no stand-in."""
-    kinds: tuple[str, ...]
-
-    def put_back(self, value: Any, /) -> Any:
-        """Put the same stand-ins in again, in what a guard has made of the value."""
-
-    def ends_inside(self, text: str, /) -> bool:
-        """Whether `text` ends with the beginning of one of the real values."""
-
-
-class RestoringStream(Protocol):
-    """Restores a text that arrives in chunks, and takes what guards release of it back across."""
-
-    async def feed(self, chunk: str, /, *, is_last: bool = False) -> str:
-        """Return the real form of all but a stand-in that may still be arriving."""
-
-    def so_far(self) -> Restored:
-        """The way back for the values that `feed` has returned until now."""
-
-    async def expect(self, text: str, /) -> None:
-        """Note the stand-ins of a text that was not fed, whose real form will come to `put_back`."""
-
-    def put_back(self, chunk: str, /, *, is_last: bool = False) -> str:
-        """Return text with the stand-ins that `feed` took out, less a value that may still be arriving."""
-
-
-IfUnknown: TypeAlias = Literal['hide', 'keep', 'refuse']
-"""What becomes of a stand-in that is mangled or unknown: a placeholder and a log entry, nothing, or a `LookupError`."""
-
-
-Quoter: TypeAlias = Callable[[str, Sequence[tuple[int, int, str]]], list[str]]
-"""Given code, and the start, end and value of each stand-in in it, spells each value for its place."""
-
-
-class Unquotable(LookupError):
-    """A `Quoter` has no spelling that keeps a value data. The message is for the model, and quotes nothing."""
-
-
-class Masks(Protocol):
-    """One run's view of a conversation's stand-ins. Methods wait for their store and their threads by `waiter`."""
-
-    async def mask(self, value: Any, waiter: Waits, /, *, known_only: bool = False, question: str = '') -> Masked:
-        """Swap real values for stand-ins. With `known_only`, just those that the conversation has met before.
-
-        `question` is what the model said just before a prompt. It may hold the label of a value in that prompt.
-        """
-
-    async def restore(
-        self, value: Any, waiter: Waits, /, *, if_unknown: IfUnknown = 'hide', code: Mapping[str, Quoter] | None = None
-    ) -> Restored:
-        """Swap stand-ins for real values. In a text that is in `code`, they are spelled by its quoter."""
-
-    def stream(self, waiter: Waits, /) -> RestoringStream:
-        """Start to `restore` a text that arrives in chunks."""
-
-    def settled(self, text: str, /) -> int:
-        """Where an unfinished stand-in may begin at the end of `text`, or else its length."""
-
-    def holds_stand_in(self, value: Any, /) -> bool:
-        """Whether there is a stand-in, of any conversation, in `value`."""
-
-
-class MaskingGuardrail(ABC):
-    """A guardrail that shows the model stand-ins. Guards, the caller and the tools in `reveal_to` get real values."""
-
-    reveal_to: frozenset[str]
-    is_shared: bool = False
-    """Whether other processes can resolve its stand-ins."""
-
-    @abstractmethod
-    def open(self, conversation_id: str | None, outer: Masks | None = None) -> Masks:
-        """Start one run's view. With no id, it is a conversation of its own. An inner run goes on from `outer`."""

@@ -13,7 +13,7 @@ import pytest
 
 from handrail import InputGuardrail, Policy
 from handrail.chain.guard_threads import MAX_OVERDUE, MAX_THREADS, GuardThreads
-from handrail.chain.waiting import BLOCKING, ON_LOOP, finish
+from handrail.chain.sync_and_async import BLOCKING, ON_LOOP, finish
 
 PATIENCE = 60
 BRIEF = 0.05

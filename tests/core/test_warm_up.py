@@ -7,13 +7,13 @@ import pytest
 
 from handrail import InputGuardrail, OutputGuardrail, Policy
 from handrail.chain.stream_gate import StreamGate
-from handrail.chain.waiting import ON_LOOP
+from handrail.chain.sync_and_async import ON_LOOP
 
 COMPILES_ON_THE_LOOP = """
 import asyncio, threading
 from handrail import InputGuardrail, OutputGuardrail, Policy
 from handrail.chain.stream_gate import StreamGate
-from handrail.chain.waiting import ON_LOOP
+from handrail.chain.sync_and_async import ON_LOOP
 from handrail_detectors import Pseudonymize, each_text, redact_personal_data, redact_secrets
 from handrail_detectors.text.prefilter import Prefilter
 from handrail_detectors.text.scanning.automaton import Automaton

@@ -13,11 +13,11 @@ from handrail.adapter.streams import Delta, ResponseStream
 from handrail.adapter.text_files import is_text_media_type, with_text_files
 from handrail.adapter.tool_conversations import Exchange, ToolConversation
 from handrail.adapter.tools import Ask, Invalid, Keep, Proceed, Refuse
-from handrail.chain.interleaving import VERDICT_IN
 from handrail.chain.iterators import as_async, as_blocking, close_iterator
+from handrail.chain.sync_and_async import IS_BLOCKING
+from handrail.chain.sync_and_async import finish as run_sync
 from handrail.chain.tool_rules import ToolRules
-from handrail.chain.waiting import IS_BLOCKING
-from handrail.chain.waiting import finish as run_sync
+from handrail.chain.verdicts_in_streams import VERDICT_IN
 from handrail.values import PartFormat, TextRuns, register_shape
 from handrail.verdicts import BLOCKED_ANSWER, BLOCKED_MESSAGE, BLOCKED_PROMPT, EMPTIED
 

@@ -40,7 +40,7 @@ class ApprovalRecords:
             await self._report(call, 'approved', 'block')
 
     async def _report(self, call: Part, approval: Approval, action: Action) -> None:
-        decision = self._checker.allowed('tool_call', call_of(call))
+        decision = self._checker.new_decision('tool_call', call_of(call))
         decision.settle(self._approvals.asker(call.call_id), action)
         decision.approval = approval
         self._approvals.asked.pop(call.call_id, None)

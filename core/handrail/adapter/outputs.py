@@ -8,7 +8,7 @@ from handrail.adapter.answer_formats import Answer, AnswerFormat, as_history, ha
 from handrail.adapter.non_answer_text import NonAnswerText
 from handrail.adapter.parts import DROP, NON_ANSWER, Edits, Moved, Outcome, Part
 from handrail.adapter.scrubbing import Scrubber
-from handrail.adapter.signatures import signed_after_an_edit
+from handrail.adapter.signed_reasoning import signed_after_an_edit
 from handrail.adapter.snapshots import Snapshot
 from handrail.chain.checker import Checker
 from handrail.chain.validation import Validator

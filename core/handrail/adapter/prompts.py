@@ -6,9 +6,9 @@ from typing import TypeVar, final
 from handrail.adapter.parts import Edits, Part
 from handrail.adapter.scrubbing import Scrubber
 from handrail.chain.checker import Checker
-from handrail.chain.parallel import overlap
+from handrail.chain.parallel_guards import overlap
 from handrail.chain.steps import Step
-from handrail.chain.waiting import BLOCKING
+from handrail.chain.sync_and_async import BLOCKING
 from handrail.decision import Decision
 from handrail.errors import InputBlocked
 from handrail.verdicts import BLOCKED_PROMPT, EMPTIED

@@ -172,11 +172,11 @@ class ResentHistory:
         for part in others:
             if part.kind in FROM_MODEL:
                 self._scrubber.settle(part, part.value)
-        if (border := self._checker.border) is not None:
+        if (stand_ins := self._checker.stand_ins) is not None:
             # The caller got real values in these. The store may have lost them, and the scrubber seeks no new ones.
-            revealed = [decode(part.value) for part in unread if part.kind == 'call' and border.reveals(part.tool)]
+            revealed = [decode(part.value) for part in unread if part.kind == 'call' and stand_ins.reveals(part.tool)]
             if revealed:
-                await border.masks.mask(revealed, border.waiter)
+                await stand_ins.masks.mask(revealed, stand_ins.waiter)
         edits = await self._scrubber.scrub(parts, skip=others)
         self._prompts.raise_for_history()
         for part in unread:
@@ -296,8 +296,8 @@ class ResentHistory:
             self._unanswered.discard(part.call_id)
         if 'kind' in verdict:
             part = part._replace(kind=verdict['kind'], has_run=False)
-        if part.kind == 'text' and self._checker.border is not None:
-            self._checker.border.question = part.value
+        if part.kind == 'text' and self._checker.stand_ins is not None:
+            self._checker.stand_ins.question = part.value
         if not self._plan.reads_history:
             return
         if part.kind in _RESULTS:

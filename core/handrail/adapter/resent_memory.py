@@ -14,7 +14,7 @@ class ResentMemory:
 
     def __init__(self, checker: Checker, scope: Sequence[object]) -> None:
         self._digests = checker.plan.resent
-        self._border = checker.border
+        self._stand_ins = checker.stand_ins
         self._scope = list(scope)
         self._edition = ''
         """Changes when the conversation's stand-ins have expired, which voids all that was kept with them."""
@@ -24,7 +24,7 @@ class ResentMemory:
     @classmethod
     async def opened(cls, checker: Checker, scope: Sequence[object]) -> Self:
         memory = cls(checker, scope)
-        if checker.border is not None:
+        if checker.stand_ins is not None:
             await memory._check_stand_ins()
         return memory
 
@@ -39,16 +39,16 @@ class ResentMemory:
     def note_masked(self, text: str) -> None:
         """Note a text that has just been given its stand-ins. The shortest is the cheapest to check."""
         is_shorter = self._sample is None or len(text) < len(self._sample)
-        if self._border is not None and is_shorter and self._border.masks.holds_stand_in(text):
+        if self._stand_ins is not None and is_shorter and self._stand_ins.masks.holds_stand_in(text):
             self._sample = text
             self._save_edition()
 
     async def _check_stand_ins(self) -> None:
-        assert self._border is not None
+        assert self._stand_ins is not None
         self._edition, self._sample = json.loads(self._digests.get(self._scope) or '["", null]')
         try:
             if self._sample is not None:
-                await self._border.reveal(self._sample)
+                await self._stand_ins.restore_strictly(self._sample)
         except LookupError:
             self._edition, self._sample = '', None
         if not self._edition:

@@ -26,7 +26,7 @@ class Review:
         self._plan = checker.plan
         self._can_hold = can_hold
         """Whether an answer that cannot be parsed here may wait in memory for its verdict."""
-        self.border = checker.border
+        self.stand_ins = checker.stand_ins
         self._scrubber = scrubber
         self.formats = formats
         self.other_text = NonAnswerText(checker, scrubber, formats)
@@ -122,10 +122,10 @@ class Review:
 
         Returns whether it is one. The SDK then parses the real text, and history keeps the stand-ins.
         """
-        first, border = parts[0], self.border
-        if border is None or not isinstance(first.value, str) or (TEXT in self.formats and not first.tool):
+        first, stand_ins = parts[0], self.stand_ins
+        if stand_ins is None or not isinstance(first.value, str) or (TEXT in self.formats and not first.tool):
             return False
-        restored = await border.restore(text := ''.join([part.value for part in parts]), 'keep')
+        restored = await stand_ins.restore(text := ''.join([part.value for part in parts]), 'keep')
         if not restored.kinds or Answer.read(text, first.tool, self.formats) is not None:
             return False
         if (answer := Answer.read(restored.value, first.tool, self.formats)) is None:
@@ -134,17 +134,19 @@ class Review:
         async def fit(replacement: Any) -> Any:
             nonlocal answer
             assert answer is not None
-            real = Answer.of((await border.restore(replacement)).value, [answer.format], answer)
+            real = Answer.of((await stand_ins.restore(replacement)).value, [answer.format], answer)
             answer = Answer(real.format, real.text, real.format.read(real.text))
-            return await border.disguise(answer.value, restored)
+            return await stand_ins.mask_object(answer.value, restored)
 
-        decision = await self.outputs.judge(await border.disguise(answer.value, restored), fit, outcome, can_retry)
+        decision = await self.outputs.judge(
+            await stand_ins.mask_object(answer.value, restored), fit, outcome, can_retry
+        )
         if not decision.refused:
             for form in (answer.value, decision.value):
                 self.outputs.note_passed(form, decision.value)
             kept = await self._as_read(answer, answer.without_extras()) if self._plan.enforces_output else answer.text
             outcome.sources[first.ref] = answer.text
-            outcome.edits |= rewritten(parts, await border.conceal(kept, restored))
+            outcome.edits |= rewritten(parts, await stand_ins.mask_known(kept, restored))
         return True
 
     async def _as_read(self, answer: Answer, text: str) -> str:

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Hashable
 from typing import Any, final
 
-from handrail.chain.stand_ins import Border
-from handrail.protocols import RestoringStream
+from handrail.chain.stand_ins import StandIns
+from handrail.masking import RestoringStream
 from handrail.values import read_texts
 
 
@@ -15,14 +15,14 @@ class Restorer:
     If the store of stand-ins fails, a method ends the run and raises.
     """
 
-    def __init__(self, border: Border, fail: Callable[[Exception], object]) -> None:
-        self._border = border
+    def __init__(self, stand_ins: StandIns, fail: Callable[[Exception], object]) -> None:
+        self._stand_ins = stand_ins
         self._fail = fail
         self._streams: dict[Hashable, RestoringStream] = {}
 
     async def feed(self, ref: Hashable, delta: str, *, is_last: bool = False) -> str:
         """Restore a piece of the text at `ref`. The start of a stand-in is held back until the text's last piece."""
-        stream = self._streams.pop(ref, None) or self._border.stream()
+        stream = self._streams.pop(ref, None) or self._stand_ins.stream()
         if not is_last:
             self._streams[ref] = stream
         try:
@@ -41,9 +41,11 @@ class Restorer:
 
     async def so_far(self, text: str) -> str:
         """Restore the start of a text, less a stand-in that is still arriving."""
-        return await self.whole(text[: self._border.masks.settled(text)])
+        return await self.whole(text[: self._stand_ins.masks.settled(text)])
 
     def is_cut(self, value: Any) -> bool:
         """Whether a string in a partly parsed answer ends inside a stand-in."""
         # A few letters at the end are more likely an ordinary word, and give nothing away.
-        return any(len(text) - self._border.masks.settled(text) > len('standin') for text in read_texts(value).strings)
+        return any(
+            len(text) - self._stand_ins.masks.settled(text) > len('standin') for text in read_texts(value).strings
+        )

@@ -17,7 +17,7 @@ from handrail.adapter.resent_memory import ResentMemory
 from handrail.adapter.responses import Review
 from handrail.adapter.restoring import Restorer
 from handrail.adapter.scrubbing import Scrubber
-from handrail.adapter.signatures import drop_signed
+from handrail.adapter.signed_reasoning import drop_signed
 from handrail.adapter.streams import ResponseStream
 from handrail.adapter.tools import Invalid, Keep, Proceed, Refuse, Tools
 from handrail.adapter.transcript import Transcript
@@ -25,8 +25,8 @@ from handrail.calls import ToolCallInfo
 from handrail.chain.checker import Checker
 from handrail.chain.plan import Plan
 from handrail.chain.stream_gate import StreamGate, can_stream
+from handrail.chain.sync_and_async import BLOCKING, ON_LOOP, Waiter
 from handrail.chain.tool_rules import ToolRules
-from handrail.chain.waiting import BLOCKING, ON_LOOP, Waiter
 from handrail.decision import Decision
 from handrail.errors import InputBlocked, OutputBlocked, PolicyError, UnknownToolWarning
 from handrail.stages import Stage
@@ -115,9 +115,9 @@ class Run:
 
     def _refuse_earlier_stand_ins(self, parts: Sequence[Part]) -> None:
         """Raise if a run with no id goes on from earlier turns, whose stand-ins it could not resolve."""
-        self._needs_id, border = False, self._checker.border
+        self._needs_id, stand_ins = False, self._checker.stand_ins
         earlier = [part.value for part in parts[: start_of_turn(parts)]]
-        if border is not None and any(map(border.masks.holds_stand_in, earlier)):
+        if stand_ins is not None and any(map(stand_ins.masks.holds_stand_in, earlier)):
             raise PolicyError(
                 'This history holds stand-ins, and the run has no conversation id by which to resolve them. Give '
                 'every turn the same id: a thread_id in the config under LangChain, a session or '
@@ -239,14 +239,14 @@ class Run:
 
     def restorer(self) -> Restorer | None:
         """What restores the streamed text of one response, if the policy has stand-ins."""
-        border = self._checker.border
-        return None if border is None or self._plan.masking is None else Restorer(border, self.fail)
+        stand_ins = self._checker.stand_ins
+        return None if stand_ins is None or self._plan.masking is None else Restorer(stand_ins, self.fail)
 
     def share_stand_ins(self, masking: 'Run') -> None:
         """Have guards judge real values, where another policy on the same agent run puts in the stand-ins."""
         if self._plan.masking is not None:
             raise PolicyError('A run takes one Pseudonymize. Merge their options, in one of its policies.')
-        self._checker.border = masking._checker.border
+        self._checker.stand_ins = masking._checker.stand_ins
 
     def _open_review(self, formats: Sequence[AnswerFormat]) -> Review:
         self._transcript.end_step()

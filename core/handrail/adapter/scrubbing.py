@@ -8,7 +8,7 @@ from typing import Any, Final, TypeAlias, final
 
 from handrail.adapter.arguments import decode
 from handrail.adapter.parts import DROP, Edits, Kind, Part
-from handrail.adapter.signatures import signed_after_an_edit
+from handrail.adapter.signed_reasoning import signed_after_an_edit
 from handrail.adapter.transcript import call_of, result_of
 from handrail.calls import ToolCallInfo, ToolResultInfo, payload_of
 from handrail.chain.checker import Checker
@@ -182,7 +182,7 @@ class Scrubber:
 
     async def _mask_calls(self, calls: Sequence[Part]) -> Edits:
         written = [None if self._was_masked(args := decode(part.value)) else args for part in calls]
-        masked = await self._checker.conceal(written) if any(written) else written
+        masked = await self._checker.mask_known(written) if any(written) else written
         return {
             part.ref: json.dumps(new, ensure_ascii=False) if isinstance(part.value, str) else new
             for part, old, new in zip(calls, written, masked, strict=True)

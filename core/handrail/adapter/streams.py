@@ -10,9 +10,9 @@ from handrail.adapter.non_answer_text import common_start
 from handrail.adapter.parts import DROP, Edits, Kind, Moved, Outcome, Part
 from handrail.adapter.responses import Review
 from handrail.chain.checker import Checker
-from handrail.chain.interleaving import with_verdicts
 from handrail.chain.stream_gate import StreamGate, can_stream
-from handrail.protocols import RestoringStream
+from handrail.chain.verdicts_in_streams import with_verdicts
+from handrail.masking import RestoringStream
 
 
 class Delta(NamedTuple):
@@ -75,7 +75,7 @@ class ResponseStream:
         self._sentence_judge = checker.sentence_judge() if TEXT in review.formats else None
         self._enforces_sentences = plan.enforces_sentences
         self._review = review
-        self._border = review.border if plan.enforces_output or self._sentence_judge is not None else None
+        self._stand_ins = review.stand_ins if plan.enforces_output or self._sentence_judge is not None else None
         self._conclude = conclude
         is_typed = plan.enforces_output and TEXT not in review.formats
         self.is_live = not is_typed and can_stream(self._steps)
@@ -219,7 +219,7 @@ class ResponseStream:
             if len(self._passage) == 1:
                 self._agreed = self._passage[0].ready
             await self._judge(self._passage[-1:], [self._passage[-1].as_part().value])
-        restoring = self._border.stream() if self._border is not None and self.is_live else None
+        restoring = self._stand_ins.stream() if self._stand_ins is not None and self.is_live else None
         gate = await StreamGate.opened(self._steps, self._waiter, self._sentence_judge, restoring)
         text = self._texts[ref] = _Text(ref, kind, event, gate, self.is_live, restoring)
         if text.is_gated:
@@ -248,9 +248,9 @@ class ResponseStream:
 
     async def _settle(self, text: _Text, guarded: Any) -> None:
         """Make ready what the verdict on the whole text leaves to show."""
-        if isinstance(guarded, str) and text.restoring is not None and self._border is not None:
+        if isinstance(guarded, str) and text.restoring is not None and self._stand_ins is not None:
             await text.restoring.expect(guarded)
-            guarded = (await self._border.restore(guarded)).value
+            guarded = (await self._stand_ins.restore(guarded)).value
         text.ready = text.gate.rest(guarded, ''.join(text.shown)) if isinstance(guarded, str) else ''
         text.is_judged = True
 

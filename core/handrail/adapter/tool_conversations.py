@@ -18,9 +18,9 @@ from handrail.adapter.tools import Keep, Proceed, Refuse, Tools
 from handrail.calls import ToolCallInfo, ToolResultInfo
 from handrail.chain.checker import Checker
 from handrail.chain.plan import Plan
+from handrail.chain.sync_and_async import ON_LOOP
 from handrail.chain.tool_directory import ToolDirectory
 from handrail.chain.tool_rules import ToolRules
-from handrail.chain.waiting import ON_LOOP
 from handrail.history import UserText
 from handrail.tool_names import ToolNames
 
@@ -167,10 +167,10 @@ class Exchange:
 
     async def revealed(self) -> dict[str, Any]:
         """The arguments of a request that is no call, with real values if its name is in `reveal_to`."""
-        if (border := self._checker.border) is not None and border.reveals(self.tool):
+        if (stand_ins := self._checker.stand_ins) is not None and stand_ins.reveals(self.tool):
             with suppress(LookupError):  # An unknown stand-in goes on as it is, and finds nothing.
-                real = await border.reveal(self._call.args)
-                await self._checker.report_reveal(self._checker.allowed('tool_call', self._call), real.kinds)
+                real = await stand_ins.restore_strictly(self._call.args)
+                await self._checker.report_reveal(self._checker.new_decision('tool_call', self._call), real.kinds)
                 return dict(real.value)
         return self._call.args
 

@@ -16,13 +16,14 @@ from handrail.adapter.parts import Part
 from handrail.adapter.scrubbing import Scrubber
 from handrail.adapter.snapshots import is_same
 from handrail.calls import ToolCallInfo, ToolResultInfo
-from handrail.chain import placeholders, stand_ins
+from handrail.chain import placeholders
 from handrail.chain.checker import Checker
+from handrail.chain.stand_ins import STAND_IN_LABEL, refusal_for
 from handrail.chain.tool_rules import ToolRules
 from handrail.chain.validation import Validator, misfit_message
 from handrail.decision import Approval, Decision
 from handrail.errors import GuardrailError, ToolBlocked
-from handrail.protocols import Restored
+from handrail.masking import Restored
 from handrail.verdicts import EMPTIED
 
 _INVALID: Final = "The arguments must be a JSON object with the types in the tool's schema. Call the tool again."
@@ -104,8 +105,8 @@ class Tools:
         if (raw := decode(call.value)) is None:
             return Invalid(_INVALID, is_retry=True)
         try:
-            if (border := self._checker.border) is not None and border.reveals(call.tool):
-                return await border.validate(raw, parameters.read)  # type: ignore[no-any-return]
+            if (stand_ins := self._checker.stand_ins) is not None and stand_ins.reveals(call.tool):
+                return await stand_ins.validate(raw, parameters.read)  # type: ignore[no-any-return]
             return await parameters.read(raw)
         except GuardrailError:  # The store of stand-ins failed.
             raise
@@ -142,13 +143,13 @@ class Tools:
             return arguments.typed
 
         decision = await self._checker.judge_call(call, shown.raw, restored, native, self.records.take(part))
-        await self._checker.fit(decision, fit)
+        await self._checker.validate_replacement(decision, fit)
         is_instruction = decision.decider is placeholders.LABEL
         if decision.replaced and not decision.refused and (fault := parameters.fault_in(arguments)):
             decision.overrule(fault)
             is_instruction = True
         if arguments is not written:
-            shown = arguments if restored is None else await self._concealed(restored, shown, written, arguments)
+            shown = arguments if restored is None else await self._masked_again(restored, shown, written, arguments)
         decision.value = shown.typed
         if not approved:
             self.approvals.asked.pop(part.call_id, None)  # Some models number the calls of each response from zero.
@@ -175,7 +176,7 @@ class Tools:
         """See `Run.release`."""
         if verdict.revealed:
             self._released[verdict.call.tool_call_id] = verdict.real.typed
-            await self._checker.report_reveal(self._checker.allowed('tool_call', verdict.call), verdict.revealed)
+            await self._checker.report_reveal(self._checker.new_decision('tool_call', verdict.call), verdict.revealed)
         return verdict.real
 
     async def reveal(self, call: ToolCallInfo, parameters: Parameters) -> Arguments | Refuse:
@@ -191,42 +192,44 @@ class Tools:
 
     async def reveals_as_judged(self, verdict: Proceed) -> bool:
         """Whether `reveal` would give the tool the very queries and commands that guards have passed."""
-        rules, border = self.rules(verdict.call.name), self._checker.border
-        if border is None or not (verdict.revealed and verdict.is_changed):
+        rules, stand_ins = self.rules(verdict.call.name), self._checker.stand_ins
+        if stand_ins is None or not (verdict.revealed and verdict.is_changed):
             return True
         try:
-            again = await border.reveal(verdict.raw, rules.code_in(verdict.raw))
+            again = await stand_ins.restore_strictly(verdict.raw, rules.code_in(verdict.raw))
         except LookupError:
             return False
         return rules.code_in(again.value).keys() == rules.code_in(verdict.real.raw).keys()
 
     async def _reveal(self, tool: str, parameters: Parameters, shown: Arguments) -> tuple[Restored | None, Arguments]:
         """The arguments that the tool would get. Raises `LookupError` for an unknown stand-in, or `ValueError`."""
-        if (border := self._checker.border) is None or not border.reveals(tool):
+        if (stand_ins := self._checker.stand_ins) is None or not stand_ins.reveals(tool):
             return None, shown
         rules = self.rules(tool)  # Guards name an argument as it is once validated, which may not be its JSON key.
-        restored = await border.reveal(shown.raw, rules.code_in(shown.raw) | rules.code_in(shown.typed))
+        restored = await stand_ins.restore_strictly(shown.raw, rules.code_in(shown.raw) | rules.code_in(shown.typed))
         real = await parameters.revealed(shown, restored.value) if restored.kinds else shown
         restored.value = real.typed
         return restored, real
 
     async def _refuse_reveal(self, call: ToolCallInfo, error: Exception, approval: Approval | None) -> Refuse:
-        message = stand_ins.refusal_for(error) if isinstance(error, LookupError) else misfit_message(error, 'tool_call')
-        decision = self._checker.allowed('tool_call', call)
+        message = refusal_for(error) if isinstance(error, LookupError) else misfit_message(error, 'tool_call')
+        decision = self._checker.new_decision('tool_call', call)
         decision.approval = approval
-        decision.settle(stand_ins.LABEL, 'block', message)
+        decision.settle(STAND_IN_LABEL, 'block', message)
         await self._checker.report(decision)
         return Refuse(message, is_retry=True)
 
-    async def _concealed(self, restored: Restored, shown: Arguments, before: Arguments, after: Arguments) -> Arguments:
+    async def _masked_again(
+        self, restored: Restored, shown: Arguments, before: Arguments, after: Arguments
+    ) -> Arguments:
         """The arguments `after` a guard's change, with stand-ins. `shown` is that form of those `before` it."""
-        border = self._checker.border
-        assert border is not None
+        stand_ins = self._checker.stand_ins
+        assert stand_ins is not None
         same = {
             name for name, value in before.typed.items() if name in after.typed and is_same(value, after.typed[name])
         }
         changed = {name: value for name, value in after.typed.items() if name not in same}
-        await border.conceal_arguments(restored, [after.raw, changed])
+        await stand_ins.mask_new_arguments(restored, [after.raw, changed])
         if not restored.kinds:
             return after
         raw, changed = restored.original
@@ -244,7 +247,7 @@ class Tools:
         subject = result if real is None else dataclasses.replace(result, args=real)
         decision = await self._checker.judge('tool_result', steps, subject, native)
         if fit is not None:
-            await self._checker.fit(decision, fit)
+            await self._checker.validate_replacement(decision, fit)
         self._scrubber.note_clean(decision, steps, result)
         self._scrubber.note_placeholders(decision, result)
         is_emptied = decision.action == 'replace' and isinstance(decision.value, str) and not decision.value.strip()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from typing import Any, Generic, TypeVar, final
 
-from handrail.chain.waiting import Waiter, finish, on_this_loop
+from handrail.chain.sync_and_async import Waiter, finish, on_this_loop
 
 T = TypeVar('T')
 

@@ -7,21 +7,21 @@ from inspect import isawaitable
 from typing import TYPE_CHECKING, Any, Final
 
 from handrail.calls import ToolCallInfo, payload_of
-from handrail.chain import placeholders, stand_ins
-from handrail.chain.answers import GuardAnswer, answer_of
+from handrail.chain import placeholders
 from handrail.chain.evaluation import run_chain
+from handrail.chain.guard_calls import GuardReply, ask_guard
 from handrail.chain.plan import Plan
 from handrail.chain.sentence_checks import SentenceJudge
-from handrail.chain.stand_ins import Border
+from handrail.chain.stand_ins import STAND_IN_LABEL, StandIns, refusal_for
 from handrail.chain.steps import Step
+from handrail.chain.sync_and_async import Waiter
 from handrail.chain.tool_directory import ToolDirectory
 from handrail.chain.validation import Validator, misfit_message, validated
-from handrail.chain.waiting import Waiter
 from handrail.context import GuardContext
 from handrail.decision import Approval, Decision
 from handrail.errors import OutputBlocked
 from handrail.history import HistoryItem, ModelText
-from handrail.protocols import Restored
+from handrail.masking import Restored
 from handrail.stages import Stage
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class RunSettings:
 
 
 class Checker:
-    """Gives the guards of one run their context, and settles their verdicts."""
+    """Runs the chains of one run: gives guards their context, turns verdicts into decisions, and reports those."""
 
     def __init__(
         self,
@@ -73,16 +73,17 @@ class Checker:
         self._history = history
         self._revealed_to_caller: set[str] = set()
         self._recorder = plan.current_recorder()
-        self.border: Border | None = None
-        outer, tools = None if parent is None else parent.border, self.tools
+        self.stand_ins: StandIns | None = None
+        """`None` unless the model gets stand-ins."""
+        outer, tools = None if parent is None else parent.stand_ins, self.tools
         masks = outer and outer.masks  # An inner run's guards judge real values, whoever puts in the stand-ins.
         if plan.masking is not None:
             masks = plan.masking.open(conversation_id, masks)
         if masks is not None:
-            self.border = Border(masks, waiter, lambda name: tools.rules(name).is_revealed)
+            self.stand_ins = StandIns(masks, waiter, lambda name: tools.rules(name).is_revealed)
 
-    def allowed(self, stage: Stage, subject: Any) -> Decision:
-        """A decision on `subject` in which no guard has had a say yet."""
+    def new_decision(self, stage: Stage, subject: Any) -> Decision:
+        """A decision on `subject` that allows it, for guards to change."""
         decision = Decision(stage, subject, self.conversation_id, run_id=self.run_id)
         if stage in ('tool_call', 'tool_result'):
             decision.value, decision.tool, decision.tool_call_id = (
@@ -97,14 +98,14 @@ class Checker:
 
         Guards get the real values of any stand-ins, and the decision has stand-ins again.
         """
-        decision, context = self.allowed(stage, subject), self._context(stage, native)
-        if self.border is None:
+        decision, context = self.new_decision(stage, subject), self._context(stage, native)
+        if self.stand_ins is None:
             return await self._run(decision, run_chain(steps, subject, decision, context, self.waiter))
-        return await self._run(decision, self.border.judge(steps, subject, decision, context))
+        return await self._run(decision, self.stand_ins.judge(steps, subject, decision, context))
 
     async def judge_as_is(self, stage: Stage, steps: Sequence[Step], subject: Any) -> Decision:
-        """`judge`, with any stand-ins left in. What they stand for was judged when it crossed the border."""
-        return await self._run_as(self.allowed(stage, subject), steps, subject, None, None)
+        """`judge`, with any stand-ins left in. Their real values were judged when they were masked."""
+        return await self._run_as(self.new_decision(stage, subject), steps, subject, None, None)
 
     async def judge_prompt(self, steps: Sequence[Step], text: str) -> Decision:
         """Judge and report a prompt. While parallel guards have yet to pass it, no span gets its text."""
@@ -112,12 +113,12 @@ class Checker:
 
     def note_question(self, text: str) -> None:
         """Take what the model said last. It may hold the label of a value in the prompt that replies to it."""
-        if self.border is not None:
-            self.border.question = text
+        if self.stand_ins is not None:
+            self.stand_ins.question = text
 
-    async def conceal(self, value: Any) -> Any:
+    async def mask_known(self, value: Any) -> Any:
         """Mask the values that have stand-ins already."""
-        return value if self.border is None else await self.border.conceal(value)
+        return value if self.stand_ins is None else await self.stand_ins.mask_known(value)
 
     async def judge_call(
         self,
@@ -127,11 +128,13 @@ class Checker:
         native: Any = None,
         approval: Approval | None = None,
     ) -> Decision:
-        """`judge` for a call whose arguments were written as `raw`. One that carries a placeholder gets no further.
+        """`judge` for a call. One that carries a redactor's placeholder is blocked before any guard is asked.
 
-        Guards get the arguments of `real`, if the tool is revealed. The caller must then conceal the decision's value.
+        raw   The arguments as JSON data, as the model wrote them.
+        real  The arguments with real values, if the tool is in `reveal_to`. Guards then get those, and the caller
+              must mask the decision's value again.
         """
-        decision, rules = self.allowed('tool_call', call), self.tools.rules(call.name)
+        decision, rules = self.new_decision('tool_call', call), self.tools.rules(call.name)
         decision.approval = approval
         known = self.plan.placeholders if rules.refuses_placeholders else None
         if known is None or (refusal := known.refusal(self._context('tool_call', native), raw)) is None:
@@ -144,9 +147,9 @@ class Checker:
         self, decision: Decision, steps: Sequence[Step], subject: Any, native: Any, real: Restored | None
     ) -> Awaitable[Decision]:
         context = self._context(decision.stage, native)
-        if self.border is None:
+        if self.stand_ins is None:
             return self._run(decision, run_chain(steps, subject, decision, context, self.waiter))
-        return self._run(decision, self.border.run_chain(steps, subject, decision, context, real))
+        return self._run(decision, self.stand_ins.run_chain(steps, subject, decision, context, real))
 
     async def _run(self, decision: Decision, chain: Awaitable[None]) -> Decision:
         try:
@@ -175,20 +178,20 @@ class Checker:
         """What asks about the sentences of the next stream, if any guard is for those."""
         if not self.plan.checks_sentences:
             return None
-        judge = SentenceJudge(self._answer_on_sentence, self.waiter)
+        judge = SentenceJudge(self._ask_about_sentence, self.waiter)
         judge.share_through(self.state)
         return judge
 
-    async def _answer_on_sentence(self, step: Step, text: str, restored: Restored | None) -> GuardAnswer:
-        if self.border is None:
-            return await answer_of(step, text, self._context('output'), self.waiter)
-        return await self.border.answer_of(step, text, self._context('output'), restored)
+    async def _ask_about_sentence(self, step: Step, text: str, restored: Restored | None) -> GuardReply:
+        if self.stand_ins is None:
+            return await ask_guard(step, text, self._context('output'), self.waiter)
+        return await self.stand_ins.ask_guard(step, text, self._context('output'), restored)
 
     async def judge_answer(self, value: Any, validate: Validator | None, can_retry: bool) -> Decision:
         """Run, settle and report the output chain. The action is `allow`, `replace` or `retry`: a block raises."""
         decision = await self.judge('output', self.plan.steps['output'], value)
         if decision.action == 'replace' and validate is not None:
-            await self.fit(decision, validate)
+            await self.validate_replacement(decision, validate)
         elif decision.action == 'retry' and not can_retry:
             decision.overrule(CANNOT_RETRY)
         elif decision.action == 'retry':
@@ -201,42 +204,42 @@ class Checker:
     async def check(self, stage: Stage, value: Any) -> Decision:
         """Judge one value at any stage and return the decision as it is: no retry is spent and no block raises."""
         if stage == 'tool_call':
-            if self.border is not None and self.border.reveals(value.name):
-                return await self._check_revealed(value, self.border)
+            if self.stand_ins is not None and self.stand_ins.reveals(value.name):
+                return await self._check_revealed(value, self.stand_ins)
             return await self.report(await self.judge_call(value, value.args, None))
-        if stage == 'input' and self.border is not None and (history := self._context(stage).history):
+        if stage == 'input' and self.stand_ins is not None and (history := self._context(stage).history):
             self.note_question(history[-1].text if isinstance(history[-1], ModelText) else '')
         steps = self.tools.rules(value.name).steps[stage] if stage == 'tool_result' else self.plan.steps[stage]
         decision = await self.report(await self.judge(stage, steps, value))
-        if self.border is None or stage == 'tool_result':
+        if self.stand_ins is None or stage == 'tool_result':
             return decision
         if decision.action == 'block':
             decision.message = await self.for_caller(decision.message)
         elif stage == 'output' and not decision.refused:
-            await self._hand_over(decision, await self.border.restore(decision.value))
+            await self._give_real_values(decision, await self.stand_ins.restore(decision.value))
         return decision
 
-    async def _check_revealed(self, call: ToolCallInfo, border: Border) -> Decision:
+    async def _check_revealed(self, call: ToolCallInfo, stand_ins: StandIns) -> Decision:
         try:
-            real = await border.reveal(call.args, self.tools.rules(call.name).code_in(call.args))
+            real = await stand_ins.restore_strictly(call.args, self.tools.rules(call.name).code_in(call.args))
         except LookupError as error:
-            decision = self.allowed('tool_call', call)
-            decision.settle(stand_ins.LABEL, 'block', stand_ins.refusal_for(error))
+            decision = self.new_decision('tool_call', call)
+            decision.settle(STAND_IN_LABEL, 'block', refusal_for(error))
             return await self.report(decision)
         decision = await self.judge_call(call, call.args, real)
         if decision.replaced:
-            await border.conceal_arguments(real, decision.value)
+            await stand_ins.mask_new_arguments(real, decision.value)
         decision.value = real.original
         await self.report(decision)
         if decision.action in ('allow', 'replace'):
-            await self._hand_over(decision, real)
+            await self._give_real_values(decision, real)
         return decision
 
-    async def _hand_over(self, decision: Decision, real: Restored) -> None:
+    async def _give_real_values(self, decision: Decision, real: Restored) -> None:
         """Put real values into a decision that has been reported, and report that too."""
         if real.value is not decision.value:
             await self.report_reveal(decision, real.kinds)
-            decision.settle(decision.decider or stand_ins.LABEL, 'replace')
+            decision.settle(decision.decider or STAND_IN_LABEL, 'replace')
             decision.value, decision.replaced, decision.revealed = real.value, True, real.kinds
 
     async def report_reveal(self, about: Decision, kinds: tuple[str, ...]) -> None:
@@ -244,24 +247,24 @@ class Checker:
         if kinds:
             record = Decision(about.stage, None, self.conversation_id, about.tool, about.tool_call_id)
             record.run_id, record.revealed = self.run_id, kinds
-            record.settle(stand_ins.LABEL, 'replace')
+            record.settle(STAND_IN_LABEL, 'replace')
             await self.report(record)
 
     async def restore(self, answer: Any) -> Any:
         """An answer with real values for its stand-ins. Each kind that the caller gets is reported once in a run."""
-        if self.border is None:
+        if self.stand_ins is None:
             return answer
-        real = await self.border.restore(answer)
+        real = await self.stand_ins.restore(answer)
         if not self._revealed_to_caller.issuperset(real.kinds):
             self._revealed_to_caller.update(real.kinds)
-            await self.report_reveal(self.allowed('output', None), real.kinds)
+            await self.report_reveal(self.new_decision('output', None), real.kinds)
         return real.value
 
     async def for_caller(self, message: str | None) -> str | None:
         """A decision's message as the caller gets it, with real values."""
-        return message if self.border is None or not message else str((await self.border.restore(message)).value)
+        return message if self.stand_ins is None or not message else str((await self.stand_ins.restore(message)).value)
 
-    async def fit(self, decision: Decision, validate: Validator) -> None:
+    async def validate_replacement(self, decision: Decision, validate: Validator) -> None:
         """Validate a replacement. One that does not fit turns the decision into a block."""
         if decision.replaced and not decision.refused:
             try:

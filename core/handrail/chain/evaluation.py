@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from handrail.calls import ToolCallInfo, payload_of, with_payload
-from handrail.chain.answers import GuardAnswer, answer_of
+from handrail.chain.concurrent_guards import Question, side_by_side
 from handrail.chain.copying import copy_of_data
-from handrail.chain.sentence_checks import answer_by_sentence
+from handrail.chain.guard_calls import GuardReply, ask_guard
+from handrail.chain.sentence_checks import ask_by_sentence
 from handrail.chain.shadow import ShadowChain, without_iterators
-from handrail.chain.side_by_side import Question, side_by_side
 from handrail.chain.steps import Step
-from handrail.chain.waiting import Waiter
+from handrail.chain.sync_and_async import Waiter
 from handrail.context import GuardContext
 from handrail.decision import Decision, Outcome
-from handrail.protocols import Restored
+from handrail.masking import Restored
 from handrail.verdicts import ALLOW, GuardrailResult
 
 
@@ -32,7 +32,7 @@ async def run_chain(
     """
     shadow: ShadowChain | None = None
     notes: dict[Any, Any] = {}
-    answered: dict[Step, GuardAnswer] = {}
+    answered: dict[Step, GuardReply] = {}
     position = None
     for step in steps:
         if notes and step.with_notes is None:
@@ -49,14 +49,14 @@ async def run_chain(
         if step.guardrail.concurrent:
             if is_first:
                 together = [each for each in steps if each.position == position]
-                answered = await _answers_at_once(together, subject, shadow, ctx, waiter, restored)
+                answered = await _ask_at_once(together, subject, shadow, ctx, waiter, restored)
             answer = answered[step]
         else:
             seen = _own(step, subject) if shadow is None else await shadow.subject_for(step, waiter)
             if step.by_sentence is None:
-                answer = await answer_of(step, seen, ctx, waiter, notes if len(steps) > 1 else None)
+                answer = await ask_guard(step, seen, ctx, waiter, notes if len(steps) > 1 else None)
             else:
-                answer = await answer_by_sentence(step, seen, ctx, waiter, restored)
+                answer = await ask_by_sentence(step, seen, ctx, waiter, restored)
 
         verdict, seconds, crash = answer.verdict, answer.seconds, answer.crash
         error = None if crash is None else type(crash).__name__
@@ -84,21 +84,21 @@ async def run_chain(
                 return
 
 
-async def _answers_at_once(
+async def _ask_at_once(
     steps: Sequence[Step],
     subject: Any,
     shadow: ShadowChain | None,
     ctx: GuardContext[Any],
     waiter: Waiter,
     restored: Restored | None,
-) -> dict[Step, GuardAnswer]:
+) -> dict[Step, GuardReply]:
     questions: dict[Step, Question] = {}
     for step in steps:
         seen = _own(step, subject) if shadow is None else await shadow.subject_for(step, waiter)
         if step.by_sentence is None:
-            questions[step] = functools.partial(answer_of, step, seen, ctx, waiter)
+            questions[step] = functools.partial(ask_guard, step, seen, ctx, waiter)
         else:
-            questions[step] = functools.partial(answer_by_sentence, step, seen, ctx, waiter, restored)
+            questions[step] = functools.partial(ask_by_sentence, step, seen, ctx, waiter, restored)
     return await side_by_side(questions, waiter)
 
 

@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import suppress
 from typing import TypeVar
 
-from handrail.chain.waiting import finish
+from handrail.chain.sync_and_async import finish
 
 T = TypeVar('T')
 

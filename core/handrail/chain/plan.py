@@ -13,7 +13,7 @@ from handrail.chain.tool_rules import ToolRules
 from handrail.errors import PolicyError
 from handrail.guardrails import Guardrail, InputGuardrail, OutputGuardrail, ToolGuardrail, guards_in
 from handrail.guards import takes_context
-from handrail.protocols import MaskingGuardrail
+from handrail.masking import MaskingGuardrail
 from handrail.stages import VALID_ACTIONS, Stage
 from handrail.tool_names import Tool, ToolNames
 
@@ -26,7 +26,7 @@ class NameList(NamedTuple):
     option: str
     names: ToolNames
     grants: bool = False
-    """Whether the tools in it are trusted more than others, and not less."""
+    """True if being listed gives a tool more trust, as in `reveal_to`. False if it puts the tool under guard."""
     is_enforced: bool = True
 
 
@@ -44,7 +44,7 @@ class Plan:
         self.on_decision = on_decision
         self.on_decision_takes_context = on_decision is not None and takes_context(on_decision)
         self.seen = Digests()
-        """What later runs need not judge again. It holds no text."""
+        """Digests of what earlier runs found clean, so that later ones skip it."""
         self.resent = Digests(capacity=200_000)
         """What was sent in place of each part of a history that its caller keeps raw."""
         steps: dict[Stage, list[Step]] = {stage: [] for stage in VALID_ACTIONS}
@@ -115,7 +115,7 @@ class Plan:
         return plan
 
     def singles_out(self, tool: Tool) -> bool:
-        """Whether the policy has work for `tool` that it has not for tools in general."""
+        """Whether the policy names `tool`, for guards or for real values, and does not hide it."""
         rules = self.rules_for(tool)
         named = any(step.guardrail.names_tools for chain in rules.steps.values() for step in chain)
         return (named or rules.is_revealed) and not rules.is_hidden
@@ -143,8 +143,9 @@ class Plan:
             only_grants = guardrail.guard is None and guardrail.result_guard is None
             if only_grants and not guardrail.allow_placeholders:
                 continue  # It only hides.
-            yield NameList('tools', ToolNames(guardrail.tools or ()), only_grants, not guardrail.shadow)
-            yield NameList('except_tools', ToolNames(guardrail.except_tools), True, not guardrail.shadow)
+            is_enforced = not guardrail.shadow
+            yield NameList('tools', ToolNames(guardrail.tools or ()), grants=only_grants, is_enforced=is_enforced)
+            yield NameList('except_tools', ToolNames(guardrail.except_tools), grants=True, is_enforced=is_enforced)
         for step in steps:
             yield NameList(step.name, ToolNames(step.watches), is_enforced=not step.shadow)
 

@@ -7,18 +7,18 @@ from collections.abc import Callable, Coroutine, Sequence
 from time import perf_counter
 from typing import Any, Final, TypeAlias, final
 
-from handrail.chain.answers import GuardAnswer, answer_of
 from handrail.chain.background import Background
+from handrail.chain.guard_calls import GuardReply, ask_guard
 from handrail.chain.sentence_ends import SentenceCutter
 from handrail.chain.steps import Step
-from handrail.chain.waiting import Waiter
+from handrail.chain.sync_and_async import Waiter
 from handrail.context import GuardContext
 from handrail.errors import OutputBlocked
-from handrail.protocols import Restored
+from handrail.masking import Restored
 from handrail.verdicts import ALLOW, GuardrailResult, Score, stock_block
 
-Ask: TypeAlias = Callable[[Step, str, Restored | None], Coroutine[Any, Any, GuardAnswer]]
-Started: TypeAlias = dict[tuple[Step, str], Background[GuardAnswer]]
+Ask: TypeAlias = Callable[[Step, str, Restored | None], Coroutine[Any, Any, GuardReply]]
+Started: TypeAlias = dict[tuple[Step, str], Background[GuardReply]]
 
 _STARTED: Final = object()
 """In `ctx.state`, those of the latest stream. The verdict on its whole text is made of them, so none is asked twice."""
@@ -44,7 +44,7 @@ class SentenceJudge:
     def share_through(self, state: dict[Any, Any]) -> None:
         state[_STARTED] = self._started
 
-    def check(self, step: Step, text: str, restored: Callable[[], Restored | None]) -> Background[GuardAnswer]:
+    def check(self, step: Step, text: str, restored: Callable[[], Restored | None]) -> Background[GuardReply]:
         check = self._started.get((step, text)) or self._earlier.get((step, text))
         if check is None or check.is_cancelled:
             ask = functools.partial(self._ask, step, text, restored())
@@ -65,7 +65,7 @@ class _Sentence:
     text: str
     earlier: str
     """What its guards read before it."""
-    checks: list[Background[GuardAnswer]] = dataclasses.field(default_factory=list)
+    checks: list[Background[GuardReply]] = dataclasses.field(default_factory=list)
 
 
 @final
@@ -89,12 +89,12 @@ class SentenceChecks:
         self._has_guessed = False
         self._ending: str | None = None
         """What is expected to end the text, until there is room to check its last sentence."""
-        self.answers: list[GuardAnswer] = []
+        self.answers: list[GuardReply] = []
         self.is_refused = False
         """Whether the last of `answers` ends the text."""
 
     @property
-    def awaited(self) -> Background[GuardAnswer] | None:
+    def awaited(self) -> Background[GuardReply] | None:
         """The check that holds up the next sentence."""
         checks = self._running[0].checks if self._running and not self.is_refused else ()
         return next((check for check in checks if not check.is_done), checks[0] if checks else None)
@@ -178,13 +178,13 @@ class SentenceChecks:
                 sentence.earlier = passed  # It may have objected only to what it has replaced already.
                 return self._is_settled(self._start(sentence))
             if not (isinstance(verdict.replacement, str) and verdict.replacement.startswith(passed)):
-                return self._refuse(GuardAnswer(_REACHES_BACK, answers[0].seconds))
+                return self._refuse(GuardReply(_REACHES_BACK, answers[0].seconds))
             text = verdict.replacement[len(passed) :] + text[len(text.rstrip()) :]
         self.answers += answers
         self._passed.append(text)
         return True
 
-    def _refuse(self, answer: GuardAnswer) -> bool:
+    def _refuse(self, answer: GuardReply) -> bool:
         self.answers.append(answer)
         self.is_refused = True
         return False
@@ -198,14 +198,14 @@ class SentenceChecks:
         return tail
 
 
-async def answer_by_sentence(
+async def ask_by_sentence(
     step: Step, value: Any, ctx: GuardContext[Any], waiter: Waiter, restored: Restored | None
-) -> GuardAnswer:
+) -> GuardReply:
     """The answers on a whole text's sentences, as one. Any other value is judged whole."""
     if not (isinstance(value, str) and value.strip()):
-        return await answer_of(step, value, ctx, waiter)
+        return await ask_guard(step, value, ctx, waiter)
     start = perf_counter()
-    judge = SentenceJudge(lambda step, text, _: answer_of(step, text, ctx, waiter), waiter, ctx.state.get(_STARTED))
+    judge = SentenceJudge(lambda step, text, _: ask_guard(step, text, ctx, waiter), waiter, ctx.state.get(_STARTED))
     checks = SentenceChecks([step], judge, lambda: restored)
     try:
         passed = [checks.take(value, is_last=True)]
@@ -218,7 +218,7 @@ async def answer_by_sentence(
         return dataclasses.replace(checks.answers[-1], seconds=perf_counter() - start)
     crash = next((answer.crash for answer in checks.answers if answer.crash is not None), None)
     verdicts = [answer.verdict for answer in checks.answers if answer.verdict is not None]
-    return GuardAnswer(_joined(verdicts, value, ''.join(passed)), perf_counter() - start, crash)
+    return GuardReply(_joined(verdicts, value, ''.join(passed)), perf_counter() - start, crash)
 
 
 def _joined(verdicts: Sequence[GuardrailResult], written: str, passed: str) -> GuardrailResult:

@@ -7,7 +7,7 @@ from typing import Any, final
 
 from handrail.calls import payload_of
 from handrail.chain.steps import Step
-from handrail.chain.waiting import Waiter
+from handrail.chain.sync_and_async import Waiter
 from handrail.values import read_texts
 
 

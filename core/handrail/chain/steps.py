@@ -8,7 +8,8 @@ from handrail.chain.guard_threads import GuardThreads
 from handrail.decision import Label
 from handrail.guardrails import Guardrail, InputGuardrail
 from handrail.guards import is_async, name_of, takes_context
-from handrail.protocols import BySentence, Quoter, TextStream, Waits
+from handrail.masking import Quoter, Waits
+from handrail.protocols import BySentence, TextStream
 
 
 @final
@@ -29,7 +30,7 @@ class Step:
         self.name = name_of(guard)
         self.takes_context = takes_context(guard)
         self.uses_waiter = uses_waiter
-        """Whether it is a coroutine of the core's own, which needs no event loop under a sync caller."""
+        """True for the core's masking step: it is async, and yet runs with no event loop under a sync caller."""
         self.is_async = is_async(guard) and not uses_waiter
 
         self.is_redactor = getattr(guard, 'is_redactor', False) is True
@@ -50,20 +51,16 @@ class Step:
 
         self.shadow = guardrail.shadow
         self.parallel = isinstance(guardrail, InputGuardrail) and guardrail.parallel
-        judges_history = isinstance(guardrail, InputGuardrail) and guardrail.judge_history
-        self.on_history: Step | None = self if judges_history or (self.is_redactor and not self.shadow) else None
+        self.on_history = self._step_for_history()
         """What reads earlier history for this guard, if anything does."""
-        if not (self.on_history or self.shadow) and (redactor := getattr(guard, 'history_redactor', None)):
-            self.on_history = Step(redactor, guardrail, position)
-        if self.on_history is self and self.by_sentence is not None:
-            self.on_history = Step(guard, guardrail, position)
-        # The pattern detectors read a text as fast as it could be looked up, and a context may change a verdict.
+        # Only a costly redactor's verdicts are remembered: not a pattern detector's, nor one that a context can change.
         self.is_memoized = self.is_redactor and not (self.shadow or self.scans or self.takes_context)
         overlaps = self.parallel or ((guardrail.concurrent or self.by_sentence is not None) and not self.scans)
         self.threads = GuardThreads() if overlaps or guardrail.timeout is not None else None
         self.in_thread = not self.is_async and self.threads is not None
         may_need_thread = self.in_thread or self.scans or self.is_slow or self._warm_up
         self.is_plain = not (may_need_thread or self.with_notes or guardrail.timeout is not None)
+        """Whether it can simply be called, with no thread, warm-up or timeout."""
         is_known_slow = self.threads is not None or self.by_sentence is not None
         self.does_io = is_async(guard) or is_known_slow or getattr(guard, 'does_io', False) is True
         """Whether it may wait, or answer differently a second time, so that a replayed workflow must not ask again."""
@@ -78,6 +75,15 @@ class Step:
             message=guardrail.message,
         )
 
+    def _step_for_history(self) -> 'Step | None':
+        """Redactors read earlier history, and input guards under `judge_history`. Another guard may name a redactor."""
+        judges_history = isinstance(self.guardrail, InputGuardrail) and self.guardrail.judge_history
+        if judges_history or (self.is_redactor and not self.shadow):
+            # An earlier message is read whole, and not by sentence.
+            return self if self.by_sentence is None else Step(self.guard, self.guardrail, self.position)
+        redactor = None if self.shadow else getattr(self.guard, 'history_redactor', None)
+        return Step(redactor, self.guardrail, self.position) if redactor else None
+
     def warm_up_now(self) -> None:
         """Have the guard do its one-off work in this thread."""
         if self._warm_up is not None:
@@ -86,7 +92,7 @@ class Step:
     async def warm_up(self, waiter: Waits, *, streams: bool = False) -> None:
         """Have the guard do its one-off work off the event loop, and outside its timeout.
 
-        A sync caller with no timeout leaves it to do just what it needs.
+        A sync caller with no timeout skips this, and the guard prepares only what its value needs.
         """
         is_warm = self._is_warm_for_streams if streams else self.is_warm
         if self._warm_up is None or is_warm or (waiter.blocks and self.guardrail.timeout is None):

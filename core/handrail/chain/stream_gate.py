@@ -8,7 +8,8 @@ from typing import Final, Self, TypeAlias, final
 from handrail.chain.sentence_checks import SentenceChecks, SentenceJudge
 from handrail.chain.steps import Step
 from handrail.errors import OutputBlocked, PolicyError
-from handrail.protocols import RestoringStream, TextStream, Waits
+from handrail.masking import RestoringStream, Waits
+from handrail.protocols import TextStream
 
 
 def can_stream(steps: Sequence[Step]) -> bool:

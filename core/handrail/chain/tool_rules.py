@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, final
 
 from handrail.chain.steps import Step
-from handrail.protocols import Quoter
+from handrail.masking import Quoter
 from handrail.stages import Stage
 
 

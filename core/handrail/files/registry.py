@@ -7,7 +7,7 @@ from importlib.metadata import entry_points
 from typing import Any, Final
 
 from handrail.guardrails import InputGuardrail, OutputGuardrail, ToolGuardrail
-from handrail.protocols import MaskingGuardrail
+from handrail.masking import MaskingGuardrail
 from handrail.signatures import signature_of
 
 FORMAT_VERSION: Final = 1

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any, Final, TypeAlias
 
 from handrail.calls import ToolResultInfo
-from handrail.chain.stand_ins import CROSSING
-from handrail.chain.waiting import ON_LOOP
+from handrail.chain.stand_ins import CURRENT_CHECK
+from handrail.chain.sync_and_async import ON_LOOP
 from handrail.context import GuardContext
 from handrail.history import HistoryItem, ModelText, UserText
 from handrail.tool_names import ToolNames
@@ -69,13 +69,13 @@ class JudgeBackground:
 
     async def _with_stand_ins(self, ctx: GuardContext[Any], found: dict[str, list[Entry]]) -> dict[str, list[Entry]]:
         """Mask the entries. History may hold real values, from a provider's own tools or from `policy.check`."""
-        if (crossing := CROSSING.get()) is None:
+        if (check := CURRENT_CHECK.get()) is None:
             return found
         # Retries, and the sentences of a stream, share a background.
         latest: tuple[object, dict[str, list[Entry]]] = ctx.state.get(self, (None, {}))
         earlier, masked = latest
         if earlier != found:
-            masked = (await crossing.border.masks.mask(found, ON_LOOP)).value
+            masked = (await check.stand_ins.masks.mask(found, ON_LOOP)).value
             ctx.state[self] = found, masked
         return masked
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, Final, Protocol
 
 from handrail.calls import payload_of
-from handrail.chain.waiting import finish
+from handrail.chain.sync_and_async import finish
 from handrail.errors import PolicyError
 from handrail.values import LimitExceeded, Texts, read_texts
 from handrail.verdicts import GuardrailResult, stock_block

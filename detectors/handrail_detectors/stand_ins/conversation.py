@@ -5,7 +5,7 @@ import os
 from collections.abc import Collection, Iterable, Mapping
 from typing import final
 
-from handrail.protocols import Waits
+from handrail.masking import Waits
 from handrail_detectors.stand_ins import syntax
 from handrail_detectors.stand_ins.known_values import CLASSES, KnownValues
 from handrail_detectors.stand_ins.store import VALUE_PREFIX, Store

@@ -6,11 +6,11 @@ from inspect import isawaitable
 from typing import Any
 
 from handrail.calls import ToolResultInfo, payload_of, with_payload
-from handrail.chain.stand_ins import CROSSING, Crossing
-from handrail.chain.waiting import BLOCKING, ON_LOOP, finish
+from handrail.chain.stand_ins import CURRENT_CHECK, CurrentCheck
+from handrail.chain.sync_and_async import BLOCKING, ON_LOOP, finish
 from handrail.errors import GuardrailError, PolicyError
 from handrail.guards import is_async, name_of
-from handrail.protocols import Waits
+from handrail.masking import Waits
 from handrail.values import LimitExceeded
 from handrail.verdicts import GuardrailResult, stock_block
 from handrail_detectors.wrapper_guard import Delegating
@@ -44,62 +44,62 @@ class _Masked(Delegating):
         return True
 
     def __call__(self, *arguments: Any) -> Any:
-        if (crossing := CROSSING.get()) is None:
+        if (check := CURRENT_CHECK.get()) is None:
             return self._function(*arguments)
         try:
-            shown = finish(self._with_stand_ins(crossing, arguments, BLOCKING))
+            shown = finish(self._with_stand_ins(check, arguments, BLOCKING))
         except LimitExceeded as limit:
             return stock_block(str(limit))
         try:
             verdict = self._function(*shown)
         except GuardrailError as error:
-            raise finish(_for_caller(crossing, error, BLOCKING)) from None
+            raise finish(_for_caller(check, error, BLOCKING)) from None
         if isawaitable(verdict):
-            return _awaited(crossing, verdict)
-        return finish(_with_real_values(crossing, verdict, BLOCKING))
+            return _awaited(check, verdict)
+        return finish(_with_real_values(check, verdict, BLOCKING))
 
-    async def _with_stand_ins(self, crossing: Crossing, arguments: tuple[Any, ...], waiter: Waits) -> tuple[Any, ...]:
+    async def _with_stand_ins(self, check: CurrentCheck, arguments: tuple[Any, ...], waiter: Waits) -> tuple[Any, ...]:
         *takes_context, subject = arguments
         if isinstance(subject, ToolResultInfo):
-            subject = dataclasses.replace(subject, args=(await crossing.mask(subject.args, waiter)).value)
-        subject = with_payload(subject, (await crossing.mask(payload_of(subject), waiter)).value)
+            subject = dataclasses.replace(subject, args=(await check.mask(subject.args, waiter)).value)
+        subject = with_payload(subject, (await check.mask(payload_of(subject), waiter)).value)
         if not takes_context:
             return (subject,)
-        context = crossing.context
+        context = check.context
         if not getattr(self._function, 'masks_history', False):
-            context = context.with_history(await crossing.border.masked_history(context.history, waiter))
+            context = context.with_history(await check.stand_ins.masked_history(context.history, waiter))
         return context, subject
 
 
 class _AsyncMasked(_Masked):
     async def __call__(self, *arguments: Any) -> Any:
-        if (crossing := CROSSING.get()) is None:
+        if (check := CURRENT_CHECK.get()) is None:
             return await self._function(*arguments)
         try:
-            shown = await self._with_stand_ins(crossing, arguments, ON_LOOP)
+            shown = await self._with_stand_ins(check, arguments, ON_LOOP)
         except LimitExceeded as limit:
             return stock_block(str(limit))
-        return await _awaited(crossing, self._function(*shown))
+        return await _awaited(check, self._function(*shown))
 
 
-async def _awaited(crossing: Crossing, verdict: Any) -> Any:
+async def _awaited(check: CurrentCheck, verdict: Any) -> Any:
     try:
         verdict = await verdict
     except GuardrailError as error:
-        raise await _for_caller(crossing, error, ON_LOOP) from None
-    return await _with_real_values(crossing, verdict, ON_LOOP)
+        raise await _for_caller(check, error, ON_LOOP) from None
+    return await _with_real_values(check, verdict, ON_LOOP)
 
 
-async def _for_caller(crossing: Crossing, error: GuardrailError, waiter: Waits) -> GuardrailError:
+async def _for_caller(check: CurrentCheck, error: GuardrailError, waiter: Waits) -> GuardrailError:
     """A guard's own error, with real values in its message."""
-    error.message = (await crossing.border.masks.restore(error.message, waiter)).value
+    error.message = (await check.stand_ins.masks.restore(error.message, waiter)).value
     error.args = (error.message,)
     return error
 
 
-async def _with_real_values(crossing: Crossing, verdict: Any, waiter: Waits) -> Any:
+async def _with_real_values(check: CurrentCheck, verdict: Any, waiter: Waits) -> Any:
     """The verdict with its replacement restored, for the guards that follow."""
     if isinstance(verdict, GuardrailResult) and verdict.action == 'replace':
-        restored = await crossing.border.masks.restore(verdict.replacement, waiter, if_unknown='keep')
+        restored = await check.stand_ins.masks.restore(verdict.replacement, waiter, if_unknown='keep')
         return dataclasses.replace(verdict, replacement=restored.value)
     return verdict

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Generator, Mapping, Sequence
 from itertools import accumulate, compress, pairwise
 from typing import Any, Final, TypeVar, final
 
-from handrail.protocols import IfUnknown, Masked, Quoter, Waits
+from handrail.masking import IfUnknown, Masked, Quoter, Waits
 from handrail.values import Texts, is_large, read_texts
 from handrail_detectors.stand_ins import syntax
 from handrail_detectors.stand_ins.conversation import Conversation

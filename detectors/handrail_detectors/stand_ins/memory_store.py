@@ -12,7 +12,7 @@ from itertools import takewhile
 from time import monotonic
 from typing import Any
 
-from handrail.chain.waiting import ON_LOOP
+from handrail.chain.sync_and_async import ON_LOOP
 from handrail_detectors.stand_ins.store import (
     BATCH_SIZE,
     DEFAULT_TTL,

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 
 from handrail.errors import PolicyError
-from handrail.protocols import MaskingGuardrail, Masks
+from handrail.masking import MaskingGuardrail, Masks
 from handrail_detectors.options import strings_in
 from handrail_detectors.stand_ins.conversation import Conversation
 from handrail_detectors.stand_ins.masking import RunStandIns

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Final, final
 from urllib.parse import quote
 
-from handrail.protocols import Quoter
+from handrail.masking import Quoter
 from handrail.values import Texts, read_texts
 from handrail.values.field_names import FieldNames
 from handrail_detectors.stand_ins import syntax
@@ -120,7 +120,7 @@ class Swaps:
 @final
 @dataclass(slots=True, repr=False)
 class RestoredValue:
-    """See `handrail.protocols.Restored`."""
+    """See `handrail.masking.Restored`."""
 
     original: Any
     value: Any
@@ -142,7 +142,7 @@ class RestoredValue:
 
 @final
 class RestoringStream:
-    """See `handrail.protocols.RestoringStream`. `look_up` gives the values of those stand-ins that are known."""
+    """See `handrail.masking.RestoringStream`. `look_up` gives the values of those stand-ins that are known."""
 
     def __init__(self, look_up: Callable[[list[Spelling]], Awaitable[Mapping[str, str]]]) -> None:
         self._look_up = look_up

@@ -14,7 +14,7 @@ from handrail.adapter.responses import Review
 from handrail.adapter.run import Run
 from handrail.adapter.tools import Ask, Refuse
 from handrail.calls import ToolCallInfo
-from handrail.chain.answers import log_crash
+from handrail.chain.guard_calls import log_crash
 from handrail.chain.plan import Plan
 from handrail.errors import GuardrailError, PolicyError
 from handrail.values import as_plain
@@ -73,7 +73,7 @@ class WorkerRun(Run):
         record = records.write_error(error)
         texts = {key: record[key] for key in ('message', 'reason') if record.get(key)}
         try:
-            return record | dict(zip(texts, await self._checker.conceal(list(texts.values())), strict=True))
+            return record | dict(zip(texts, await self._checker.mask_known(list(texts.values())), strict=True))
         except Exception as outage:
             return records.write_error(outage)
 
@@ -83,8 +83,8 @@ class WorkerRun(Run):
             case 'audit':
                 await checker.audit(records.read_decision(ticket['decision']))
                 return {}
-            case 'conceal':
-                return {'value': await checker.conceal(value)}
+            case 'mask_known':
+                return {'value': await checker.mask_known(value)}
             case 'call':
                 return await self._judge_sent_call(value, parameters)
         steps = records.read_steps(self._plan, ticket['steps'])

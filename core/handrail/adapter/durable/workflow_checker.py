@@ -11,7 +11,7 @@ from handrail.chain.checker import Checker
 from handrail.chain.plan import Plan
 from handrail.chain.stand_ins import MASK
 from handrail.chain.steps import Step
-from handrail.chain.waiting import Blocking
+from handrail.chain.sync_and_async import Blocking
 from handrail.decision import Decision
 from handrail.errors import PolicyError
 from handrail.history import HistoryItem
@@ -43,7 +43,7 @@ class _NoWaiting(Blocking):
 
 @final
 class WorkflowChecker(Checker):
-    """It has no border: a workflow is on the model's side, since the engine records what it gets and gives."""
+    """It never restores a stand-in, since the engine records what a workflow gets and gives. Workers do."""
 
     def __init__(
         self,
@@ -55,8 +55,8 @@ class WorkflowChecker(Checker):
         dump: Callable[[], dict[str, Any]],
     ) -> None:
         super().__init__(plan, _NoWaiting(), deps, conversation_id, history)
-        self.masks = self.border and self.border.masks
-        self.border = None
+        self.masks = self.stand_ins and self.stand_ins.masks
+        self.stand_ins = None
         self._engine = engine
         self._items = history
         self._dump = dump
@@ -123,10 +123,10 @@ class WorkflowChecker(Checker):
     def note_question(self, text: str) -> None:
         self._question = text
 
-    async def conceal(self, value: Any) -> Any:
+    async def mask_known(self, value: Any) -> Any:
         if self.masks is None:
             return value
-        return (await self.send(self.ticket(()) | {'job': 'conceal'}, value))['value']
+        return (await self.send(self.ticket(()) | {'job': 'mask_known'}, value))['value']
 
     async def audit(self, decision: Decision) -> None:
         await self.send(self.ticket(()) | {'job': 'audit', 'decision': records.write_decision(decision)})

@@ -14,7 +14,7 @@ from handrail.adapter.tools import Ask, Invalid, Proceed, Refuse
 from handrail.calls import ToolCallInfo
 from handrail.chain.checker import Checker
 from handrail.chain.plan import Plan
-from handrail.chain.waiting import Waiter
+from handrail.chain.sync_and_async import Waiter
 from handrail.errors import GuardrailError, PolicyError
 from handrail.values import as_plain
 

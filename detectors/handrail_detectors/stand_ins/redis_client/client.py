@@ -14,7 +14,7 @@ from redis import RedisError
 from redis.exceptions import AskError, MovedError
 
 from handrail.chain.guard_threads import GuardThreads, Job
-from handrail.chain.waiting import ON_LOOP
+from handrail.chain.sync_and_async import ON_LOOP
 from handrail_detectors.stand_ins.redis_client.failures import cause_of, may_pass, unavailable
 from handrail_detectors.stand_ins.redis_client.server import Command, Server, send
 from handrail_detectors.stand_ins.redis_client.topology import MAX_SERVERS, topology_of

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from typing import Final
 
-from handrail.protocols import Unquotable
+from handrail.masking import Unquotable
 from handrail_detectors.tools.commands import lexical_rules as rules
 from handrail_detectors.tools.commands.parsing import encode
 from handrail_detectors.tools.commands.tokens import Reading, read_script

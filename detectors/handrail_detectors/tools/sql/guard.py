@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, Final
 
 from handrail.calls import ToolCallInfo
-from handrail.protocols import Quoter
+from handrail.masking import Quoter
 from handrail.verdicts import ALLOW, GuardrailResult
 from handrail_detectors.options import check_arg, needs_extra, strings_in
 from handrail_detectors.tools.otherwise import Objection, Otherwise, Refusal

@@ -3,7 +3,7 @@
 import re
 from typing import Final
 
-from handrail.protocols import Unquotable
+from handrail.masking import Unquotable
 from handrail_detectors.tools.otherwise import Refusal
 from handrail_detectors.tools.quoting import Places, with_plain_words
 from handrail_detectors.tools.sql.dialects import Dialect

@@ -11,7 +11,7 @@ from typing import Any
 
 from handrail.calls import ToolResultInfo, payload_of
 from handrail.chain.steps import Step
-from handrail.chain.waiting import Waiter, is_stray_cancellation
+from handrail.chain.sync_and_async import Waiter, is_stray_cancellation
 from handrail.context import GuardContext
 from handrail.errors import GuardrailError, PolicyError
 from handrail.guards import as_verdict
@@ -24,7 +24,7 @@ _ON_ERROR = {'allow': ALLOW, 'block': stock_block('Blocked: a guardrail could no
 
 
 @dataclass(slots=True)
-class GuardAnswer:
+class GuardReply:
     verdict: GuardrailResult | None
     """`None` if the guard crashed, and `on_error` gives no verdict for that."""
     seconds: float
@@ -35,9 +35,9 @@ class GuardAnswer:
         return self.verdict is None or self.verdict.action in ('block', 'retry')
 
 
-async def answer_of(
+async def ask_guard(
     step: Step, subject: Any, ctx: GuardContext[Any], waiter: Waiter, notes: dict[Any, Any] | None = None
-) -> GuardAnswer:
+) -> GuardReply:
     start = perf_counter()
     try:
         if step.is_plain:
@@ -45,17 +45,17 @@ async def answer_of(
         else:
             verdict = await _call(step, ctx, subject, waiter, notes)
         if verdict is True or verdict is ALLOW:
-            return GuardAnswer(ALLOW, perf_counter() - start)
+            return GuardReply(ALLOW, perf_counter() - start)
         if isawaitable(verdict):
             verdict = await waiter.wait(verdict, step.name, step.guardrail.timeout)
-        return GuardAnswer(_checked(as_verdict(verdict, step.name), step, ctx.stage, subject), perf_counter() - start)
+        return GuardReply(_checked(as_verdict(verdict, step.name), step, ctx.stage, subject), perf_counter() - start)
     except BaseException as crash:
         if not isinstance(crash, Exception) and not is_stray_cancellation(crash):
             raise
         verdict = None if isinstance(crash, GuardrailError | PolicyError) else _ON_ERROR.get(step.guardrail.on_error)
         if verdict is not None or step.shadow:
             log_crash(f'Guard {step.name!r}', crash)
-        return GuardAnswer(verdict, perf_counter() - start, crash)
+        return GuardReply(verdict, perf_counter() - start, crash)
 
 
 async def _call(step: Step, ctx: GuardContext[Any], subject: Any, waiter: Waiter, notes: dict[Any, Any] | None) -> Any:

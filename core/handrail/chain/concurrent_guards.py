@@ -4,19 +4,19 @@ import functools
 from collections.abc import Callable, Coroutine, Mapping
 from typing import Any, TypeAlias
 
-from handrail.chain.answers import GuardAnswer
 from handrail.chain.background import Background
+from handrail.chain.guard_calls import GuardReply
 from handrail.chain.steps import Step
-from handrail.chain.waiting import Waiter
+from handrail.chain.sync_and_async import Waiter
 
-Question: TypeAlias = Callable[[], Coroutine[Any, Any, GuardAnswer]]
+Question: TypeAlias = Callable[[], Coroutine[Any, Any, GuardReply]]
 
 
-async def side_by_side(questions: Mapping[Step, Question], waiter: Waiter) -> dict[Step, GuardAnswer]:
+async def side_by_side(questions: Mapping[Step, Question], waiter: Waiter) -> dict[Step, GuardReply]:
     """The answers up to the first that ends the chain. Any answer that does so cancels the guards after it at once."""
-    checks: list[Background[GuardAnswer]] = []
+    checks: list[Background[GuardReply]] = []
 
-    async def ask(position: int, question: Question) -> GuardAnswer:
+    async def ask(position: int, question: Question) -> GuardReply:
         if (answer := await question()).ends_chain:
             for later in checks[position + 1 :]:
                 later.cancel()

@@ -7,7 +7,7 @@ from typing import Final, Literal, TypeAlias, TypeVar
 from handrail.chain.background import Background
 from handrail.chain.iterators import close_iterator
 from handrail.chain.sentence_checks import SentenceJudge
-from handrail.chain.waiting import ON_LOOP
+from handrail.chain.sync_and_async import ON_LOOP
 
 T = TypeVar('T')
 
