@@ -10,6 +10,7 @@ from pydantic_ai.capabilities import AbstractCapability, CombinedCapability
 
 from handrail import Policy, PolicyError
 from handrail.adapter import Run, WorkflowRun
+from handrail_pydantic_ai.durable import DurableEngine, bind_to_engine, errors, is_supported, with_workflow_hooks
 from handrail_pydantic_ai.hooks import GuardedRun
 from handrail_pydantic_ai.other_capabilities import contains, engine_of, leaves, may_change_answers
 from handrail_pydantic_ai.outer_hooks import OuterAndInner, OuterHooks
@@ -19,8 +20,6 @@ from handrail_pydantic_ai.tool_hooks import GuardedToolRun, NamedToolRun
 
 if TYPE_CHECKING:
     from pydantic_ai.durable_exec import DurabilityEngineSpec
-
-    from handrail_pydantic_ai.durable import DurableEngine
 
 
 _NOT_LISTED = (
@@ -61,8 +60,6 @@ class Guardrails(AbstractCapability[Any]):
         return cls(loaded, on_input_block=on_input_block)
 
     def durable_unsupported_reason(self, spec: 'DurabilityEngineSpec') -> str | None:
-        from handrail_pydantic_ai.durable import is_supported
-
         return None if is_supported(spec) else 'Handrail runs under Temporal and DBOS only'
 
     def for_agent(self, agent: AbstractAgent[Any, Any]) -> AbstractCapability[Any]:
@@ -79,8 +76,6 @@ class Guardrails(AbstractCapability[Any]):
     def _for_durable_agent(
         self, agent: AbstractAgent[Any, Any], spec: 'DurabilityEngineSpec'
     ) -> AbstractCapability[Any]:
-        from handrail_pydantic_ai.durable import bind_to_engine
-
         listed = [each for each in leaves(agent.root_capability) if isinstance(each, Guardrails)]
         if self.engine is not None or not contains(agent.root_capability, self):
             return self  # It is bound already, or given to one run, which `for_run` refuses inside a workflow.
@@ -106,8 +101,6 @@ class Guardrails(AbstractCapability[Any]):
         return guarded
 
     def _for_workflow(self, ctx: RunContext[Any], options: dict[str, Any]) -> AbstractCapability[Any]:
-        from handrail_pydantic_ai.durable import errors, with_workflow_hooks
-
         if self.engine is None:
             raise errors.PolicyError(_NOT_LISTED)
         run = WorkflowRun(self.policy.plan, self.engine, **options)
