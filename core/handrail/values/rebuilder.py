@@ -1,5 +1,6 @@
 """The second pass over a value: copying whatever holds changed text."""
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from itertools import repeat
@@ -8,8 +9,9 @@ from typing import Any, Final, TypeAlias
 
 from handrail.values.distant_names import names_in_list, names_in_record
 from handrail.values.field_names import FieldNames
-from handrail.values.kinds import SMALL_NUMBER, Kind, OneShot, Scalar, kind_of
+from handrail.values.kinds import SMALL_NUMBER, Children, Kind, OneShot, Scalar, kind_of
 from handrail.values.reader import Opened, Reader, name_of, names_of_children, scalar_text
+from handrail.values.shown_text import named_texts, words_in
 
 Replacements: TypeAlias = dict[str, dict[str | None, str]]
 """New texts, by old text and then by the name that holds it."""
@@ -19,18 +21,29 @@ _CYCLE: Final = '...'  # As `repr` shows one. Used only for containers that cann
 
 
 class Rebuilder:
-    """Copies a value with new strings, in the reader's order. One with no change inside is returned itself."""
+    """Copies a value with new strings, in the reader's order. One with no change inside is returned itself.
 
-    __slots__ = ('_blanks', '_done', '_fields', '_opened', '_replacements')
+    An object may show text through its own serialiser or `repr`: its renderings. If new fields would leave old text
+    in those, the changed rendering takes the object's place, unless `may_show_old_text`.
+    """
+
+    __slots__ = ('_added_words', '_done', '_early_copies', '_fields', '_may_show_old_text', '_opened', '_replacements')
 
     def __init__(
-        self, opened: dict[tuple[int, str | None], Opened], replacements: Replacements, fields: FieldNames | None
+        self,
+        opened: dict[tuple[int, str | None], Opened],
+        replacements: Replacements,
+        fields: FieldNames | None,
+        may_show_old_text: bool,
     ) -> None:
         self._fields = fields
         self._opened = opened
         self._replacements = replacements
+        self._may_show_old_text = may_show_old_text
         self._done: dict[object, Any] = {}
-        self._blanks: dict[object, Any] = {}  # Copies that a cycle needed before they were filled.
+        self._early_copies: dict[object, Any] = {}
+        """For each container that holds itself, the copy that its items point to. It is filled once they are done."""
+        self._added_words: set[str] | None = None
 
     def rebuild(self, value: Any, name: str | None) -> Any:
         cls = type(value)
@@ -46,7 +59,7 @@ class Rebuilder:
 
         if identity in self._done:
             rebuilt = self._done[identity]
-            return self._blank(value, identity) if rebuilt is _IN_PROGRESS else rebuilt
+            return self._early_copy(value, identity) if rebuilt is _IN_PROGRESS else rebuilt
         self._done[identity] = _IN_PROGRESS
         if cls is dict:
             rebuilt = self._dict(value, prefix, identity)
@@ -75,15 +88,16 @@ class Rebuilder:
         replacements, fields = self._replacements, self._fields
         rebuilt = value
         renamed = {}
-        distant = fields is not None and names_in_record(value, prefix, fields)
+        # In {'name': 'password', 'value': ...}, one entry gives another its name.
+        given_names = fields is not None and names_in_record(value, prefix, fields)
         for key, item in value.items():
             name = key
             if type(key) is not str or key in replacements:
                 name = name_of(key)
                 if (new_key := self.rebuild(key, None)) is not key:
                     renamed[key] = new_key
-            if distant and name in distant:
-                name = distant[name]
+            if given_names and name in given_names:
+                name = given_names[name]
             elif prefix:
                 name = prefix + (name or '')
             cls = type(item)
@@ -101,9 +115,9 @@ class Rebuilder:
                 rebuilt[key] = new_item
         if renamed:
             rebuilt = _rename(rebuilt, renamed)
-        if (blank := self._blanks.get(identity)) is not None:
-            blank.update(rebuilt)
-            rebuilt = blank
+        if (early_copy := self._early_copies.get(identity)) is not None:
+            early_copy.update(rebuilt)
+            rebuilt = early_copy
         return rebuilt
 
     def _sequence(self, value: Any, name: str | None, identity: object) -> Any:
@@ -112,9 +126,9 @@ class Rebuilder:
         # Not a comprehension, which would spend a third stack frame on each level.
         for label, item in zip(labels or repeat(name), value, strict=False):
             items.append(self.rebuild(item, label))
-        if type(value) is list and (blank := self._blanks.get(identity)) is not None:
-            blank += items
-            return blank
+        if type(value) is list and (early_copy := self._early_copies.get(identity)) is not None:
+            early_copy += items
+            return early_copy
         return value if all(map(is_, items, value)) else type(value)(items)
 
     def _object(self, opened: Opened, name: str | None, identity: object) -> Any:
@@ -135,39 +149,63 @@ class Rebuilder:
                 continue
             new[index] = self.rebuild(child, label)
             changed = changed or new[index] is not child
-        blank = self._blanks.get(identity)
-        rebuilt = kind.build(value, children, new, blank) if changed or blank is not None else value
+        early_copy = self._early_copies.get(identity)
+        rebuilt = kind.build(value, children, new, early_copy) if changed or early_copy is not None else value
         if not renderings:
             return rebuilt
 
-        wanted = [self.rebuild(rendering, name) for rendering in renderings]
+        new_renderings = [self.rebuild(rendering, name) for rendering in renderings]
         if rebuilt is value:
-            is_right = all(map(is_, wanted, renderings))
+            shows_old_text = not all(map(is_, new_renderings, renderings))
+        elif self._may_show_old_text or type(rebuilt) is not type(value):
+            shows_old_text = False
         else:
-            is_right = type(rebuilt) is not type(value) or _renders_as_wanted(rebuilt, kind, renderings, wanted)
-        return rebuilt if is_right else kind.from_rendering(value, wanted[0])
+            shows_old_text = self._shows_old_text(rebuilt, kind, renderings, new_renderings)
+        if not shows_old_text:
+            return rebuilt
+        return kind.from_rendering(value, self._with_changes_of(children, new_renderings[0]))
 
-    def _blank(self, value: Any, identity: object) -> Any:
-        if identity not in self._blanks:
+    def _shows_old_text(
+        self, rebuilt: Any, kind: Kind, old_renderings: Sequence[Any], new_renderings: list[Any]
+    ) -> bool:
+        """Whether an object with new fields may still show something that was taken out of its renderings."""
+        try:
+            rendered = [render(rebuilt) for render in kind.renderers]
+            actual = named_texts(rendered)
+        except Exception:  # Its code cannot cope with a placeholder, and would fail in the SDK too.
+            return True
+        old, new = named_texts(old_renderings), named_texts(new_renderings)
+        added, removed = new - old, old - new
+        if added <= actual and removed.isdisjoint(actual):
+            return False
+        # `repr` picks quotes and escapes to suit the text, and a field's name may have led to a further change.
+        unexpected = words_in(Reader(rendered).strings) - words_in(Reader(new_renderings).strings)
+        return not unexpected.keys() <= self._words_of_placeholders()
+
+    def _words_of_placeholders(self) -> set[str]:
+        """The words that any replacement brings in."""
+        if self._added_words is None:
+            changes = [(old, new) for old, by_name in self._replacements.items() for new in by_name.values()]
+            self._added_words = {word for old, new in changes for word in words_in([new]) - words_in([old])}
+        return self._added_words
+
+    def _with_changes_of(self, children: Children, rendering: Any) -> Any:
+        """A printed object with its fields' changes too. In print, a value may lack the name that it was found by."""
+        if not isinstance(rendering, str):
+            return rendering
+        changes = {}
+        for old in self._replacements.keys() & Reader(list(children)).strings:
+            new = next(iter(self._replacements[old].values()))
+            changes |= {new: new, old: new, repr(old)[1:-1]: new}  # What is new already stays whole.
+        pattern = '|'.join(map(re.escape, sorted(filter(None, changes), key=len, reverse=True)))
+        return re.sub(pattern, lambda found: changes[found[0]], rendering) if changes else rendering
+
+    def _early_copy(self, value: Any, identity: object) -> Any:
+        if identity not in self._early_copies:
             cls = type(value)
-            self._blanks[identity] = cls() if cls is dict or cls is list else kind_of(cls).blank(value)
-        blank = self._blanks[identity]
-        return _CYCLE if blank is None else blank
-
-
-def _renders_as_wanted(rebuilt: Any, kind: Kind, renderings: Sequence[Any], wanted: list[Any]) -> bool:
-    """Whether changing an object's fields made every change that its own serialiser or `repr` called for."""
-    try:
-        actual = _texts([render(rebuilt) for render in kind.renderers])
-    except Exception:  # Its code cannot cope with a placeholder, and would fail in the SDK too.
-        return False
-    before, after = _texts(renderings), _texts(wanted)
-    return after - before <= actual and actual.isdisjoint(before - after)
-
-
-def _texts(value: Any) -> set[tuple[str | None, str]]:
-    reader = Reader(value)
-    return set(zip(reader.names, reader.strings, strict=True))
+            self._early_copies[identity] = cls() if cls is dict or cls is list else kind_of(cls).blank(value)
+        early_copy = self._early_copies[identity]
+        return _CYCLE if early_copy is None else early_copy
 
 
 def _rename(items: dict[Any, Any], renamed: dict[Any, Any]) -> dict[Any, Any]:
@@ -177,10 +215,10 @@ def _rename(items: dict[Any, Any], renamed: dict[Any, Any]) -> dict[Any, Any]:
     result = {}
     for key, item in items.items():
         if key in renamed:
-            key = wanted = renamed[key] if isinstance(renamed[key], Hashable) else str(renamed[key])
+            key = new_key = renamed[key] if isinstance(renamed[key], Hashable) else str(renamed[key])
             while key in taken:
-                uses[wanted] += 1
-                key = f'{wanted} ({uses[wanted] + 1})'
+                uses[new_key] += 1
+                key = f'{new_key} ({uses[new_key] + 1})'
             taken.add(key)
         result[key] = item
     return result

@@ -23,11 +23,13 @@ class Texts:
         self.names: list[str | None] = reader.names if reader else [None]
         """The dict key or field name that holds each string, through any lists. `None` for keys themselves."""
 
-    def rebuild(self, changes: Mapping[int, str]) -> Any:
+    def rebuild(self, changes: Mapping[int, str], *, may_show_old_text: bool = False) -> Any:
         """The value with new strings, by index. Equal strings under the same name change together.
 
         What holds a change is copied, and keeps its type if that type can hold the new text. With no change this is
         the value itself, unless reading used up an iterator in it: a list then takes the iterator's place.
+
+        An object that would still print the old text becomes its changed print, unless `may_show_old_text`.
         """
         if self._reader is None:
             return changes.get(0, self._value)
@@ -38,7 +40,8 @@ class Texts:
         if not replacements and not self._reader.drained:
             return self._value
         try:
-            return Rebuilder(self._reader.opened, replacements, self._reader.fields).rebuild(self._value, None)
+            rebuilder = Rebuilder(self._reader.opened, replacements, self._reader.fields, may_show_old_text)
+            return rebuilder.rebuild(self._value, None)
         except RecursionError:
             raise LimitExceeded(TOO_DEEP) from None
 

@@ -1,10 +1,9 @@
 """Masks values with stand-ins, and restores them, for one run."""
 
 import functools
-from bisect import bisect_right
-from collections.abc import Callable, Collection, Generator, Mapping, Sequence
-from itertools import accumulate, compress, pairwise
-from typing import Any, Final, TypeVar, final
+from collections.abc import Callable, Mapping, Sequence
+from itertools import compress, pairwise
+from typing import Any, Final, TypeAlias, TypeVar, final
 
 from handrail.masking import IfUnknown, Masked, Quoter, Waits
 from handrail.values import Texts, is_large, read_texts
@@ -12,15 +11,17 @@ from handrail_detectors.stand_ins import syntax
 from handrail_detectors.stand_ins.conversation import Conversation
 from handrail_detectors.stand_ins.escaped_values import value_of
 from handrail_detectors.stand_ins.known_values import CLASSES, SHORT_NUMBERS, may_be_short_value, merged
+from handrail_detectors.stand_ins.mentions import MentionSearch
 from handrail_detectors.stand_ins.restoring import RestoredValue, RestoringStream, Swaps, read_with_numbers
 from handrail_detectors.text.findings import Finding
 from handrail_detectors.text.locator import Locator, free_text
 from handrail_detectors.text.redactors import redact_secrets
-from handrail_detectors.text.scanning.escapes import BARRIER
 from handrail_detectors.text.scanning.search import DEFAULT_PLACEHOLDER
 from handrail_detectors.text.scanning.writing import Edit, edits_for, written
 
 T = TypeVar('T')
+Found: TypeAlias = dict[int, list[Finding]]
+"""The findings of each string that has any, by its index."""
 
 _NAME: Final = 'pseudonymize'
 _NEAR: Final = 200
@@ -41,10 +42,16 @@ class RunStandIns:
                 await waiter.in_thread(locator.warm_up, _NAME)
         texts = await _run(waiter, is_large(value), self._locator.read, value)
         masked = await self._mask(texts, texts.strings, waiter, known_only, question if type(value) is str else '')
-        if SHORT_NUMBERS not in self.conversation.entries or isinstance(value, str):
-            return masked
-        # The first reading has short numbers only in the fields that a rule names.
-        texts = await _run(waiter, is_large(value), read_with_numbers, masked.value)
+        if SHORT_NUMBERS in self.conversation.entries and not isinstance(value, str):
+            return await self._mask_short_numbers(masked, waiter)
+        return masked
+
+    async def _mask_short_numbers(self, masked: Masked, waiter: Waits) -> Masked:
+        """Mask known values that come back as short numbers, such as `{'ref': 48217}`.
+
+        Detectors are given such a number only in a field that a rule names, so this takes a reading of its own.
+        """
+        texts = await _run(waiter, is_large(masked.value), read_with_numbers, masked.value)
         numbers = [
             text if may_be_short_value(text, name) else ''
             for text, name in zip(texts.strings, texts.names, strict=True)
@@ -56,29 +63,22 @@ class RunStandIns:
         self, texts: Texts, searched: list[str], waiter: Waits, known_only: bool, question: str = ''
     ) -> Masked:
         """Mask `texts`. `searched` has its strings, with a blank for any that is to be left alone."""
-        conversation = self.conversation
-        strings, names = searched.copy(), texts.names
-        is_long = sum(map(len, strings)) > _QUICK_TEXT
-        found = {} if known_only else await self._find(strings, names, waiter)
+        is_long = sum(map(len, searched)) > _QUICK_TEXT
+        found: Found = {}
+        without_secrets: dict[int, str] = {}
+        if not known_only:
+            found, without_secrets = await self._find(searched, texts.names, waiter)
+        strings = [without_secrets.get(at, text) for at, text in enumerate(searched)] if without_secrets else searched
         if question and (answers := self._answers_to(question, strings[0])):
             found[0] = merged([*found.get(0, ()), *answers])
-        new = await _run(waiter, is_long, self._index_entries, strings, found)
 
-        stored = await conversation.classes(waiter)
-        if classes := stored | (new.keys() & CLASSES.keys()):
-            search = self._search(strings, names, found, classes)
-            wanted = await _run(waiter, is_long, _advance, search, None)
-            while wanted is not None:
-                known = await conversation.load(wanted - new.keys(), waiter) if stored else {}
-                present = {name: new[name] for name in wanted & new.keys()}
-                present |= {name: known[name] for name in wanted if name in known}
-                wanted = await _run(waiter, is_long, _advance, search, present)
+        new_entries = await _run(waiter, is_long, self._index_entries, strings, found)
+        found |= await self._with_known_values(strings, texts.names, found, new_entries, waiter, is_long)
+        with_stand_ins, real_values = await _run(waiter, is_long, self._with_stand_ins, strings, found)
+        await self.conversation.save(new_entries | real_values, waiter)
 
-        changes = await _run(waiter, is_long, self._with_stand_ins, strings, found, new)
-        changes = {at: text for at, text in enumerate(strings) if text is not searched[at]} | changes
-        await conversation.save(new, waiter)
-        kinds = {finding.name for findings in found.values() for finding in findings}
-        return Masked(await _run(waiter, is_long, texts.rebuild, changes), tuple(sorted(kinds)))
+        value = await _run(waiter, is_long, texts.rebuild, without_secrets | with_stand_ins)
+        return Masked(value, tuple(sorted({finding.name for findings in found.values() for finding in findings})))
 
     async def restore(
         self, value: Any, waiter: Waits, /, *, if_unknown: IfUnknown = 'hide', code: Mapping[str, Quoter] | None = None
@@ -104,7 +104,9 @@ class RunStandIns:
                     changes[at] = swaps.restore(texts.strings[at], some, values)
             if all(text == texts.strings[at] for at, text in changes.items()):
                 return RestoredValue(original, original)
-            return RestoredValue(original, texts.rebuild(changes), tuple(sorted(swaps.kinds)), swaps)
+            # A stand-in hides nothing, so one that an object still prints is no reason to give up its type.
+            restored = texts.rebuild(changes, may_show_old_text=True)
+            return RestoredValue(original, restored, tuple(sorted(swaps.kinds)), swaps)
 
         return await _run(waiter, in_thread, rebuild)
 
@@ -126,19 +128,26 @@ class RunStandIns:
             self.conversation.log_unknown(spellings)
         return values
 
-    async def _find(self, strings: list[str], names: Sequence[str | None], waiter: Waits) -> dict[int, list[Finding]]:
-        """What the detectors find, by string. A string in which that overlaps a secret loses its secrets for good."""
-        found = await self._find_in(strings, names, waiter)
-        is_long = is_large(strings)
-        again = await _run(waiter, is_long, _to_search_again, strings, names, found) if found else {}
-        if again:
-            more = await self._find_in(list(again.values()), [names[at] for at in again], waiter)
-            found |= {at: more.get(number, []) for number, at in enumerate(again)}
-        return found
+    async def _find(
+        self, strings: list[str], names: Sequence[str | None], waiter: Waits
+    ) -> tuple[Found, dict[int, str]]:
+        """What the detectors find, and the strings that had to lose their secrets, to which the findings then refer.
 
-    async def _find_in(
-        self, strings: Sequence[str], names: Sequence[str | None], waiter: Waits
-    ) -> dict[int, list[Finding]]:
+        A finding must not take in part of a secret, which the store would keep and give back, nor part of a stand-in.
+        Where one does, the string is searched again without those.
+        """
+        if not (found := await self._find_in(strings, names, waiter)):
+            return {}, {}
+        is_long = is_large(strings)
+        without_secrets = await _run(waiter, is_long, _redact_where_secrets_overlap, strings, names, found)
+        again = await _run(waiter, is_long, _where_stand_ins_overlap, strings, found) | without_secrets
+        if again:
+            blanked = [syntax.blanked(text) for text in again.values()]
+            more = await self._find_in(blanked, [names[at] for at in again], waiter)
+            found |= {at: more.get(number, []) for number, at in enumerate(again)}
+        return found, without_secrets
+
+    async def _find_in(self, strings: Sequence[str], names: Sequence[str | None], waiter: Waits) -> Found:
         locator = self._locator
         given = await waiter.wait(locator.find_async(strings, names), _NAME) if locator.is_async else None
         is_slow = locator.is_slow(strings[0] if len(strings) == 1 else strings)
@@ -154,57 +163,66 @@ class RunStandIns:
         # A reply that holds a secret is left to the rules that have weighed it against that secret.
         return [] if answers and redact_secrets.find(text[len(lead) :]) else answers
 
-    def _index_entries(self, strings: Sequence[str], found: Mapping[int, list[Finding]]) -> dict[str, str]:
+    def _index_entries(self, strings: Sequence[str], found: Found) -> dict[str, str]:
+        """The entries by which the found values will be recognised when they come back."""
         entries: dict[str, str] = {}
         values = {(each.name, value_of(strings[at], each)) for at, some in found.items() for each in some}
         for kind, real in sorted(values):
             entries |= self.conversation.index.entries_for(kind, real)
         return entries
 
-    def _search(
+    async def _with_known_values(
         self,
         strings: Sequence[str],
         names: Sequence[str | None],
-        found: dict[int, list[Finding]],
-        classes: Collection[str],
-    ) -> Generator[set[str], Mapping[str, str], None]:
-        """Add the conversation's known values to `found`. It yields the entries that it needs."""
-        open_places = [at for at in free_text(strings, names) if not _is_covered(strings[at], found.get(at, []))]
-        distinct = list(dict.fromkeys(strings[at] for at in open_places))
-        starts = [0, *accumulate(len(text) + len(BARRIER) for text in distinct)]
-        mentions: dict[str, list[Finding]] = {}
-        for each in (yield from self.conversation.index.search(BARRIER.join(distinct), classes)):
-            number = bisect_right(starts, each.start) - 1
-            shift = starts[number]
-            mentions.setdefault(distinct[number], []).append(Finding(each.name, each.start - shift, each.end - shift))
-        for at in open_places if mentions else ():
-            if more := self._locator.not_allowed(strings[at], mentions.get(strings[at], [])):
-                found[at] = merged([*found.get(at, ()), *more])
+        found: Found,
+        new_entries: Mapping[str, str],
+        waiter: Waits,
+        is_long: bool,
+    ) -> Found:
+        """All the findings of each string that mentions a value in the conversation's index, or in `new_entries`."""
+        stored_classes = await self.conversation.classes(waiter)  # Such as numbers or words. Only these are sought.
+        if not (value_classes := stored_classes | (new_entries.keys() & CLASSES.keys())):
+            return {}
 
-    def _with_stand_ins(
-        self, strings: Sequence[str], found: Mapping[int, list[Finding]], entries: dict[str, str]
-    ) -> dict[int, str]:
-        """The changed strings, by index. Their stand-ins are added to `entries`."""
+        def start() -> tuple[list[int], MentionSearch]:
+            places = [at for at in free_text(strings, names) if not _is_covered(strings[at], found.get(at, []))]
+            return places, MentionSearch(self.conversation.index, (strings[at] for at in places), value_classes)
+
+        places, search = await _run(waiter, is_long, start)
+        while (needed := search.needs) is not None:
+            stored = await self.conversation.load(needed - new_entries.keys(), waiter) if stored_classes else {}
+            entries = {name: new_entries[name] for name in needed & new_entries.keys()}
+            entries |= {name: stored[name] for name in needed if name in stored}
+            await _run(waiter, is_long, search.go_on, entries)
+
+        def combine() -> Found:
+            combined = {}
+            for at in places:
+                if mentions := self._locator.not_allowed(strings[at], search.mentions.get(strings[at], [])):
+                    combined[at] = merged([*found.get(at, ()), *mentions])
+            return combined
+
+        return await _run(waiter, is_long, combine) if search.mentions else {}
+
+    def _with_stand_ins(self, strings: Sequence[str], found: Found) -> tuple[dict[int, str], dict[str, str]]:
+        """The changed strings by index, and the real values by stand-in."""
+        real_values: dict[str, str] = {}
 
         def stand_in(text: str, finding: Finding) -> Edit:
             real = value_of(text, finding)
-            entries[name := syntax.stand_in_for(finding.name, real, self.conversation.secret)] = real
+            real_values[name := syntax.stand_in_for(finding.name, real, self.conversation.secret)] = real
             return finding.start, finding.end, name
 
-        return {at: written(strings[at], [stand_in(strings[at], each) for each in some]) for at, some in found.items()}
+        changed = {
+            at: written(strings[at], [stand_in(strings[at], each) for each in some]) for at, some in found.items()
+        }
+        return changed, real_values
 
 
 async def _run(waiter: Waits, is_slow: bool, work: Callable[..., T], *arguments: Any) -> T:
     """Call `work`, in a thread if it `is_slow`."""
     return await waiter.in_thread(functools.partial(work, *arguments), _NAME) if is_slow else work(*arguments)
-
-
-def _advance(search: Generator[set[str], Any, None], present: Mapping[str, str] | None) -> set[str] | None:
-    """Send a search the entries that exist, and return those that it needs next, or `None` once it is done."""
-    try:
-        return search.send(present)
-    except StopIteration:
-        return None
 
 
 def _spellings_in(strings: Sequence[str]) -> dict[int, list[syntax.Spelling]]:
@@ -214,21 +232,23 @@ def _spellings_in(strings: Sequence[str]) -> dict[int, list[syntax.Spelling]]:
     return {at: list(syntax.spellings_in(text)) for at, text in enumerate(strings) if syntax.may_be_in(text)}
 
 
-def _to_search_again(
-    strings: list[str], names: Sequence[str | None], found: Mapping[int, list[Finding]]
-) -> dict[int, str]:
-    """The strings in which a finding takes in part of a secret or a stand-in, as they must be searched again.
-
-    Their secrets are redacted in `strings`. A stand-in would keep the secret in the store, and give it back.
-    """
+def _redact_where_secrets_overlap(strings: Sequence[str], names: Sequence[str | None], found: Found) -> dict[int, str]:
+    """Each string in which a finding overlaps a secret, with all its secrets redacted."""
     all_secrets = redact_secrets.find_all([strings[at] for at in found], [names[at] for at in found])
-    again = {}
-    for (at, findings), secrets in zip(found.items(), all_secrets, strict=True):
-        if secrets and _overlap(findings, secrets):
-            again[at] = strings[at] = written(strings[at], edits_for(secrets, DEFAULT_PLACEHOLDER))
-        if syntax.may_be_in(strings[at]) and (at in again or _overlap(findings, [*syntax.spellings_in(strings[at])])):
-            again[at] = syntax.blanked(strings[at])
-    return again
+    return {
+        at: written(strings[at], edits_for(secrets, DEFAULT_PLACEHOLDER))
+        for (at, findings), secrets in zip(found.items(), all_secrets, strict=True)
+        if secrets and _overlap(findings, secrets)
+    }
+
+
+def _where_stand_ins_overlap(strings: Sequence[str], found: Found) -> dict[int, str]:
+    """Each string in which a finding overlaps a stand-in."""
+    return {
+        at: strings[at]
+        for at, findings in found.items()
+        if syntax.may_be_in(strings[at]) and _overlap(findings, [*syntax.spellings_in(strings[at])])
+    }
 
 
 def _overlap(some: Sequence[Finding], others: Sequence[Finding | syntax.Spelling]) -> bool:
