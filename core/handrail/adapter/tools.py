@@ -211,7 +211,9 @@ class Tools:
         restored.value = real.typed
         return restored, real
 
-    async def _refuse_reveal(self, call: ToolCallInfo, error: Exception, approval: Approval | None) -> Refuse:
+    async def _refuse_reveal(
+        self, call: ToolCallInfo, error: LookupError | ValueError, approval: Approval | None
+    ) -> Refuse:
         message = refusal_for(error) if isinstance(error, LookupError) else misfit_message(error, 'tool_call')
         decision = self._checker.new_decision('tool_call', call)
         decision.approval = approval

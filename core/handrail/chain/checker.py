@@ -80,7 +80,7 @@ class Checker:
         if plan.masking is not None:
             masks = plan.masking.open(conversation_id, masks)
         if masks is not None:
-            self.stand_ins = StandIns(masks, waiter, lambda name: tools.rules(name).is_revealed)
+            self.stand_ins = StandIns(masks, waiter, tools.rules)
 
     def new_decision(self, stage: Stage, subject: Any) -> Decision:
         """A decision on `subject` that allows it, for guards to change."""

@@ -7,6 +7,7 @@ log get it.
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any, Final, NamedTuple, final
 
@@ -15,6 +16,7 @@ from handrail.chain.evaluation import run_chain
 from handrail.chain.guard_calls import GuardReply, ask_guard
 from handrail.chain.steps import Step
 from handrail.chain.sync_and_async import Waiter
+from handrail.chain.tool_rules import ToolRules
 from handrail.chain.validation import Validator, validated
 from handrail.context import GuardContext
 from handrail.decision import Decision, Label
@@ -76,12 +78,12 @@ MASK: Final = Step(_Mask(), Guardrail(), position=-1, uses_waiter=True)
 
 @final
 class StandIns:
-    """Masks and restores the values of one run. `reveals` says whether a tool gets real values."""
+    """Masks and restores the values of one run. `rules` gives those of a tool, by its name."""
 
-    def __init__(self, masks: Masks, waiter: Waiter, reveals: Callable[[str], bool]) -> None:
+    def __init__(self, masks: Masks, waiter: Waiter, rules: Callable[[str], ToolRules]) -> None:
         self.masks = masks
         self.waiter = waiter
-        self.reveals = reveals
+        self._rules = rules
         self.question = ''
         """What the model said last, to which a prompt replies."""
         self._judged: dict[str, str] = {}
@@ -91,6 +93,10 @@ class StandIns:
         self._history: dict[int, tuple[HistoryItem, HistoryItem]] = {}
         """By `id`, each item and its real form."""
         self._masked_history: dict[int, tuple[HistoryItem, HistoryItem]] = {}
+
+    def reveals(self, tool: str) -> bool:
+        """Whether a tool gets real values."""
+        return self._rules(tool).is_revealed
 
     async def run_chain(
         self,
@@ -126,6 +132,7 @@ class StandIns:
         try:
             restored = await self.restore(decision.value, 'hide' if decision.stage == 'output' else 'keep')
             if isinstance(subject, ToolResultInfo):
+                subject = await self._with_code_quoted(subject)
                 subject = dataclasses.replace(subject, args=(await self.restore(subject.args, 'keep')).value)
         except LimitExceeded as limit:
             return decision.settle(STAND_IN_LABEL, 'block', str(limit))
@@ -218,12 +225,20 @@ class StandIns:
             return context.with_history(await self._real_history(context.history))
         return context
 
+    async def _with_code_quoted(self, item: Any) -> Any:
+        """A call or result whose arguments hold a query or a command, with those as its tool got them."""
+        is_revealed = isinstance(item, ToolCallInfo | ToolResultInfo) and self.reveals(item.name)
+        if is_revealed and (code := self._rules(item.name).code_in(item.args)):
+            with suppress(LookupError):  # The call was refused.
+                return dataclasses.replace(item, args=(await self.restore_strictly(item.args, code)).value)
+        return item
+
     async def _real_history(self, history: Sequence[HistoryItem]) -> tuple[HistoryItem, ...]:
         """History with real values. A call keeps its stand-ins if its tool got those."""
         for item in history:
             if isinstance(item, ToolCallInfo) and not self.reveals(item.name):
                 self._history[id(item)] = item, item
         if unread := [item for item in history if id(item) not in self._history]:
-            real = (await self.restore(unread, 'keep')).value
+            real = (await self.restore([await self._with_code_quoted(item) for item in unread], 'keep')).value
             self._history.update(zip(map(id, unread), zip(unread, real, strict=True), strict=True))
         return tuple(self._history[id(item)][1] for item in history)

@@ -193,7 +193,7 @@ class Rebuilder:
         """A printed object with its fields' changes too. In print, a value may lack the name that it was found by."""
         if not isinstance(rendering, str):
             return rendering
-        changes = {}
+        changes: dict[str, str] = {}
         for old in self._replacements.keys() & Reader(list(children)).strings:
             new = next(iter(self._replacements[old].values()))
             changes |= {new: new, old: new, repr(old)[1:-1]: new}  # What is new already stays whole.

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from handrail import GuardrailResult, Policy, ToolCallInfo, ToolGuardrail
-from handrail_detectors import Pseudonymize, allowed_commands, read_only_sql
+from handrail_detectors import Pseudonymize, allowed_commands, max_calls, read_only_sql
 from tests.detectors.stand_ins.support import check, mask
 
 NAME = "Siobhan O'Leary"
@@ -125,6 +125,14 @@ def test_other_guards_judge_and_change_the_quoted_text():
 
     decision = decide([limit, read_only_sql()], {'query': "SELECT '@@'"}, NAME)
     assert decision.value == {'query': "SELECT 'Siobhan O''Leary' LIMIT 1"}
+
+
+def test_a_call_in_history_is_quoted_as_its_tool_got_it():
+    policy = Policy(Pseudonymize(reveal_to=['run']), ToolGuardrail([read_only_sql(), max_calls(1, count='repeats')]))
+    stand_in = mask(policy, {'customer_name': NAME})['customer_name']
+    arguments = {'query': f"SELECT '{stand_in}'"}
+    first, second = (ToolCallInfo('run', arguments, call_id) for call_id in 'ab')
+    assert policy.check_sync('tool_call', second, history=[first], conversation_id='c1').guard == 'max_calls'
 
 
 def test_a_shadow_guard_changes_nothing():
