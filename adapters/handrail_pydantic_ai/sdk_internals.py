@@ -2,13 +2,13 @@
 
 import dataclasses
 import functools
+import inspect
 import sys
 from collections.abc import Awaitable, Callable, Iterator
 from typing import Any, Final
 
 from pydantic_ai import (
     AbstractToolset,
-    FunctionToolset,
     ModelRequestNode,
     RunContext,
     Tool,
@@ -190,36 +190,36 @@ def function_of(tool: ToolsetTool[Any]) -> Callable[..., Any] | None:
     return getattr(schema, 'function', None)
 
 
+def enqueue_in_call_order(ctx: RunContext[Any], enqueued: list[Any]) -> None:
+    """Queue what a tool enqueued in its step. Parallel calls end in an order that a replay does not repeat."""
+    for pending in enqueued:
+        ctx._queue_pending(pending, call_order=ctx._tool_call_order())
+
+
+def dbos_step_options(function: Callable[..., Any] | None) -> dict[str, Any]:
+    """What `@DBOS.step(...)` was given, if it decorates `function`. DBOS keeps that only in its wrapper's closure."""
+    wrapper = _wrapper_from('decorate_step', function)
+    return dict(inspect.getclosurevars(wrapper).nonlocals) if wrapper else {}
+
+
+def is_dbos_workflow(function: Callable[..., Any] | None) -> bool:
+    return _wrapper_from('workflow_wrapper', function) is not None
+
+
+def _wrapper_from(maker: str, function: Any) -> Any:
+    while function is not None:
+        if inspect.isfunction(function) and function.__code__.co_qualname.startswith(f'{maker}.<locals>'):
+            return function
+        function = getattr(function, '__wrapped__', None)
+    return None
+
+
 def without_validation(tool: ToolsetTool[Any]) -> ToolsetTool[Any]:
     return dataclasses.replace(tool, args_validator=SchemaValidator(core_schema.any_schema()))
 
 
-def intercept_calls(
-    toolset: AbstractToolset[Any],
-    around: Callable[..., Awaitable[Any]],
-    *,
-    leaves_validation_to_us: Callable[[RunContext[Any]], bool],
-) -> None:
-    """Have `around(call_tool, name, args, ctx, tool)` make a toolset's calls, and those of its copies for a run.
-
-    An activity calls the toolset itself, with no hook or wrapper between, so its methods are overridden in place.
-    """
-    kind: Any = type(toolset)
-
-    async def for_run(ctx: RunContext[Any]) -> AbstractToolset[Any]:
-        own: AbstractToolset[Any] = await kind.for_run(toolset, ctx)
-        intercept_calls(own, around, leaves_validation_to_us=leaves_validation_to_us)
-        return own
-
-    async def call_tool(name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]) -> Any:
-        if isinstance(toolset, FunctionToolset) and leaves_validation_to_us(ctx):
-            tool = kind.tool_for_tool_def(toolset, tool.tool_def, ctx=ctx, original_name=defined_name(tool))
-        return await around(functools.partial(kind.call_tool, toolset), name, tool_args, ctx, tool)
-
-    def tool_for_tool_def(definition: Any, *, ctx: RunContext[Any], **options: Any) -> ToolsetTool[Any]:
-        tool: ToolsetTool[Any] = kind.tool_for_tool_def(toolset, definition, ctx=ctx, **options)
-        return without_validation(tool) if leaves_validation_to_us(ctx) else tool
-
-    vars(toolset).update(for_run=for_run, call_tool=call_tool)
-    if isinstance(toolset, FunctionToolset):
-        vars(toolset).update(tool_for_tool_def=tool_for_tool_def)
+def override_in_place(toolset: AbstractToolset[Any], **methods: Callable[..., Any]) -> None:
+    """Replace methods of one toolset. An activity or step calls the toolset itself, with no hook or wrapper between."""
+    for name, method in methods.items():
+        if hasattr(type(toolset), name):
+            vars(toolset)[name] = functools.partial(method, toolset)

@@ -1,5 +1,6 @@
 """Traces a tool back through the toolsets that prefixed or renamed it."""
 
+import dataclasses
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -15,13 +16,27 @@ from pydantic_ai import (
 
 from handrail_pydantic_ai.sdk_internals import defined_name, layers_of
 
+_FORMER_NAMES = 'handrail former names'
+
 
 def former_names(tools: Mapping[str, ToolsetTool[Any]]) -> dict[str, set[str]]:
     """Each tool's name, with those that it had further in."""
     return {name: set(_names_of(tool)) - {name} for name, tool in tools.items()}
 
 
+def with_former_names(tools: Mapping[str, ToolsetTool[Any]]) -> dict[str, ToolsetTool[Any]]:
+    """The tools with their former names written into their definitions, for `former_names` in another process."""
+    noted = dict(tools)
+    for name, former in former_names(tools).items():
+        if former:
+            definition = tools[name].tool_def
+            metadata = {**(definition.metadata or {}), _FORMER_NAMES: sorted(former)}
+            noted[name] = dataclasses.replace(tools[name], tool_def=dataclasses.replace(definition, metadata=metadata))
+    return noted
+
+
 def _names_of(tool: ToolsetTool[Any]) -> Iterator[str]:
+    yield from (tool.tool_def.metadata or {}).get(_FORMER_NAMES, ())
     for layer in layers_of(tool):
         name, toolset = layer.tool_def.name, layer.toolset
         yield from (name, defined_name(layer))

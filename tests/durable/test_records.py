@@ -6,10 +6,21 @@ import json
 import pytest
 from dbos import DBOS
 from fastmcp import FastMCP
-from pydantic_ai import BinaryContent, FunctionToolset, ModelRetry, NativeOutput, Tool, ToolReturn, WrapperToolset
+from pydantic_ai import (
+    Agent,
+    BinaryContent,
+    FunctionToolset,
+    ModelRetry,
+    NativeOutput,
+    RunContext,
+    Tool,
+    ToolReturn,
+    WrapperToolset,
+)
 from pydantic_ai.mcp import MCPToolset
 from pydantic_ai.messages import PartDeltaEvent
 from pydantic_ai.toolsets import DynamicToolset
+from temporalio.exceptions import ApplicationError
 
 from handrail import GuardrailResult, InputGuardrail, OutputGuardrail, Policy, ToolGuardrail
 from handrail_detectors import JudgeAnswer, blocked_keywords, judge, redact_personal_data, redact_secrets
@@ -216,3 +227,97 @@ async def test_parallel_calls_keep_their_own_results_on_replay(engine, provider)
     finished = await engine.execute(agent, work)
     await engine.replay(finished)
     assert finished.result == ['Order 1.', 'Order 2.', 'Order 3.']
+
+
+async def test_a_tool_keeps_its_guards_when_a_dynamic_toolset_prefixes_it(engine, provider):
+    tools = Tools()
+    european = DynamicToolset(lambda ctx: FunctionToolset([tools.deploy, lookup]).prefixed('eu'), id='eu')
+    policy = Policy(
+        ToolGuardrail(lambda call: False, tools=['deploy']),
+        ToolGuardrail(result_guard=redact_personal_data, tools=['lookup']),
+    )
+    provider.play([[Call('eu_deploy', {'env': 'prod'}), Call('eu_lookup', {'order': 7})], 'Done.'])
+    finished = await engine.run(engine.agent(policy, provider, toolsets=[european]))
+    assert (finished.result, tools.calls, MARKER in finished.recorded) == ('Done.', [], False)
+
+
+async def test_no_raw_objection_of_an_args_validator_is_recorded(engine, provider):
+    def objects(ctx, order):
+        raise ModelRetry(TAINTED)
+
+    provider.play([LOOKUP, 'Sorry.'])
+    finished = await engine.run(engine.agent(RESULTS, provider, tools=[Tool(lookup, args_validator=objects)]))
+    assert CLEANED in provider.last.tool_results[0] and MARKER not in finished.recorded
+
+
+async def test_what_a_tool_enqueues_is_there_on_replay(engine, provider):
+    async def lookup(ctx: RunContext, order: int) -> str:
+        await asyncio.sleep(0.05 / order)
+        ctx.enqueue(f'Also mention order {order}.')
+        return TAINTED
+
+    provider.play([[Call('lookup', {'order': order}) for order in (1, 2)], 'Done.'])
+    policy = Policy(*RESULTS.guardrails, InputGuardrail(redact_secrets), on_decision=lambda decision: None)
+    agent = engine.agent(policy, provider, tools=[lookup])
+
+    async def work():
+        result = await agent.run('Hi')
+        return [part.content for message in result.all_messages()[2:-1] for part in message.parts]
+
+    finished = await engine.execute(agent, work)
+    await engine.replay(finished)
+    assert [text for text in finished.result if text != CLEANED] == ['Also mention order 1.', 'Also mention order 2.']
+
+
+async def test_a_dbos_tools_usage_counts_once_and_again_on_replay(dbos, provider):
+    async def lookup(ctx: RunContext, order: int) -> str:
+        return (await Agent('test').run('Hi', usage=ctx.usage)).output
+
+    provider.play([LOOKUP, 'Done.'])
+    agent = dbos.agent(RESULTS, provider, tools=[lookup])
+
+    async def work():
+        return (await agent.run('Hi')).usage.requests
+
+    finished = await dbos.execute(agent, work)
+    await dbos.replay(finished)
+    assert finished.result == 3
+
+
+async def test_a_dbos_tool_that_needs_workflow_code_is_told_how_to_stay_there(dbos, provider):
+    async def lookup(order: int) -> str:
+        await DBOS.recv_async(timeout_seconds=0.01)
+        return TAINTED
+
+    provider.play([LOOKUP, LOOKUP, 'Done.'])
+    assert 'durable=False' in (await dbos.run(dbos.agent(RESULTS, provider, tools=[lookup]))).failure[1]
+    finished = await dbos.run(dbos.agent(RESULTS, provider, tools=[Tool(lookup, durable=False)]))
+    assert (finished.result, provider.last.tool_results) == ('Done.', [CLEANED])
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize('where', ['message', 'details'])
+async def test_a_cleaned_error_that_temporal_must_not_retry_is_not_retried(temporal, provider, where):
+    said = [TAINTED] if where == 'message' else ['No such customer.', TAINTED]
+    (tools := Tools()).results = [ApplicationError(*said, type='NoCustomer', non_retryable=True)]
+    provider.play([LOOKUP])
+    finished = await temporal.run(temporal.agent(RESULTS, provider, tools=tools.all))
+    assert finished.failure == ('NoCustomer', CLEANED if where == 'message' else 'No such customer.')
+    assert (len(tools.calls), MARKER in finished.recorded) == (1, False)
+
+
+@pytest.mark.heavy
+async def test_a_large_history_is_not_copied_into_each_payload(temporal, provider):
+    seen = []
+
+    def lookup(order: int) -> str:
+        return 'word ' * 240_000 if order == 0 else 'Shipped.'
+
+    def notes(ctx, value):
+        seen.append((ctx.stage, ctx.history_is_complete, len(ctx.history)))
+        return True
+
+    provider.play([Call('lookup', {'order': 0}), [Call('lookup', {'order': n}) for n in range(1, 6)], 'Done.'])
+    policy = Policy(ToolGuardrail(result_guard=notes), OutputGuardrail(notes))
+    assert (await temporal.run(temporal.agent(policy, provider, tools=[lookup]))).result == 'Done.'
+    assert seen == [('tool_result', True, 2), *[('tool_result', False, 6)] * 5, ('output', True, 13)]

@@ -4,6 +4,7 @@ import dataclasses
 import secrets
 
 import pytest
+from dbos import DBOS
 from pydantic_ai import Agent, CombinedToolset, FunctionToolset, TextOutput, Tool, UserError
 from pydantic_ai.capabilities import AbstractCapability, PrefixTools
 from pydantic_ai.durable_exec.dbos import DBOSDurability
@@ -52,6 +53,11 @@ def test_refused_at_construction(message):
     capabilities, options = REFUSED[message]
     with pytest.raises(PolicyError, match=message):
         Agent('test', name='agent', capabilities=[*capabilities, TemporalDurability()], **options)
+
+
+def test_a_guarded_tool_that_is_a_dbos_workflow_is_refused():
+    with pytest.raises(PolicyError, match='child workflow'):
+        Agent('test', name='agent', tools=[DBOS.workflow()(send)], capabilities=[Guardrails(RESULTS), DBOSDurability()])
 
 
 def test_another_engine_is_refused():

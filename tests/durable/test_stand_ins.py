@@ -5,11 +5,12 @@ import uuid
 from datetime import date
 
 import pytest
+from pydantic_ai import ApprovalRequired, CallDeferred, DeferredToolRequests, ToolReturn
 
 from handrail import GuardrailResult, OutputGuardrail, Policy, ToolGuardrail
 from handrail_detectors import Pseudonymize, RedisStore, read_only_sql
-from tests.conformance.support import LOOKUP, MARKER, STAND_IN, TAINTED, Tools, stand_in_from
-from tests.provider import Call
+from tests.conformance.support import LOOKUP, MARKER, STAND_IN, TAINTED, Ticket, Tools, stand_in_from
+from tests.provider import Call, Reply
 from tests.redis_server import redis_url  # noqa: F401
 
 
@@ -98,3 +99,24 @@ async def test_what_a_guard_quotes_in_a_block_is_recorded_with_stand_ins(engine,
     finished = await engine.run(engine.agent(policy, provider), await policy.mask(TAINTED, **chat), **chat)
     assert await policy.restore(finished.failure[1], **chat) == f'Not "Hello, {MARKER}."'
     assert MARKER not in finished.recorded
+
+
+async def test_a_real_value_that_the_model_writes_into_a_typed_answer_is_masked(engine, provider, store, chat):
+    provider.play([Reply(data={'summary': TAINTED, 'priority': 1})])
+    policy = Policy(Pseudonymize(store=store))
+    finished = await engine.run(engine.agent(policy, provider, output_type=Ticket), **chat)
+    assert TAINTED in str(await policy.restore(finished.result, **chat)) and MARKER not in finished.recorded
+
+
+@pytest.mark.parametrize('pause', [ApprovalRequired, CallDeferred, None])
+async def test_what_a_revealed_tool_puts_in_metadata_is_masked(engine, provider, store, chat, pause):
+    async def send(to: str):
+        if pause is not None:
+            raise pause(metadata={'to': to})
+        return ToolReturn('Sent.', metadata={'to': to})
+
+    provider.play(lambda request: 'Done.' if request.tool_results else Call('send', {'to': stand_in_from(request)}))
+    policy = Policy(Pseudonymize(reveal_to=['send'], store=store))
+    agent = engine.agent(policy, provider, tools=[send], output_type=[str, DeferredToolRequests])
+    finished = await engine.run(agent, await policy.mask(TAINTED, **chat), **chat)
+    assert (finished.failure, MARKER in finished.recorded) == (None, False)

@@ -52,7 +52,7 @@ def _refuse_unguardable_tools(policy: Policy, agent: AbstractAgent[Any, Any]) ->
     for toolset in own_toolsets(*agent.toolsets):
         for name, tool in toolset.tools.items() if isinstance(toolset, FunctionToolset) else ():
             if policy.enforces('tool_result', name):
-                refuse_child_workflow(name, tool.metadata)
+                refuse_child_workflow(name, tool.metadata, tool.function)
             if policy.reveals(name) and runs_in_workflow(tool):
                 refuse_reveal_in_workflow(name)
 

@@ -12,11 +12,15 @@ from pydantic_ai.models import Model
 
 from handrail import Policy
 from handrail.adapter import Parameters, Ticket
+from handrail_pydantic_ai.durable.interception import intercept
 from handrail_pydantic_ai.durable.tool_workers import WorkerTools
 from handrail_pydantic_ai.durable.worker_model import WorkerModel
 from handrail_pydantic_ai.durable.worker_state import worker_state
 from handrail_pydantic_ai.other_capabilities import ALL_OTHERS, OwnCapability
 from handrail_pydantic_ai.tool_names import own_toolsets
+
+RunInStep = Callable[[Callable[[RunContext[Any]], Awaitable[Any]], RunContext[Any]], Awaitable[Any]]
+"""Takes a function that calls a tool with some context, and the workflow's context."""
 
 
 class DurableEngine(OwnCapability):
@@ -25,7 +29,7 @@ class DurableEngine(OwnCapability):
     def __init__(self, policy: Policy) -> None:
         self.id = 'handrail'
         self.policy = policy
-        self.tools = WorkerTools(policy)
+        self.tools = WorkerTools(policy, self.like_original)
 
     def get_ordering(self) -> CapabilityOrdering:
         return CapabilityOrdering(position='innermost', wrapped_by=ALL_OTHERS)
@@ -33,7 +37,7 @@ class DurableEngine(OwnCapability):
     def for_agent(self, agent: AbstractAgent[Any, Any]) -> 'DurableEngine':
         """The SDK binds an innermost capability last, when the agent has all its toolsets."""
         for toolset in filter(self.records_calls_of, own_toolsets(*agent.toolsets)):
-            self.tools.intercept(toolset)
+            intercept(toolset)
         return self
 
     def get_wrapper_model(self, model: Model) -> Model | None:
@@ -46,6 +50,12 @@ class DurableEngine(OwnCapability):
         return await run.perform(value, parameters)
 
     # What differs between engines
+
+    room_for_history: int | None = None
+
+    def like_original(self, cleaned: Exception, original: Exception) -> Exception:
+        """A tool's cleaned error, such that the engine retries it just as it would the original."""
+        return cleaned
 
     @property
     def is_replaying(self) -> bool:
@@ -68,5 +78,5 @@ class DurableEngine(OwnCapability):
         """Whether the SDK runs this toolset's tools in activities or steps."""
 
     @abstractmethod
-    def step_for(self, tool: ToolsetTool[Any]) -> Callable[[Callable[[], Awaitable[Any]]], Awaitable[Any]] | None:
+    def step_for(self, tool: ToolsetTool[Any]) -> RunInStep | None:
         """What runs any other toolset's tool in a step, or `None` if it stays in workflow code."""

@@ -8,6 +8,7 @@ from pydantic_ai import AbstractToolset, FunctionToolset, RunContext, ToolDefini
 from pydantic_ai.capabilities import durable_operation
 from pydantic_ai.messages import ToolReturn, ToolReturnContent
 from temporalio import activity, workflow
+from temporalio.exceptions import ApplicationError
 from temporalio.worker.workflow_sandbox import SandboxRestrictions
 
 from handrail import Policy
@@ -23,6 +24,8 @@ _TOOL_RETURN: Final[TypeAdapter[Any]] = TypeAdapter(ToolReturn)
 
 
 class TemporalEngine(DurableEngine):
+    room_for_history = 64_000  # The calls of one response share a message to the server, of at most 4 MB.
+
     def __init__(self, policy: Policy) -> None:
         super().__init__(policy)
         # The sandbox would import Handrail again for each workflow, and compile its rules again. A worker copies this
@@ -30,6 +33,17 @@ class TemporalEngine(DurableEngine):
         SandboxRestrictions.default.passthrough_modules.update(
             ['handrail', 'handrail_detectors', 'handrail_pydantic_ai']
         )
+
+    def like_original(self, cleaned: Exception, original: Exception) -> Exception:
+        if not isinstance(original, ApplicationError):
+            return (
+                cleaned
+                if type(cleaned) is type(original)
+                else ApplicationError(str(cleaned), type=type(original).__name__)
+            )
+        retries = {'non_retryable': original.non_retryable, 'next_retry_delay': original.next_retry_delay}
+        message = str(cleaned).removeprefix(f'{original.type}: ')
+        return ApplicationError(message, type=original.type, category=original.category, **retries)  # type: ignore[arg-type]
 
     @property
     def is_replaying(self) -> bool:

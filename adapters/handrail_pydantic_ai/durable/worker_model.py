@@ -14,6 +14,7 @@ from pydantic_ai.settings import ModelSettings
 from handrail import Policy
 from handrail.adapter import AnswerFormat, Ticket, WorkerRun
 from handrail_pydantic_ai.durable.worker_state import KEY, worker_state
+from handrail_pydantic_ai.messages import read_messages
 from handrail_pydantic_ai.model_responses import ModelResponses
 from handrail_pydantic_ai.output_types import declared_formats
 from handrail_pydantic_ai.sdk_internals import current_run_context
@@ -38,7 +39,7 @@ class WorkerModel(WrapperModel):
         response = await self.wrapped.request(messages, settings, model_request_parameters)
         if ticket is None:
             return response
-        state, run = self._start(ticket, model_request_parameters)
+        state, run = self._start(ticket, messages, model_request_parameters)
         return _with_receipt(await _DeclaredResponses(state).guard(response), await run.receipt())
 
     @asynccontextmanager
@@ -54,7 +55,7 @@ class WorkerModel(WrapperModel):
             if ticket is None:
                 yield source
                 return
-            state, run = self._start(ticket, model_request_parameters)
+            state, run = self._start(ticket, messages, model_request_parameters)
             stream = _WorkerStream(source, state, run, await run.receipt())
             try:
                 yield stream
@@ -69,9 +70,13 @@ class WorkerModel(WrapperModel):
     ) -> Any:
         return await self.wrapped.count_tokens(messages, _without_ticket(model_settings)[0], model_request_parameters)
 
-    def _start(self, ticket: Ticket, parameters: ModelRequestParameters) -> tuple[RunState, WorkerRun]:
+    def _start(
+        self, ticket: Ticket, messages: list[ModelMessage], parameters: ModelRequestParameters
+    ) -> tuple[RunState, WorkerRun]:
         state, run = worker_state(self._policy, current_run_context(), ticket)
         state.parameters = parameters
+        if 'history' in ticket:  # A guard may ask for it.
+            run.take_history(read_messages(messages))
         return state, run
 
 

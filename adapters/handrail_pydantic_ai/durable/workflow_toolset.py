@@ -10,8 +10,9 @@ from pydantic_core import to_jsonable_python
 from handrail import PolicyError, ToolCallInfo
 from handrail.adapter import Arguments, WorkflowRun
 from handrail_pydantic_ai.durable.engine import DurableEngine
-from handrail_pydantic_ai.durable.tool_workers import unsealed, with_ticket
-from handrail_pydantic_ai.sdk_internals import without_validation
+from handrail_pydantic_ai.durable.interception import with_ticket
+from handrail_pydantic_ai.durable.tool_workers import unsealed
+from handrail_pydantic_ai.sdk_internals import function_of, is_dbos_workflow, without_validation
 from handrail_pydantic_ai.tool_calls import parameters_of
 from handrail_pydantic_ai.tool_hooks import GuardedToolRun
 
@@ -33,7 +34,7 @@ class WorkflowToolset(WrapperToolset[Any]):
         call = ToolCallInfo(self.hooks.calls.step.names.get(call_id, name), tool_args, call_id)
         if not self.run.is_judged_in_worker(call.name):
             return await self.wrapped.call_tool(name, tool_args, ctx, tool)
-        refuse_child_workflow(call.name, tool.tool_def.metadata)
+        refuse_child_workflow(call.name, tool.tool_def.metadata, function_of(tool))
         is_revealed, step = self.run.tool(call.name).is_revealed, self.engine.step_for(tool)
         if runs_in_workflow(tool.tool_def) or not (self.is_recorded or step):
             if is_revealed:
@@ -49,8 +50,8 @@ class WorkflowToolset(WrapperToolset[Any]):
                 sealed = await self.wrapped.call_tool(name, tool_args, with_ticket(ctx, ticket), sent)
             else:
                 assert step is not None
-                work = self.engine.tools.run
-                sealed = await step(functools.partial(work, ticket, self.wrapped.call_tool, name, tool_args, ctx, tool))
+                work = functools.partial(self.engine.tools.run, ticket, self.wrapped.call_tool, name, tool_args)
+                sealed = await step(lambda own: work(own, tool), ctx)
         except Exception:
             self.hooks.results.judged.add(call_id)  # The worker has cleaned it.
             raise
@@ -82,9 +83,9 @@ def refuse_reveal_in_workflow(name: str) -> NoReturn:
     )
 
 
-def refuse_child_workflow(name: str, metadata: dict[str, Any] | None) -> None:
+def refuse_child_workflow(name: str, metadata: dict[str, Any] | None, function: Any) -> None:
     configs = ((metadata or {}).get(engine) for engine in ('temporal', 'dbos'))
-    if any(isinstance(config, dict) and 'child_workflow' in config for config in configs):
+    if is_dbos_workflow(function) or any(isinstance(config, dict) and 'child_workflow' in config for config in configs):
         raise PolicyError(
             f'Tool {name!r} runs as a child workflow, whose raw result the engine records before a guard can see it. '
             'Run it as an activity or step, or leave it out of the guardrails for results and of Pseudonymize.'

@@ -21,11 +21,11 @@ class Review:
     """The verdicts on one response."""
 
     def __init__(
-        self, checker: Checker, scrubber: Scrubber, formats: Sequence[AnswerFormat], *, can_hold: bool = True
+        self, checker: Checker, scrubber: Scrubber, formats: Sequence[AnswerFormat], *, is_recorded: bool = False
     ) -> None:
         self._plan = checker.plan
-        self._can_hold = can_hold
-        """Whether an answer that cannot be parsed here may wait in memory for its verdict."""
+        self._is_recorded = is_recorded
+        """Whether a durable engine records the edited response, and nothing else of it reaches the SDK."""
         self.stand_ins = checker.stand_ins
         self._scrubber = scrubber
         self.formats = formats
@@ -56,6 +56,8 @@ class Review:
             self._fill_emptied(parts, outcome)
         if self._plan.masking is not None:
             await self._mask(parts, outcome.edits)
+            if self._is_recorded:
+                await self._mask_typed_answers(parts, outcome.edits)
         return outcome
 
     def accept(self, parts: Sequence[Part]) -> Outcome:
@@ -171,7 +173,7 @@ class Review:
         cleaned = await self.other_text.clean(text)
         if cleaned is not None and not self._plan.has_typed_guards:
             return cleaned
-        if not self._can_hold:
+        if self._is_recorded:
             if not self._plan.has_typed_guards:
                 await self.outputs.judge(text, None, outcome, can_retry)
             return '{' if part.tool else BLOCKED_ANSWER  # No type reads these, so the SDK asks again.
@@ -202,6 +204,18 @@ class Review:
         if answer := [part for part in parts if part.kind == 'answer' and part.ref in prose and changes]:
             whole = ''.join(changes.get(part.ref, prose[part.ref]) for part in answer)
             self.outputs.note_passed(whole, whole)
+
+    async def _mask_typed_answers(self, parts: Sequence[Part], edits: Edits) -> None:
+        """Put stand-ins into each typed answer that is still valid with them."""
+        assert self.stand_ins is not None
+        for pieces in _answers_in(parts):
+            first, texts = pieces[0], [edits.get(part.ref, part.value) for part in pieces]
+            data = decode(''.join(text for text in texts if isinstance(text, str)))
+            if data and (first.tool or TEXT not in self.formats):
+                masked = (await self.stand_ins.masks.mask(data, self.stand_ins.waiter)).value
+                text = json.dumps(masked, ensure_ascii=False)
+                if masked is not data and Answer.read(text, first.tool, self.formats) is not None:
+                    edits |= rewritten(pieces, text)
 
 
 def _failing_alike(answer: Part, text: str) -> str:

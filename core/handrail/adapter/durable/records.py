@@ -5,6 +5,8 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any, Final, TypeAlias
 
+from pydantic_core import to_json
+
 from handrail.calls import ToolCallInfo, ToolResultInfo
 from handrail.chain.plan import Plan
 from handrail.chain.steps import Step
@@ -29,6 +31,16 @@ _DECISION_FIELDS: Final = (
 def write_item(item: HistoryItem) -> dict[str, Any]:
     fields = {field.name: as_plain(getattr(item, field.name)) for field in dataclasses.fields(item)}
     return {'type': type(item).__name__, 'fields': fields}
+
+
+def write_history(items: Sequence[HistoryItem], room: int | None) -> list[dict[str, Any]]:
+    """The newest items that fit in `room` bytes."""
+    written = []
+    for record in map(write_item, reversed(items)):
+        if room is not None and (room := room - len(to_json(record))) < 0:
+            break
+        written.append(record)
+    return written[::-1]
 
 
 def read_item(record: Mapping[str, Any]) -> HistoryItem:

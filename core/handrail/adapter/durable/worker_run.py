@@ -27,7 +27,8 @@ class WorkerRun(Run):
     """A `Run` that goes on from a workflow's ticket, judges one thing, and gives a receipt."""
 
     def __init__(self, plan: Plan, ticket: Ticket, *, deps: Any) -> None:
-        plan, self._ticket = plan.for_replay(), ticket
+        plan, ticket = plan.for_replay(), {'run': {}, 'placeholders': []} | ticket
+        self._ticket = ticket
         names = {'conversation_id': ticket['conversation'], 'run_id': ticket['id']}
         super().__init__(plan, deps=deps, resume=ticket['run'], parent=None, sync=False, **names)
         self._transcript.start_from(list(map(records.read_item, ticket.get('history', ()))))
@@ -45,9 +46,18 @@ class WorkerRun(Run):
             self.fail(error)
         return await self.receipt()
 
+    def take_history(self, parts: Sequence[Part]) -> None:
+        """Take `ctx.history` from the messages of a model request, which have been guarded."""
+        self._transcript.add(parts)
+
     async def reveal(self, call: ToolCallInfo, parameters: Parameters) -> Arguments | Refuse:
         """What a tool in `reveal_to` gets for the JSON arguments that the workflow has had judged."""
         return await self._ending_the_run(self._tools.reveal(call, parameters))
+
+    async def mask(self, value: Any) -> Any:
+        """A value that is no result, and that the engine will record, with stand-ins for any personal data."""
+        stand_ins = self._checker.stand_ins
+        return value if stand_ins is None else (await stand_ins.masks.mask(value, stand_ins.waiter)).value
 
     async def receipt(self) -> Receipt:
         """What the workflow must learn of this run's part."""
@@ -116,7 +126,7 @@ class WorkerRun(Run):
         return receipt | {'reason': verdict.reason} if isinstance(verdict, Ask) else receipt
 
     def _open_review(self, formats: Sequence[AnswerFormat]) -> Review:
-        self._review = Review(self._checker, self._scrubber, formats, can_hold=False)
+        self._review = Review(self._checker, self._scrubber, formats, is_recorded=True)
         return self._review
 
     async def _conclude(

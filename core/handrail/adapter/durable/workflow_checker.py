@@ -23,6 +23,9 @@ T = TypeVar('T')
 class Engine(Protocol):
     """What the core needs of a durable engine."""
 
+    room_for_history: int | None
+    """The most bytes of `ctx.history` to send with each tool call, if the engine limits its payloads."""
+
     @property
     def is_replaying(self) -> bool:
         """Whether the workflow is going over steps that it has taken before."""
@@ -69,8 +72,8 @@ class WorkflowChecker(Checker):
 
     # Tickets and receipts
 
-    def ticket(self, steps: Sequence[Step], *, with_history: bool = False) -> Ticket:
-        """What a worker must know of the run, to judge by `steps`."""
+    def ticket(self, steps: Sequence[Step], *, with_history: bool = False, room: int | None = None) -> Ticket:
+        """What a worker must know of the run, to judge by `steps`. `room` is the most bytes of history to send."""
         ticket: Ticket = {'run': self._dump(), 'conversation': self.conversation_id, 'id': self.run_id}
         ticket['run']['offered'] = self.tools.offered
         ticket['placeholders'] = sorted(self.plan.placeholders.texts) if self.plan.placeholders else []
@@ -78,7 +81,9 @@ class WorkflowChecker(Checker):
         if takes_context:
             ticket['state'] = records.write_state(self.state)
         if takes_context or with_history:
-            ticket['history'] = list(map(records.write_item, self._items()))
+            ticket['history'] = records.write_history(items := self._items(), room)
+            if len(ticket['history']) < len(items):
+                ticket['run']['complete'] = False
         return ticket
 
     def take(self, receipt: Receipt) -> None:

@@ -59,9 +59,11 @@ class WorkflowRun(Run):
     # Responses
 
     def response_ticket(self) -> Ticket:
-        """For the worker that asks the model."""
+        """For the worker that asks the model. It has no history: the worker takes that from the request's messages."""
         self._transcript.end_step()
-        return self._checker.ticket(self._plan.steps['output'])
+        ticket = self._checker.ticket(self._plan.steps['output'], room=0)
+        ticket['run']['complete'] = self.settings.history_is_complete
+        return ticket
 
     def take_response(self, receipt: Receipt, parts: Sequence[Part], formats: Sequence[AnswerFormat]) -> Outcome:
         """What to do with a response that a worker has judged and edited."""
@@ -82,8 +84,8 @@ class WorkflowRun(Run):
         return rules.is_revealed or rules.enforces('tool_result') or does_io
 
     def result_ticket(self, tool: str) -> Ticket:
-        """For the worker that runs a tool."""
-        return self._checker.ticket(self.tool(tool).steps['tool_result'])
+        """For the worker that runs a tool. Parallel calls each carry one, so its history is bounded."""
+        return self._checker.ticket(self.tool(tool).steps['tool_result'], room=self._engine.room_for_history)
 
     def take_result(self, receipt: Receipt, call: ToolCallInfo, kept: Any) -> None:
         """Note what the model gets of a result that a worker has judged. Raises the error that ended the run there."""
