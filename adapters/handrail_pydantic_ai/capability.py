@@ -2,25 +2,22 @@
 
 import copy
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any, get_args
 
 from pydantic_ai import RunContext
 from pydantic_ai.agent import AbstractAgent
 from pydantic_ai.capabilities import AbstractCapability, CombinedCapability
+from pydantic_ai.durable_exec import BaseDurabilityCapability, DurabilityEngineSpec
 
 from handrail import Policy, PolicyError
 from handrail.adapter import Run, WorkflowRun
 from handrail_pydantic_ai.durable import DurableEngine, bind_to_engine, errors, is_supported, with_workflow_hooks
 from handrail_pydantic_ai.hooks import GuardedRun
-from handrail_pydantic_ai.other_capabilities import contains, engine_of, leaves, may_change_answers
+from handrail_pydantic_ai.other_capabilities import contains, leaves, may_change_answers
 from handrail_pydantic_ai.outer_hooks import OuterAndInner, OuterHooks
 from handrail_pydantic_ai.prompts import OnInputBlock, has_open_questions
 from handrail_pydantic_ai.state import RunState
 from handrail_pydantic_ai.tool_hooks import GuardedToolRun, NamedToolRun
-
-if TYPE_CHECKING:
-    from pydantic_ai.durable_exec import DurabilityEngineSpec
-
 
 _NOT_LISTED = (
     "For a durable run, list Guardrails and the engine's capability directly in the agent's own capabilities, where "
@@ -59,7 +56,7 @@ class Guardrails(AbstractCapability[Any]):
         loaded = load_policy(policy) if isinstance(policy, str) else policy_from_data(policy)
         return cls(loaded, on_input_block=on_input_block)
 
-    def durable_unsupported_reason(self, spec: 'DurabilityEngineSpec') -> str | None:
+    def durable_unsupported_reason(self, spec: DurabilityEngineSpec) -> str | None:
         return None if is_supported(spec) else 'Handrail runs under Temporal and DBOS only'
 
     def for_agent(self, agent: AbstractAgent[Any, Any]) -> AbstractCapability[Any]:
@@ -71,11 +68,10 @@ class Guardrails(AbstractCapability[Any]):
                     'Guardrails is inside a capability with defer_loading=True, so it would guard nothing until the '
                     "model chose to load it. List it directly in the agent's capabilities."
                 )
-        return self if (spec := engine_of(agent)) is None else self._for_durable_agent(agent, spec)
+        durability = BaseDurabilityCapability.from_agent(agent)
+        return self if durability is None else self._for_durable_agent(agent, durability.engine_spec)
 
-    def _for_durable_agent(
-        self, agent: AbstractAgent[Any, Any], spec: 'DurabilityEngineSpec'
-    ) -> AbstractCapability[Any]:
+    def _for_durable_agent(self, agent: AbstractAgent[Any, Any], spec: DurabilityEngineSpec) -> AbstractCapability[Any]:
         listed = [each for each in leaves(agent.root_capability) if isinstance(each, Guardrails)]
         if self.engine is not None or not contains(agent.root_capability, self):
             return self  # It is bound already, or given to one run, which `for_run` refuses inside a workflow.

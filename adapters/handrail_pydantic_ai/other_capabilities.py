@@ -1,6 +1,5 @@
 """The other capabilities and model wrappers of a run, and our place among them."""
 
-import sys
 from abc import ABCMeta
 from typing import Any, cast
 
@@ -48,13 +47,6 @@ def contains(group: AbstractCapability[Any], member: AbstractCapability[Any]) ->
         leaf is member or (isinstance(leaf, WrapperCapability) and contains(leaf.wrapped, member))
         for leaf in leaves(group)
     )
-
-
-def engine_of(agent: AbstractAgent[Any, Any]) -> Any:
-    """The `DurabilityEngineSpec` of an agent's durable engine, or `None`."""
-    module = sys.modules.get('pydantic_ai.durable_exec')  # It is slow to import, and no engine exists without it.
-    engine = module and module.BaseDurabilityCapability.from_agent(agent)
-    return engine and engine.engine_spec
 
 
 def may_change_answers(agent: AbstractAgent[Any, Any] | None) -> bool:

@@ -12,7 +12,8 @@ from tests.provider import Call
 
 # An address, so that the built-in redactor finds it, and so repetitive that one chunk of it gives it away.
 MARKER = 'zqzqzqzqzqzq@example.com'
-TRACE_OF_MARKER = re.compile('zqzq|qzqz')
+# Not inside a stand-in, whose random letters now and then spell it.
+TRACE_OF_MARKER = re.compile('(?:zqzq|qzqz)' + ''.join(f'(?<!standin-email-[a-z]{{{n}}})' for n in range(4, 17)))
 TAINTED = f'Write to {MARKER} today.'
 REDACTED = '[redacted:email]'
 CLEANED = TAINTED.replace(MARKER, REDACTED)
