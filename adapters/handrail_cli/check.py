@@ -7,10 +7,10 @@ from typing import Any, cast
 import click
 
 from handrail import Decision, Stage, TrailEntry
-from handrail_cli.display import as_data, as_text, scrubbed
+from handrail_cli.display import as_data, as_text, quotable, scrubbed
 from handrail_cli.exits import CLEAN, FLAGGED, Misuse
 from handrail_cli.input_files import parse_json, read_text
-from handrail_cli.policies import decide, load, needs_tool, subject_of
+from handrail_cli.policies import decide, load, needs_tool, subject_of, tool_meant_by
 from handrail_cli.terminal import duration, say, table
 from handrail_cli.user_code import running_guards
 
@@ -23,12 +23,16 @@ def check_value(
         policy = load(path)
         if not tool and needs_tool(policy, stage):
             raise Misuse(f'{path} treats tools differently at the {stage} stage. Name one with --tool.')
+        if tool and (meant := tool_meant_by(policy, tool)):
+            click.echo(f'Warning: the policy names no tool {tool!r}. Did you mean {meant!r}?', err=True)
         text = read_text('-', encoding).removesuffix('\n')  # The line ending that `echo` adds is no part of the value.
         try:
             subject = subject_of(stage, parse_json(text, 'the value') if structured else text, tool, args)
         except ValueError as error:
             raise Misuse(str(error)) from None
         decision = asyncio.run(decide(policy, stage, subject))
+        if decision.message:
+            decision.message = asyncio.run(quotable(decision.message, [policy]))
     if as_json:
         click.echo(json.dumps(_summary(decision)))
     else:
@@ -42,7 +46,7 @@ def _summary(decision: Decision) -> dict[str, Any]:
         'action': decision.action,
         'guardrail': decision.guardrail,
         'guard': decision.guard,
-        'message': decision.message and scrubbed(decision.message),
+        'message': decision.message,
         'at': _word_at_fault(decision),
         'value': None if decision.refused else as_data(decision.value),
         'trail': [entry.to_dict() for entry in decision.trail],
@@ -53,7 +57,7 @@ def _show(decision: Decision) -> None:
     decider = ' in '.join(filter(None, (decision.guard, decision.guardrail)))
     say(f'decision: {decision.action}' + (f', by {decider}' if decider else ''))
     if decision.message:
-        say(f'message:  {scrubbed(decision.message)}')
+        say(f'message:  {decision.message}')
     if word := _word_at_fault(decision):
         say(f'at:       {word}')
     if decision.replaced and not decision.refused:

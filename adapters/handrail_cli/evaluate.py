@@ -6,6 +6,7 @@ import sys
 from collections import deque
 from collections.abc import Iterable, Sequence
 from copy import deepcopy
+from typing import Any
 
 import click
 
@@ -16,7 +17,7 @@ from handrail_cli.display import scrubbed
 from handrail_cli.exits import CLEAN, FLAGGED, Misuse
 from handrail_cli.gates import Gates
 from handrail_cli.input_files import label_of
-from handrail_cli.policies import decide, enforced, load, needs_tool, reads_context
+from handrail_cli.policies import decide, enforced, load, needs_tool, reads_context, tool_meant_by
 from handrail_cli.report import show
 from handrail_cli.scores import Scores
 from handrail_cli.user_code import running_guards
@@ -44,6 +45,7 @@ def evaluate_files(
         scores = asyncio.run(_score(policy, old, file.cases, make_deps, label, concurrency))
     summary = scores.summary(compared=old is not None)
     summary['ignored_fields'] = [{'field': scrubbed(field), 'line': line} for field, line in file.ignored.items()]
+    summary['doubtful_tools'] = _doubtful_tools(file.cases, policy)
     summary['gates'] = gates.results(summary)
     has_failed = not all(gate['passed'] for gate in summary['gates']) if summary['gates'] else summary['failures']
     summary['passed'] = not (has_failed or summary.get('flips'))
@@ -66,10 +68,20 @@ def _refuse_unfit(cases: Iterable[Case], policies: Sequence[Policy], make_deps: 
             raise Misuse(f'{label}:{case.line}: {error.message}') from None
 
 
+def _doubtful_tools(cases: Sequence[Case], policy: Policy) -> list[dict[str, Any]]:
+    """The tools that look misspelt, so that their cases may have met none of the guards that they were written for."""
+    first_lines = {case.tool: case.line for case in reversed(cases) if case.tool}
+    return [
+        {'tool': tool, 'line': line, 'policy_has': meant}
+        for tool, line in sorted(first_lines.items(), key=lambda item: item[1])
+        if (meant := tool_meant_by(policy, tool))
+    ]
+
+
 async def _score(
     policy: Policy, old: Policy | None, cases: Sequence[Case], make_deps: DepsFactory, label: str, concurrency: int
 ) -> Scores:
-    scores, waiting = Scores(), deque(cases)
+    scores, waiting = Scores([policy, old] if old else [policy]), deque(cases)
     progress = click.progressbar(
         length=len(cases),
         label='Checking',
@@ -88,7 +100,7 @@ async def _score(
                     subject, history = deepcopy((case.subject, case.history))
                     before = await decide(old, case.stage, subject, history, make_deps(case.deps))
                 decision = await decide(policy, case.stage, case.subject, case.history, make_deps(case.deps))
-                scores.add(case, decision, before)
+                await scores.add(case, decision, before)
                 progress.update(1)
         except Misuse as error:
             raise Misuse(f'{label}:{case.line}: {error.message}') from None

@@ -18,7 +18,16 @@ MAX_BYTES: Final = 256 * 2**20
 _CHUNK_BYTES: Final = 2**20
 _OVERLAP: Final = 64
 
-_PACKED: Final = re.compile(rb'\x1f\x8b\x08|PK\x03\x04|BZh[1-9]1AY|\xfd7zXZ\0|\x28\xb5\x2f\xfd|%PDF-\d')
+_PACKED: Final = re.compile(rb'\x1f\x8b\x08|PK\x03\x04|BZh[1-9]1AY|\xfd7zXZ\0|\x28\xb5\x2f\xfd|%PDF-\d|\{\\rtf')
+# A log may hold NULs, or control characters. Binary numbers put both side by side. A tar file has only its mark.
+_BINARY: Final = re.compile(
+    rb'\0(?:ustar[\0 ]|[^\0]{0,7}[\x01-\x06\x0e-\x1a\x1c-\x1f]|(?<=[\x01-\x06\x0e-\x1a\x1c-\x1f]\0))'
+)
+_ENCODED_MAIL: Final = re.compile(
+    r'\n(?:content-transfer-encoding:[ \t]{0,8}(?:base64|quoted-printable)'
+    r'|(?:from|to|cc|bcc|reply-to|subject):.{0,24}=\?[\w-]{1,16}\?[bq]\?)',
+    re.IGNORECASE,
+)
 # Anywhere, not only after a byte-order mark: PowerShell appends UTF-16 to UTF-8 files.
 _WIDE: Final = re.compile(rb'\0(?:(?:[\t-~]\0){4}|\0\0(?:[\t-~]\0\0\0){3})')
 _NARROW: Final = re.compile(rb'[\t-~]{32}')
@@ -57,7 +66,7 @@ def read_chunks(name: str, encoding: str, *, needs_words: bool = False) -> Itera
     With `needs_words`, as for finding names, such a byte in any word is refused.
     """
     decoder = codecs.getincrementaldecoder(encoding)('surrogateescape' if encoding == 'utf-8' else 'strict')
-    head, tail, recent = b'', b' ', ''
+    head, tail, recent = b'', b' ', '\n'
     try:
         with _open(name) as file:
             while chunk := file.read1(_CHUNK_BYTES):
@@ -67,7 +76,7 @@ def read_chunks(name: str, encoding: str, *, needs_words: bool = False) -> Itera
                 if problem := _why_not_text(head, tail, encoding):
                     raise Misuse(f'{label_of(name)}: {problem}.')
                 recent = recent[-_OVERLAP:] + (text := decoder.decode(chunk))
-                if problem := _what_stray_bytes_hide(tail, recent, needs_words):
+                if problem := _what_stray_bytes_hide(tail, recent, needs_words) or _what_mail_hides(recent):
                     raise Misuse(f'{label_of(name)}: cannot be scanned, since it {problem}.')
                 yield text
         yield decoder.decode(b'', final=True)
@@ -126,9 +135,12 @@ def _why_not_text(head: bytes, content: bytes, encoding: str) -> str | None:
         return 'a compressed file, a workbook or a document, not text. Extract the text first'
     if encoding.startswith(('utf-16', 'utf-32')):  # Any two bytes of ASCII are a character in UTF-16.
         return f'holds text that is not {encoding.upper()}. Check --encoding' if _NARROW.search(content) else None
-    if b'\0' in content and (head.startswith(_WIDE_MARKS) or _WIDE.search(content)):
-        return f'holds UTF-16 or UTF-32 text. {_ADVICE} utf-16'
-    return None
+    if b'\0' not in content:
+        return None
+    is_marked_wide = head.startswith(_WIDE_MARKS)
+    if not is_marked_wide and _BINARY.search(content):
+        return f'a binary file. Extract the text first. Or is it UTF-16? {_ADVICE} utf-16'
+    return f'holds UTF-16 or UTF-32 text. {_ADVICE} utf-16' if is_marked_wide or _WIDE.search(content) else None
 
 
 def _what_stray_bytes_hide(content: bytes, text: str, needs_words: bool) -> str | None:
@@ -141,6 +153,11 @@ def _what_stray_bytes_hide(content: bytes, text: str, needs_words: bool) -> str 
     if _IN_A_VALUE.search(text):
         return f'is not UTF-8 inside an address or a number. {_ADVICE} cp1252'
     return None
+
+
+def _what_mail_hides(text: str) -> str | None:
+    is_encoded = _ENCODED_MAIL.search(text)
+    return 'holds mail in base64 or quoted-printable. Decode the message first' if is_encoded else None
 
 
 def _has_stray_bytes(text: str) -> bool:

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from difflib import get_close_matches
 from typing import Any
 
 from handrail import (
@@ -18,6 +19,7 @@ from handrail import (
 )
 from handrail.files import load_policy
 from handrail.guardrails import Guardrail
+from handrail.tool_names import is_near_miss
 from handrail_cli.exits import Misuse, crash_of
 from handrail_cli.input_files import parse_json
 
@@ -81,6 +83,21 @@ def needs_tool(policy: Policy, stage: Stage) -> bool:
         return True
     guardrails = (step.guardrail for step in policy.plan.steps[stage])
     return any(isinstance(each, ToolGuardrail) and (each.tools or each.except_tools) for each in guardrails)
+
+
+def tool_meant_by(policy: Policy, tool: str) -> str | None:
+    """The policy's name or pattern that `tool` looks like a misspelling of, if the policy does not name `tool`."""
+    if tool in policy.mentioned:
+        return None
+    entries = sorted(policy.mentioned)
+    alike = get_close_matches(tool, entries, 1, 0.8) or [entry for entry in entries if _nearly_names(entry, tool)]
+    return alike[0] if alike else None
+
+
+def _nearly_names(entry: str, tool: str) -> bool:
+    prefix = entry.removesuffix('*')
+    is_prefix_misspelt = prefix != entry and get_close_matches(tool[: len(prefix)], [prefix], 1, 0.8)
+    return bool(is_prefix_misspelt) or is_near_miss(entry, tool)
 
 
 def _only_scans(policy: Policy, stage: Stage) -> bool:

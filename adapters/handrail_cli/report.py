@@ -27,6 +27,8 @@ def show(summary: dict[str, Any]) -> None:
     flipped = f', {len(summary["flips"]):,} flipped' if 'flips' in summary else ''
     say()
     _ignored(summary['ignored_fields'])
+    for each in summary['doubtful_tools']:
+        say('Warning: the policy names no tool {tool!r} (line {line}). Did you mean {policy_has!r}?'.format(**each))
     for gate in summary['gates']:
         say(_gate(gate))
     if errors := summary['cases_with_errors']:

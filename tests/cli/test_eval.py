@@ -159,3 +159,42 @@ def test_a_large_cell(evaluate):
 )
 def test_bad_cases(evaluate, cases, expected):
     assert expected in complaint(evaluate(cases))
+
+
+@pytest.mark.parametrize(
+    'policy',
+    [
+        'pseudonymize: {fields: {chip: [microchip]}}',
+        'input: [{guard: [personal_data: {also: [person_name], fields: {chip: [microchip]}}]}]',
+    ],
+)
+@pytest.mark.parametrize('flags', [(), ('--json',)])
+def test_a_report_lacks_what_the_policy_hides_at_any_stage(evaluate, write, policy, flags):
+    case = {'stage': 'output', 'value': {'microchip': 'rex77', 'a': 'My name is Tom Brennan'}, 'expect': 'block'}
+    report = evaluate(json.dumps(case), *flags, policy=write('policy.yaml', policy)).stdout
+    assert ':chip]' in report and 'rex77' not in report and 'Tom' not in report
+
+
+def test_a_stand_in_is_expected_and_compared_by_its_kind(evaluate, write):
+    policy = write('policy.yaml', 'pseudonymize: {}')
+    cases = 'stage,value,expect,expect_value\ninput,to jo@example.com,replace,to [stand-in:{}]'
+    assert evaluate(cases.format('email'), '--against', policy, policy=policy).exit_code == 0
+    assert evaluate(cases.format('phone'), policy=policy).exit_code == 1
+
+
+@pytest.mark.parametrize(
+    ('tool', 'meant'),
+    [
+        ('prescibe', 'prescribe'),
+        ('Prescribe', 'prescribe'),
+        ('delte_pet', 'delete_*'),
+        ('delete_pet', None),
+        ('book', None),
+    ],
+)
+def test_a_tool_that_looks_misspelt_gets_a_warning(evaluate, handrail, write, tool, meant):
+    policy = write('policy.yaml', "tools: [{tools: [prescribe, 'delete_*'], guard: [require_approval: {}]}]")
+    report = evaluate(f'stage,tool,value,expect\ntool_call,{tool},{{}},allow', policy=policy).stdout
+    checked = handrail('check', policy, '--stage', 'tool_call', '--tool', tool, stdin='{}').stderr
+    for printed in (report, checked):
+        assert f'Did you mean {meant!r}?' in printed if meant else 'Warning' not in printed
