@@ -11,6 +11,7 @@ from handrail_detectors import (
     Pseudonymize,
     RedisStore,
     StoreError,
+    read_only_sql,
     redact_secrets,
     require_approval,
 )
@@ -56,6 +57,25 @@ async def test_a_revealed_tool_and_the_caller_get_the_real_value_and_nothing_els
     assert first.text == (first.output if driver.streamed else '')
     assert len(set(STAND_IN.findall(provider.sent.decode()))) == 1
     assert leaks.find(first, second, pattern=WHOLE_MARKER).keys() <= CALLERS_OWN
+
+
+@pytest.mark.parametrize(
+    ('query', 'expected'),
+    [("SELECT '{}'", ["SELECT 'Siobhan O''Leary'"]), ("SELECT 'a'{}", [])],
+    ids=['quoted', 'refused'],
+)
+async def test_a_real_value_stays_text_in_a_guarded_query(driver, provider, tools, query, expected):
+    def script(request):
+        return 'Done.' if request.tool_results else Call('send', {'to': 'db', 'body': query.format(masked_name())})
+
+    def masked_name():
+        return re.search(r'standin-person_name-[a-z]{16}', provider.sent.decode())[0]
+
+    provider.play(script)
+    policy = Policy(Pseudonymize(reveal_to=['send']), ToolGuardrail(read_only_sql(arg='body'), tools=['send']))
+    await driver.run(driver.agent(policy, tools=tools.all), "My name is Siobhan O'Leary.")
+    assert [arguments['body'] for _, arguments in tools.calls] == expected
+    assert b'Leary' not in provider.sent
 
 
 async def test_other_tools_get_the_stand_in(driver, provider, tools):
