@@ -15,7 +15,7 @@ INVISIBLE = (
 )
 
 # These are punctuation, which ends a value, unless they stand between digits.
-LONG_DASHES = '\u2014\u2015\u30fc\uff70'
+LONG_DASHES = '\u2014\u2015\u30fc\u3161\uff70'
 
 _SPACES = '\u00a0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a\u202f\u205f\u3000'
 _EN_DASH = '\u2013'

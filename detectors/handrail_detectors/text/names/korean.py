@@ -64,6 +64,11 @@ def is_name(value: str) -> bool:
     return len(value) <= _LONGEST_VALUE and find(value) == [(0, len(value))]
 
 
+def has_form_of_name(value: str) -> bool:
+    """Tell whether a Hangul word is a surname and a given name, even if it is a common word too, as 진달래 is."""
+    return len(value) == 3 and _is_korean(value)
+
+
 def mentions_of(name: str) -> list[str]:
     """List the other forms by which a name comes back: the given name, or the words of a foreign name."""
     whole = _composed(name)

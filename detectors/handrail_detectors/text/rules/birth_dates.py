@@ -78,7 +78,7 @@ _RULES = (
         _DATE,
         sure=r'(?<!발)생년 월일|(?<=of.)birth|birth date|dob|d\.o\.b',
         unsure='birth|brth|brdt|bday|born|(?<![발재회])생[일년]|출생',
-        fillers=r'datetime\.|date(?:time)?|day|dt|ymd|on|in|the|일자?|인|[음양]력|\((?:yy|mm|dd|[/.-]){3,6}\)',
+        fillers=r';value=date|datetime\.|date(?:time)?|day|dt|ymd|on|in|the|일자?|인|[음양]력|\((?:yy|mm|dd|[/.-]){3,6}\)',
         trigger=r'생년|생일|출생|birth|brth|brdt|bday|born|dob|d\.o\.b',
     ),
     Rule(
@@ -116,4 +116,4 @@ _RULES = (
         fields=(Field(spelled(f'(?:{_BIRTH})(?: date)? (?:{_PART})'), re.compile(r'\d{1,4}').fullmatch),),
     ),
 )
-RULES = (*_RULES, column_rule('date_of_birth', _RULES, 'dob|bi?rth(?: (?:date|day|dt|ymd))?|생년월일|생일'))
+RULES = (*_RULES, column_rule('date_of_birth', _RULES, r'dob|d\.o\.b|bi?rth(?: (?:date|day|dt|ymd))?|생년 월일|생일'))

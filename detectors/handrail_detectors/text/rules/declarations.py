@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from handrail_detectors.text.lazy_pattern import lazy_pattern
 from handrail_detectors.text.rules.assignments import ASSIGNED, VALUE, assigned_value
 from handrail_detectors.text.rules.fields import collection_rule, column_rule
+from handrail_detectors.text.rules.plain_passwords import PHRASE_IN_COLUMN
 from handrail_detectors.text.rules.rule import Field, Rule, Span
 from handrail_detectors.text.rules.secret_names import (
     WORD,
@@ -146,6 +147,7 @@ RULES = (
     column_rule(
         'assigned_secret',
         [ASSIGNED],
-        'password|passwd|pwd|pw|passphrase|비밀번호|비번|secret|token|(?:api|access|secret) key',
+        'password|passwd|pwd|pw|passphrase|비밀 번호|비번|secret|token|(?:api|access|secret) key',
+        PHRASE_IN_COLUMN,
     ),
 )

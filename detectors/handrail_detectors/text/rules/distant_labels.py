@@ -25,13 +25,15 @@ STAND_IN_ENDING = '-[a-z]{16}'
 
 _PROSE = r'[^\t\r\n\x00\[\]{}<>"=|\\/_]'
 _SPEAKER = r'\r?\n(?:customer|user|caller|고객님?) ?:'
+_ASKS = r'(?:\?|[세까나]요[.~]?|please\.?) ?\r?\n'
+_CHAT_PREFIX = r'(?:\[[^\[\]\n\x00]{1,16}\] ){1,2}|[\w가-힣]{1,12} ?: '  # Who answers, and perhaps when.
 _REACH = 64
 _KOREAN_LINK = ' ?(?:이게|이거|이|가) '
 _CORRECTED = r'(?:,? (?:(?:but )?(?:it )?should (?:be?|say)|not|instead of|to)|이? ?(?:아니고|아니라|말고)|에서) '
 # What leads up to a value that is an answer, and not a part of the sentence: "it's 804", "changed to 4821".
 _LEADS_UP = (
     r"(?i)(?:\A|\b(?:is|was|are|its|now|to|use|try|enter|press|dial|number|no|says|reads)|['’]s|[은는요다]|번호[가를]?|[어아해돼]서|[르말]고"
-    r'|[:?!.,]| -) {0,2}\Z'
+    r'|[:?!.,\n\]]| -) {0,2}\Z'
 )
 _NAMES_ANOTHER = (
     rf'{OTHER_NUMBER}|{STAND_IN_ENDING}|,\S|\.\w{{2}}|\d{{5}}'
@@ -52,12 +54,12 @@ def after_distant_label(
     telling: str = '(?!)',
     check: Callable[[str], object] = bool,
 ) -> Rule:
-    """Make the rule for the first number after a label, on its line or in a transcript's next turn.
+    """Make the rule for the first number after a label, on its line, in a transcript's next turn or in the answer.
 
     A value of `shape` counts only where the words lead up to it, and one of the `telling` shape anywhere among them.
     The latter may come with its correction: "should be ...".
     """
-    words = rf'{_PROSE}{{0,{_REACH}}}?(?:{_SPEAKER}{_PROSE}{{0,16}}?)??'
+    words = rf'{_PROSE}{{0,{_REACH}}}?(?:{_SPEAKER}{_PROSE}{{0,16}}?|{_ASKS}(?:{_CHAT_PREFIX})?)??'
     correction = rf'(?:{_CORRECTED}(?P<corrected>{telling})(?![\w/-]))?'
     return Rule(
         name,

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 from handrail.values import FieldNames
 from handrail_detectors.text.lazy_pattern import lazy_pattern
 from handrail_detectors.text.rules.rule import Field, Span
-from handrail_detectors.text.rules.surroundings import NOTE
+from handrail_detectors.text.rules.surroundings import KEY_ENDING, NOTE
 
 _LONGEST_KEY = 128
 _NEARBY = 12  # Strings of a value, keys included, between a companion and the field that it accompanies.
@@ -138,7 +138,7 @@ def _keys_of(fields: tuple[Field, ...]) -> re.Pattern[str]:
     endings: dict[str, list[str]] = {}
     for field in fields:
         end = '(?:$|[.])' if field.is_users else '$'
-        endings.setdefault(field.before, []).append(rf'(?i:{field.names})[\]*: _]*{end}')
+        endings.setdefault(field.before, []).append(rf'(?i:{field.names}){KEY_ENDING}?[\]*: _]*{end}')
     keys = '|'.join(f'(?:{before})(?:{"|".join(each)})' for before, each in endings.items())
     return re.compile(keys or r'\A(?!)', re.ASCII)
 

@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import lru_cache
 
 from handrail_detectors.text.lazy_pattern import lazy_pattern
-from handrail_detectors.text.rules import printed_tables, records, tables, yaml_tables
+from handrail_detectors.text.rules import html_tables, printed_tables, records, single_columns, tables, yaml_tables
 from handrail_detectors.text.rules.field_values import Entry, FieldFinder
 from handrail_detectors.text.rules.rule import Field, Kind, Rule, Span
 from handrail_detectors.text.rules.string_literals import StringLiteral
-from handrail_detectors.text.rules.surroundings import NOTE, QUOTE
+from handrail_detectors.text.rules.surroundings import KEY_ENDING, NOTE, QUOTE
 
 WHOLE_KEY = r'(?<![^ .\[])'
 """For `Field.before`: no other word is joined to the name."""
@@ -26,15 +26,16 @@ _IN_A_STRING = r'(?:\\{1,3}")?\\{1,2}[nrt]|\\{1,3}"[,;]'
 # A header with no rows is taken too, or it would be tried again at each of its headings. So is a table in a string.
 _TABLE = (
     rf'{tables.LISTS}|{yaml_tables.TABLE}|(?P<table>{tables.TABLE})|{printed_tables.TABLE}'
+    rf'|{html_tables.TABLE}|{single_columns.TABLE}'
     rf'|"?(?:[,;][^ \r\n\x00]|\t| *+\|){records.RECORD}|(?:{_IN_A_STRING}|  ++[A-Z]|  *+[│┃])[^\n\x00]*+'
 )
 _AFTER_HEADING = (
     r'"?(?: ?[,;][^ ]|\t| *\|| ?[\r\n]+(?:"|---|[^\n\t]*\t|[^\n,;]*[,;][^ \n]))'
     rf'|{_ENDS_LIST}|{printed_tables.AFTER_HEADING}|{yaml_tables.AFTER_HEADING}|{_IN_A_STRING}'
-    rf'|{tables.SPACED_HEADINGS}\r?\n[^\n,]*+, '
+    rf'|{tables.SPACED_HEADINGS}\r?\n[^\n,]*+, |{html_tables.AFTER_HEADING}|{single_columns.AFTER_HEADING}'
 )
 # How a `NOTE` or `_AFTER_HEADING` starts. All of those for each rule would double the time that Hyperscan compiles.
-_SOON_AFTER_HEADING = r"""["'`]?(?:[,;\t|\r\n()\]*│┃확재]|\\[nrt"\\]| [ ,;\t|\r\n()\]*│┃확재])"""
+_SOON_AFTER_HEADING = r"""["'`.\d]?(?:[,;\t|\r\n()\]*│┃확재#<]|\\[nrt"\\]| [ ,;\t|\r\n()\]*│┃확재#\d])"""
 
 
 def spelled(words: str) -> str:
@@ -48,7 +49,7 @@ def field_rule(name: str, kind: Kind, *fields: Field, default: bool = True) -> R
     return Rule(
         name,
         kind,
-        f'(?:{records.JOINT}){records.RECORD}|{_TABLE}',
+        f'{KEY_ENDING}?(?:(?:{records.JOINT}){records.RECORD}|{_TABLE})',
         label=label,
         joint='(?:)',
         locate=_FieldsInText(name, fields, label).in_records_and_tables,
@@ -59,19 +60,19 @@ def field_rule(name: str, kind: Kind, *fields: Field, default: bool = True) -> R
     )
 
 
-def column_rule(name: str, rules: Iterable[Rule], headings: str) -> Rule:
-    """Make the rule that finds the fields of the `rules` of a name in a table.
+def column_rule(name: str, rules: Iterable[Rule], headings: str, *more: Field) -> Rule:
+    """Make the rule that finds the fields of the `rules` of a name in a table, and any `more`.
 
     `headings` are how the usual ones end. All that `rules` accept would make the prefilter slow to compile.
     """
     named = [rule for rule in rules if rule.name == name]
-    fields = tuple(field for rule in named for field in rule.fields)
+    fields = (*(field for rule in named for field in rule.fields), *more)
     heading = f'(?i:{headings.replace(" ", "[ _.]?")})'
     return Rule(
         name,
         named[0].kind,
         _TABLE,
-        label=f'{heading}{NOTE}?',
+        label=f'{heading}(?:{KEY_ENDING}|{NOTE}| ?[1-9])?',
         joint=f'(?={_AFTER_HEADING})',
         trigger=heading + _SOON_AFTER_HEADING,
         generic=named[0].generic,
@@ -157,6 +158,10 @@ class _FieldsInText:
             return tables.listed_cells_in(text, heading, *match.span('rows'), fields)
         if match['yaml_rows']:
             return yaml_tables.cells_in(match, start, fields)
+        if match['html']:
+            return html_tables.cells_in(match, start, fields)
+        if match['column']:
+            return single_columns.cells_in(match, start, fields)
         if match['table']:
             return tables.cells_in(text, start, heading, match.end(), fields, self._heading)
         return printed_tables.cells_in(match, start, fields)

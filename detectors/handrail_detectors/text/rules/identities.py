@@ -118,4 +118,8 @@ _RULES = (
         trigger='주민|민번|jumin|rrn',
     ),
 )
-RULES = (*_RULES, column_rule('us_ssn', _RULES, 'ssn'), column_rule('kr_rrn', _RULES, '주민(?:등록)?번호|jumin no|rrn'))
+RULES = (
+    *_RULES,
+    column_rule('us_ssn', _RULES, 'ssn|social security(?: n(?:o|umber))?'),
+    column_rule('kr_rrn', _RULES, '주민 (?:등록 )?번호|jumin no|rrn'),
+)

@@ -162,9 +162,11 @@ RULES = (
     Rule(  # "ID/PW: admin / ...", and the same with only the first label.
         'assigned_secret',
         'secret',
-        rf'(?:{USER_LABEL} ?/ ?(?P<both>{_PASSWORD_LABEL})|계정|(?i:account|login|credentials))(?: ?[:=] ?|[은는]? )'
+        rf'(?:{USER_LABEL} ?/ ?(?P<both>{_PASSWORD_LABEL})|계정|(?i:account|login|credentials))'
+        r'(?: ?[:=] ?| (?:is|are) |[은는]? )'
         rf'[\w.@+-]{{1,64}}(?(both) ?/ ?| / )(?P<bare>{_IN_WORD}++)',
-        trigger=r'(?i:(?:id|user|username|login|아이디|계정) ?/|(?:계정|account|login|credentials) ?[:은는])',
+        trigger=r'(?i:(?:id|user|username|login|아이디|계정) ?/|(?:계정|account|login|credentials) ?[:은는]'
+        r'|login is |credentials are )',
         locate=_after_a_user,
         generic=True,
     ),

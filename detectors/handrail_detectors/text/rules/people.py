@@ -30,6 +30,9 @@ _UNSURE = spelled(
     r'|author|assignee|attn|ship to|bill to|emergency contact|contact person'
     r'|이름|고객|회원|담당자|작성자|대표자|발신인|배송 기사|기사 명'
 )
+# These mostly hold a person's name, so a Korean word that could be one is taken for one.
+_LIKELY = spelled(rf'(?:contact|owner|author|manager|driver) {_NAME}')
+_ENDS_ORGANISATION = ('팀', '부', '과', '실', '점', '사', '자', '마트')
 _NOTHING_BEFORE = r'(?<![^.\[])|(?<=[\d.] )|(?i:(?<=my )|(?<=the )|(?<=your )|(?<=and ))|(?<=[제내] )'
 
 _LETTERS = r'[^\W\d_](?:[^\W\d_]|[\u0300-\u036f*○●’\'.+-])*+'
@@ -66,6 +69,14 @@ def _is_name(value: str) -> bool:
     return names.is_name(value)
 
 
+def _has_form_of_korean_name(value: str) -> bool:
+    if not re.fullmatch('[가-힣]{3}', value) or not _is_somebody(value) or value.endswith(_ENDS_ORGANISATION):
+        return False
+    from handrail_detectors.text.names import korean  # Loads the weights.
+
+    return korean.has_form_of_name(value)
+
+
 def _leading_name(text: str) -> str:
     """The name that a text starts with: a Korean word, capitalised words, or a few others that are all there is."""
     if re.match(_ABOUT_THE_FIELD, text[:80]):
@@ -87,6 +98,7 @@ _RULE = field_rule(
     Field(_SURE_PART, _is_written_as_name, unquoted=_leading_name),
     Field(_SURE, _is_somebody, unquoted=_leading_name),
     Field(_UNSURE, _is_name, before=_NOTHING_BEFORE, unquoted=_leading_name),
+    Field(_LIKELY, _has_form_of_korean_name, before=_NOTHING_BEFORE, unquoted=_leading_name),
     Field('fname', _is_name, unquoted=_leading_name),  # Or a file's.
     Field('성', re.compile('[가-힣]{1,2}$').match, before=_NOTHING_BEFORE, unquoted=_leading_name),
     default=False,

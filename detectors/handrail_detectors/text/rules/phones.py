@@ -39,7 +39,7 @@ _NORTH_AMERICAN = (
 _KOREAN_AREA = r'0(?:2|[3-6][1-5]|70|1[016-9])'
 _KOREAN = (
     rf'(?:{_KOREAN_AREA}(?:[.-]|\) ?| - )|\({_KOREAN_AREA}\) ?)\d{{3,4}}(?:[.-]| - )\d{{4}}'
-    r'|010[ -]?\d{4}[ -]?\d{4}|050\d?-\d{3,4}-\d{4}'
+    r'|010[ ~-]?\d{4}[ ~-]?\d{4}|050\d?-\d{3,4}-\d{4}'
 )
 # Their printed groupings tell these from other numbers: Britain's mobiles, and Australia's numbers.
 _SPACED = r'07[1-57-9]\d\d(?: \d{6}| \d{3} \d{3}|-\d{6})|04\d\d(?: \d{3} |-\d{3}-)\d{3}|\(0[2378]\) \d{4} \d{4}'
@@ -80,6 +80,7 @@ _JOINT = (
     rf'(?i:[seo]?{_FILLER})(?:{QUOTE}\]?)?(?:>(?=[\d ()+.-]{{7,32}}</)|(?: ?=>)?[ .#*:=\t-]{{0,6}})'
     rf'(?:{LINE_BREAK}[ \t]{{0,8}})?(?:{QUOTE}|\x02)?'
 )
+_VCARD_PARAMETERS = r'(?:;[\w=,"-]++){1,8}:(?:tel:)?'
 _KINDS_OF_PHONE = 's|home|work|mobile|primary|main'
 _WHOLE_NUMBER = r'(?:\+?\d{1,4}[ .-]?)?\(?\d{2,5}\)?[ .-]?\d{3,4}[ .-]?\d{3,4}(?![.-]?\d)'
 
@@ -235,7 +236,7 @@ _RULES = (
         'phone',
         'personal',
         rf'(?<!\d[.-])(?:{_KOREAN})(?![.-]\d)',
-        trigger=r'(?<!\d)(?:\(?0[1-7]\d{0,2}[ ).-]{1,3}\d{3,4}[ .-]|010[\d -]{8})',
+        trigger=r'(?<!\d)(?:\(?0[1-7]\d{0,2}[ ).-]{1,3}\d{3,4}[ .-]|010[\d ~-]{8})',
         locate=_printed,
     ),
     Rule(
@@ -281,7 +282,7 @@ _RULES = (
         rf'(?P<number>0\d{{1,4}}{_SLASH}{_GROUPS}{{4,12}}|\+?\(?\d{_GROUPS}{{6,20}}){_EXTENSION}{_GLUED}',
         label=rf'(?<!\bi)(?:{_WORDS})',  # Not an iPhone.
         trigger=f'(?i:{_TRIGGER})',
-        joint=f'(?:{_JOINT}|{joint_with(_KINDS_OF_PHONE)}(?={_WHOLE_NUMBER}))',
+        joint=f'(?:{_JOINT}|{_VCARD_PARAMETERS}|{joint_with(_KINDS_OF_PHONE)}(?={_WHOLE_NUMBER}))',
         locate=_introduced,
         fields=(
             field_of(
@@ -299,9 +300,15 @@ _RULES = (
         trigger=r'h\.?p(?:[ :="\'\\n]|_n)|ph[:.=]|mbl[_n]|mob[ _:n]|mphone|contact=|best.?number|폰|[제내] ?번호',
         check=_is_whole_number,
     ),
+    labelled(  # Koreans leave out the 010 that all their mobiles start with.
+        'phone',
+        r'(?!20\d\d.20)[2-9]\d{3}[ -]\d{4}(?![ .-]?\d)',
+        unsure='(?<![가-힣])(?:폰번?|[제내] 번호)',
+        trigger='폰|[제내] ?번호',
+    ),
 )
 _HEADINGS = (
     '(?:phone|mobile|tel|cell|hp|mbl)(?: n(?:o|um|umber))?|contact n(?:o|umber)'
-    '|연락처|전화 번호|(?:휴대|핸드)폰(?: 번호)?'
+    '|연락처|전화(?: 번호)?|(?:휴대|핸드)폰(?: 번호)?'
 )
 RULES = (*_RULES, column_rule('phone', _RULES, _HEADINGS))

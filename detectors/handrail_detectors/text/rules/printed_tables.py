@@ -5,15 +5,14 @@ from collections.abc import Iterator
 
 from handrail.values import FieldNames
 from handrail_detectors.text.rules.field_values import Entry, as_key
-from handrail_detectors.text.rules.tables import cells_under
+from handrail_detectors.text.rules.tables import LINE, cells_under
 
-_LINE = r'[^\n\x00]*+'
 _ALIGNED_HEADINGS = r'(?:  ++[\w가-힣()%/-]++(?: [A-Za-z]++)?){0,256}+'
 _FORMS = {
-    'boxed': rf' *+[│┃]{_LINE}(?:\n *+[│┃├┡┣╞]{_LINE})++',
-    'barred': rf'(?:\|\w++)*+(?:\r?\n[^\s\x00|][^\n\x00|]*+\|{_LINE})++',
-    'aligned': rf'{_ALIGNED_HEADINGS} *+(?:\r?\n *+[^\s\x00]++(?: [^\s\x00]++)*+  {_LINE})++',
-    'dumped': rf'"?(?:, "?\w++"?)*+\) FROM stdin;(?:\r?\n[^\n\x00\t]*+\t{_LINE})++',
+    'boxed': rf' *+[│┃]{LINE}(?:\n *+[│┃├┡┣╞]{LINE})++',
+    'barred': rf'(?:\|\w++)*+(?:\r?\n[^\s\x00|][^\n\x00|]*+\|{LINE})++',
+    'aligned': rf'{_ALIGNED_HEADINGS} *+(?:\r?\n *+[^\s\x00]++(?: [^\s\x00]++)*+  {LINE})++',
+    'dumped': rf'"?(?:, "?\w++"?)*+\) FROM stdin;(?:\r?\n[^\n\x00\t]*+\t{LINE})++',
 }
 TABLE = '|'.join(f'(?P<{form}>{pattern})' for form, pattern in _FORMS.items())
 """What follows a heading: the rest of the header, and the rows."""

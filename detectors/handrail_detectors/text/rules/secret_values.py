@@ -56,6 +56,8 @@ _ABOUT_SECRETS = lazy_pattern(
 _NAME_OR_SETTING = lazy_pattern(r'[a-z]{2,16}(?:-[a-z]{2,16})+-v?\d{1,4}|[a-z_]{2,32}=[\w-]+')
 _GENERATED_KEY = lazy_pattern(r'(?=.*[a-z])(?=.*[A-Z])[\w+=-]{20,}')
 _OPENS_WITH_A_SIGN = lazy_pattern(r'[(\[=?](?=.*[A-Za-z])(?=.*\d)[!-~]+(?<![)\]])')
+PHRASE = r'[A-Z][\w!@#$%&*?-]*+(?: [\w!@#$%&*?-]++){1,7}+'
+_PHRASE = lazy_pattern(PHRASE, re.ASCII)
 _SHORTEST = 3
 _MOST_WORDS = 3
 
@@ -65,6 +67,18 @@ def is_secret(value: str, holds: Holds, place: Place = Place.DATA) -> bool:
     if not _looks_the_part(value, holds, place) or _ABOUT_SECRETS.fullmatch(value):
         return False
     return not (holds is Holds.CHOSEN_SECRET and _NAME_OR_SETTING.fullmatch(value))
+
+
+def is_phrase(value: str) -> bool:
+    """Whether a value is a few words that could be a password, and do not read as a caption or a state."""
+    if not _PHRASE.fullmatch(value) or is_caption(value) or stands_for_another(value):
+        return False
+    return not all(map(is_common_word, value.split()))
+
+
+def is_common_word(value: str) -> bool:
+    """Whether a value is a type, a state or a field's name, and so nobody's password or login."""
+    return _NO_PASSWORD.fullmatch(value) is not None
 
 
 def _looks_the_part(value: str, holds: Holds, place: Place) -> bool:
@@ -80,8 +94,8 @@ def _looks_the_part(value: str, holds: Holds, place: Place) -> bool:
         return True
     if holds is Holds.SECRET:
         return is_random(value, shortest=10)
-    is_phrase = place >= Place.DATA and holds is Holds.PASSWORD and is_passphrase(value)
-    return is_phrase or is_random(value, shortest=8) or is_chosen_password(value)
+    is_words = place >= Place.DATA and holds is Holds.PASSWORD and is_passphrase(value)
+    return is_words or is_random(value, shortest=8) or is_chosen_password(value)
 
 
 def _is_plain_password(value: str, place: Place) -> bool:

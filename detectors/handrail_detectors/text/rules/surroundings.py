@@ -5,6 +5,8 @@ from handrail_detectors.text.rules.rule import Rule
 # A structured value is scanned as one text: name, `FIELD`, string, `END`, and so on. No pattern crosses `END`.
 FIELD = '=\x02'
 END = '\x00'
+STRAY_NUL = r'\x00{1,3}+(?!\x00|[^\x00\x02]{0,65}+\x02)'
+"""A NUL that is a part of the text, and no `END`."""
 
 WRITTEN_ESC = '(?:u001[bB]|x1[bB]|033|e)'
 COLOUR_CODE = r'\[[0-9;]{0,24}[mK]'
@@ -28,6 +30,8 @@ QUOTE = r"""(?:\\{0,3}["'`])"""
 LINE_BREAK = r'(?:\r?\n|(?:\\r)?\\n)'
 NOTE = r'(?:(?: |(?<![ -~]))\((?!\d+\))[^()\n\x00]{1,16}\)| ?\*(?!\*)| ?(?:확인|재입력))'
 """What a form or a sheet adds to a name: "Password (required)", "Password*", 비밀번호 확인."""
+KEY_ENDING = r'(?:[ _]?#|(?i:(?<=\.[a-z])|(?<=no)|(?<=tel)|(?<=acct))\.|[ _]?\d\d?[ _]-[ _](?i:value))'
+"""What a heading may end with: "Phone #", "D.O.B.", "Phone 1 - Value"."""
 _BLANKS = r'[ \t]{0,32}+'
 _WRAPPERS = r'(?:SecretStr|Secret|Some|String::from|crypt|(?i:md5|sha[12]|password))\(|Field\((?:default=)?'
 _OPERATORS = (

@@ -10,26 +10,48 @@ from handrail.values import FieldNames
 from handrail.values.distant_names import ROWS_KEY, is_header
 from handrail_detectors.text.lazy_pattern import lazy_pattern
 from handrail_detectors.text.rules.field_values import Entry, as_key
+from handrail_detectors.text.rules.surroundings import STRAY_NUL
+
+
+def text_without(marks: str) -> str:
+    """Make the pattern for text up to one of some marks, or to the end of a structured value's string."""
+    return rf'[^{marks}\x00]*+(?:{STRAY_NUL}[^{marks}\x00]*+)*+'
+
+
+def _quoted(separator: str) -> str:
+    """Make the pattern for a cell in quotes. One of several lines must end with its quote, or that is a stray one."""
+    line, lines = text_without(r'"\n'), text_without('"')
+    return rf'"{line}(?:""{line})*+(?:"|\n{lines}(?:""{lines})*+"(?![^{separator} \r\n\x00]))'
+
+
+def _row(separators: str) -> str:
+    rest = text_without(rf'\r\n{separators}')
+    cell = f'(?:{_quoted(separators)})?{rest}'
+    return f'{cell}(?:[{separators}]{cell})++'
+
 
 _LONGEST_LOOK_BACK = 96
 _HEADING = r'[^\s,|"\x00][^\r\n\t,|"\x00]*+'
-_QUOTED_LINE = r'(?:[^"\n\x00]++|"")*+'
-_QUOTED = rf'{_QUOTED_LINE}(?:\n{_QUOTED_LINE}){{0,8}}'  # Bounded, so that a stray quote holds no stream for long.
 _NEXT_ROW = r'(?:\r*+\n|\r)'
-_CELL = rf'(?:"{_QUOTED}")?[^\r\n\x00,]*+'
-_SEMICOLON_CELL = rf'(?:"{_QUOTED}")?[^\r\n\x00;]*+'
-_ROW = rf'{_CELL}(?:,{_CELL})++'
+_ROW, _SEMICOLON_ROW, _TAB_ROW = map(_row, ',;\t')
+LINE = text_without(r'\n')
+_BARRED_ROW = text_without(r'\n|') + rf'\|{LINE}'
 # Another table may follow a blank line. So that ends this one, unless a number follows or the header has one under it.
 _ROW_AFTER_GAP = r'\r?\n[ \t]{0,8}\r?\n"?\d[^\r\n\x00,]*+,[^ \r\n\x00][^\r\n\x00]*+'
-_ROWS = rf'{_NEXT_ROW}{_ROW}(?:{_NEXT_ROW}{_ROW}|{_ROW_AFTER_GAP})*+|(?:\r?\n\r?\n{_ROW})++'
+# A cell with no quotes may break its line too. A row with a number must follow, since a header may follow a title.
+_TO_ROW = rf'{_NEXT_ROW}(?:[^\r\n\x00,;\t|:="]++{_NEXT_ROW}(?=[^\r\n\x00]*\d\d\d))?'
+_ROWS = rf'{_NEXT_ROW}{_ROW}(?:{_TO_ROW}{_ROW}|{_ROW_AFTER_GAP})*+|(?:\r?\n\r?\n{_ROW})++'
+# After the last heading, nothing tells which separator the rows have.
+_ANY_ROW = _row(',;\t')
 _WORD = r'[\w가-힣-]++'
 SPACED_HEADINGS = rf'(?:, {_WORD}){{0,256}}+'
 """The rest of a header with a space after each comma. Its headings are single words, unlike a sentence's clauses."""
 TABLE = (
-    rf'"? ?(?:(?:(?:,"?(?:{_HEADING})?"?)*+|{SPACED_HEADINGS})(?:{_ROWS})'
-    rf'|(?:;(?:"?[^\s;,"\x00][^\r\n;"\x00]*+"?)?)*+(?:{_NEXT_ROW}{_SEMICOLON_CELL}(?:;{_SEMICOLON_CELL})++)++'
-    rf'|(?:\t(?:{_HEADING})?)*+(?:{_NEXT_ROW}[^\r\n\x00\t]*+\t[^\r\n\x00]*+)++'
-    r'| *+(?:\|[^\n\x00]*+)?\n[ |:+]*+--[ |:+\r-]*+(?:\n[^\n\x00|]*+\|[^\n\x00]*+)++)'
+    rf'"? ?(?:{_NEXT_ROW}{_ANY_ROW}(?:{_TO_ROW}{_ANY_ROW}|{_ROW_AFTER_GAP})*+'
+    rf'|(?:(?:,"?(?:{_HEADING})?"?)*+|{SPACED_HEADINGS})(?:{_ROWS})'
+    rf'|(?:;(?:"?[^\s;,"\x00][^\r\n;"\x00]*+"?)?)++(?:{_TO_ROW}{_SEMICOLON_ROW})++'
+    rf'|(?:\t"?(?:{_HEADING})?"?)++(?:{_TO_ROW}{_TAB_ROW})++'
+    rf'| *+(?:\|[^\n\x00]*+)?\n[ |:+]*+--[ |:+\r-]*+(?:\n{_BARRED_ROW})++)'
 )
 """What follows a heading: the rest of the header, and the rows."""
 
@@ -51,15 +73,14 @@ LISTS = rf'(?:{_AFTER_HEADINGS}|{_AFTER_SQL_COLUMNS})(?P<rows>(?:{_LIST},?\s*+)+
 _BEFORE_A_HEADER = r'[\r\n\x02]|[.:*"}\]\d],? '
 _AS_TEXT = r"(?:'(?=\d))?"  # With this or an equals sign, a spreadsheet keeps a number's leading zeros.
 _RAW_CELLS = {
-    ',': rf' *+=?"{_QUOTED}"[^,\r\n]*+|[^,\r\n]*+',
-    ';': rf' *+=?"{_QUOTED}"[^;\r\n]*+|[^;\r\n]*+',
-    '\t': r'[^\t\r\n]*+',
+    **{mark: rf'(?: *+=?{_quoted(mark)})?[^{mark}\r\n]*+' for mark in ',;\t'},
     '|': r'(?:[^\\|\r\n]++|\\\|?)*+',
 }
-_CSV_VALUE = lazy_pattern(rf' *+=?"(?P<quoted>{_QUOTED})"|{_AS_TEXT}(?P<plain>.*)')
+_CSV_VALUE = lazy_pattern(rf' *+=?"(?P<quoted>(?:[^"]++|"")*+)"|{_AS_TEXT}(?P<plain>.*)')
 _IN_DATA = lazy_pattern(r'[\d@=!?]')
 _DIGIT = lazy_pattern(r'\d')
 _LONGEST_HEADING = 40
+_MOST_STRAY_SEPARATORS = 8
 _SPACED_HEADER = lazy_pattern(rf'(?:,? ?){_WORD}{SPACED_HEADINGS}')
 _SPACED_ROW = lazy_pattern(r'[^\s,][^,]*+(?:, [^,]++)++(?<![.:;?(){}])')
 _AFTER_GAP = lazy_pattern(r'\n[ \t\r]*\n\Z')
@@ -101,11 +122,14 @@ def cells_in(
         return
     rows = list(_rows(text, heading + len(rest), end, separator))[separator == '|' :]
     is_doubtful = _may_be_a_row(text[max(0, heading - _LONGEST_LOOK_BACK) : heading], rest, separator)
-    width = _width(rows, len(others) + len(names), len(names))
+    seen = len(others) + len(names)
+    width = _width(rows, seen, len(names))
+    is_seen_whole = (edge := heading - len(before)) == 0 or (edge > start and text[edge - 1] in '\r\n\x02')
+    fewest = min(width, seen) if is_seen_whole else max(width, _width(rows, 0, 0))
     is_double_spaced = bool(rows) and _follows_gap(text, rows[0][0])
     place = 0
     for (row_start, cells), (_, next_cells) in pairwise([*rows, (end, [])]):
-        place += width
+        place += max(width, len(cells))
         if (
             not is_doubtful
             and len(next_cells) == len(cells)
@@ -114,6 +138,7 @@ def cells_in(
             # One of the same width may yet be a row, so the columns so far are kept.
             is_new_table = len(cells) != width or _RULE.match(next_cells[-1])
             columns, width = more if is_new_table else more | columns, len(cells)
+            fewest = width
             if is_new_table:
                 continue
         if len(cells) != width and not is_double_spaced and _follows_gap(text, row_start):
@@ -121,13 +146,16 @@ def cells_in(
         missing = width - len(cells) if len(cells) < width else 0
         if missing and (separator == '|' or any(_value_of(cell, separator)[0].startswith(' ') for cell in cells)):
             continue  # A sentence below the table.
+        # A stray separator may stand on either side of a cell, so each place that the cell may have is read.
+        shifts = (missing,) if missing else range(max(fewest - len(cells), -_MOST_STRAY_SEPARATORS), 1)
+        needs_digit = is_doubtful or len(cells) == 1
         for column, name in columns.items():
-            if column + missing < 0:
-                at = len(cells) + column + missing
-                value, offset = _value_of(cells[at], separator)
-                if not is_doubtful or _DIGIT.search(value):
-                    cell_start = row_start + sum(map(len, cells[:at])) + at
-                    yield Entry(place + column, name, value), cell_start + offset
+            for shift in shifts:
+                if 0 <= (at := len(cells) + column + shift) < len(cells):
+                    value, offset = _value_of(cells[at], separator)
+                    if not needs_digit or _DIGIT.search(value):
+                        cell_start = row_start + sum(map(len, cells[:at])) + at
+                        yield Entry(place + column + shift, name, value), cell_start + offset
 
 
 def _names_in(header: list[str], separator: str) -> list[str]:
@@ -174,8 +202,8 @@ def _separator(before: str, rest: str, first_row: str) -> str:
     """Choose by the header from its heading on, or else by what stands before that and in the first row."""
     if re.match(r'[ |:+]*--', first_row):
         return '|'
-    in_header = (mark for mark in '\t,;' if mark in rest)
-    return next(in_header, '\t' if '\t' in first_row else ';' if ';' in first_row and ';' in before else ',')
+    in_header = (mark for part in (rest, before) for mark in '\t,;' if mark in part)
+    return next(in_header, '\t' if '\t' in first_row else ',')
 
 
 def _is_no_header(before: str, rest: str, first_row: str, separator: str) -> bool:
@@ -237,6 +265,6 @@ def _rows(text: str, start: int, end: int, separator: str) -> Iterator[_Row]:
 
 def _value_of(cell: str, separator: str) -> tuple[str, int]:
     """A cell's value, and where in the cell it starts."""
-    if separator in ',;' and ('"' in cell or "'" in cell) and (found := _CSV_VALUE.match(cell)):
+    if separator != '|' and ('"' in cell or "'" in cell) and (found := _CSV_VALUE.match(cell)):
         return found[found.lastgroup or 0], found.start(found.lastgroup or 0)
-    return cell, 0
+    return cell.replace('\0', ' '), 0
