@@ -192,15 +192,18 @@ async def test_an_allow_list_lets_only_its_own_calls_run(driver, provider, tools
     assert [approval.args['env'] for approval in outcome.approvals] == [bad] * (otherwise == 'approve')
 
 
-@pytest.mark.parametrize(('address', 'runs'), [('pat@example.com', True), ("pat.o'brien@example.com", False)])
+@pytest.mark.parametrize('address', ['pat@example.com', "pat.o'brien@example.com"])
 @pytest.mark.parametrize(
-    ('guard', 'text'),
-    [(allowed_commands(['echo'], arg='env'), "echo '{0}; date; {0}'"), (read_only_sql(arg='env'), "SELECT '{0}'")],
+    ('guard', 'text', 'quote'),
+    [
+        (allowed_commands(['echo'], arg='env'), "echo '{0}; date; {0}'", "'\\''"),
+        (read_only_sql(arg='env'), "SELECT '{0}'", "''"),
+    ],
     ids=['commands', 'sql'],
 )
-async def test_a_real_value_cannot_change_what_was_parsed(driver, provider, tools, guard, text, address, runs):
+async def test_a_real_value_cannot_change_what_was_parsed(driver, provider, tools, guard, text, quote, address):
     provider.play(lambda r: 'Done.' if r.tool_results else Call('deploy', {'env': text.format(stand_in_from(r))}))
     policy = Policy(Pseudonymize(reveal_to=['deploy']), ToolGuardrail(guard))
     await driver.run(driver.agent(policy, tools=tools.all), address)
-    assert tools.calls == [('deploy', {'env': text.format(address)})] * runs
+    assert tools.calls == [('deploy', {'env': text.format(address.replace("'", quote))})]
     assert address not in provider.last
