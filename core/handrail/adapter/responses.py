@@ -223,7 +223,10 @@ def _failing_alike(answer: Part, text: str) -> str:
     is_json = decode(text) is not None
     if answer.tool:
         return placeholder_for(answer) if is_json else '{'
-    return json.dumps(BLOCKED_ANSWER) if is_json and text.strip() else BLOCKED_ANSWER
+    if is_json and text.strip():
+        return json.dumps(BLOCKED_ANSWER)
+    # A client that parses a stream as it comes takes an object that is cut off, and refuses prose.
+    return f'{{"{BLOCKED_ANSWER}' if text.lstrip().startswith('{') else BLOCKED_ANSWER
 
 
 def _answers_in(parts: Sequence[Part]) -> list[list[Part]]:
