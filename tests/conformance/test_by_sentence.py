@@ -1,6 +1,7 @@
 """`by_sentence` and `concurrent=True` under each SDK."""
 
 import asyncio
+import gc
 
 import pytest
 
@@ -74,7 +75,9 @@ async def test_a_block_cancels_the_models_stream_and_leaves_nothing(driver, prov
         first, second = await two_turns(driver, agent, script)
     assert_raised(first, OutputBlocked)
     assert (first.error.message, first.error.decision.guard, first.text) == ('Not that.', 'holds_text', 'Fine. ')
-    assert provider.requests[0].abandoned
+    if not provider.requests[0].abandoned:
+        gc.collect()  # Cancelled just between two chunks, langchain-anthropic leaves its response to the collector.
+    await until(lambda: provider.requests[0].abandoned)
     assert leaks.find(first, second) == {}
 
 
