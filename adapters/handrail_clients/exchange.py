@@ -134,8 +134,8 @@ class Exchange:
         self._conversation.has_set_aside |= bool(outcome.set_aside)
         sent = [*self._api.as_request(reply.items(for_provider)), *self._api.notices(refused)]
         given = reply.items(edits)
-        if self._policy.masks:
-            given = await restored(given, self._run.restore)
+        if restorer := self._run.restorer():
+            given = await restored(given, self._run.restore, restorer)
 
         if refused and len(refused) == len(reply.calls):
             self._refused_replies += 1

@@ -29,6 +29,8 @@ NOTE: Final = 'handrail'
 """The key of what Handrail notes in a result's `response_metadata`, or in an interrupt."""
 COPIES_OF_TEXT: Final = {'additional_kwargs': 'parsed', 'response_metadata': 'logprobs'}
 """What spells out a reply's text a second time, and so must go when that changes."""
+CITATION_KEYS: Final = ('annotations', 'citations')
+"""Where a text block lists its citations."""
 _NO_REPLY: Final = AIMessage(content='')
 _REASONING_KEYS: Final = ('thinking', 'reasoning', 'text')
 _CALL_BLOCKS: Final = {'tool_use': 'input', 'tool_call': 'args', 'function_call': 'arguments'}
@@ -155,7 +157,7 @@ def _in_block(block: str | dict[str, Any], path: Path) -> _Found:
         case 'text' | 'output_text':
             if block.get('text'):
                 yield (*path, 'text'), 'text', block['text'], None, ''
-            for key in ('annotations', 'citations'):
+            for key in CITATION_KEYS:
                 for number, cited in enumerate(block.get(key) or ()):
                     yield (*path, key, number), 'citation', citation_text(cited), None, ''
         case 'thinking' | 'reasoning' | 'reasoning_content':

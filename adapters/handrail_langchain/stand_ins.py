@@ -7,7 +7,7 @@ from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, Huma
 
 from handrail.adapter import Restorer
 from handrail_langchain.invocation import Invocation
-from handrail_langchain.messages import NOTE, Path, parts_of_reply, source_of, with_values
+from handrail_langchain.messages import CITATION_KEYS, NOTE, Path, parts_of_reply, source_of, with_values
 from handrail_langchain.streaming import deltas_in, key_of, text_chunk
 
 _PROSE = ('answer', 'text', 'reasoning', 'refusal')
@@ -98,7 +98,7 @@ class Restoring:
         # Signed thinking stays as it is, since a caller may send this message back.
         parts = [part for part in parts_of_reply(message) if part.kind in _PROSE and part.value and not part.signature]
         real = {part.ref[1:]: await restorer.whole(part.value) for part in parts}  # type: ignore[index]
-        return with_values(message, real)
+        return with_values(message, real | await _citations(message, restorer))
 
     async def _chunks(self, chunk: AIMessageChunk, reply: object) -> list[AIMessageChunk]:
         """The chunk with real values, after the end of each earlier text if some of that was held back."""
@@ -106,6 +106,7 @@ class Restoring:
             self._streams[reply] = started, {}
         restorer, open_texts = self._streams[reply]
         deltas = {key_of(chunk, path): (path, text) for path, _, text in deltas_in(chunk)}
+        citations = await _citations(chunk, restorer)  # First, while the texts that they point into are open.
         is_last, ends = chunk.chunk_position == 'last', []
         if is_last or deltas or chunk.tool_call_chunks:
             for key in [key for key in open_texts if key not in deltas]:
@@ -115,5 +116,17 @@ class Restoring:
         real = {path: await restorer.feed(key, text, is_last=is_last) for key, (path, text) in deltas.items()}
         if is_last:
             del self._streams[reply]
-        changes = {path: real[path] for path, text in deltas.values() if real[path] != text}
+        changes = {path: real[path] for path, text in deltas.values() if real[path] != text} | citations
         return [*ends, with_values(chunk, changes) if changes else chunk]
+
+
+async def _citations(message: AIMessage, restorer: Restorer) -> dict[Path, Any]:
+    """The restored citations of a message or a chunk, by path."""
+    real: dict[Path, Any] = {}
+    for number, block in enumerate(message.content if isinstance(message.content, list) else ()):
+        if not isinstance(block, dict):
+            continue
+        for key in filter(block.get, CITATION_KEYS):
+            text = restorer.fed((*key_of(message, ('content', number)), 'text')) + (block.get('text') or '')
+            real['content', number, key] = [await restorer.citation(each, text) for each in block[key]]
+    return real

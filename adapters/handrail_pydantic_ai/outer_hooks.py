@@ -5,8 +5,7 @@ the `wrap_*` hooks of other capabilities.
 """
 
 import dataclasses
-import functools
-from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterable, AsyncIterator, Callable
 from typing import Any
 
 from pydantic_ai import AgentRunResult, DeferredToolRequests, RunContext
@@ -26,11 +25,8 @@ from pydantic_ai.messages import (
     PartEndEvent,
     PartStartEvent,
     TextPart,
-    TextPartDelta,
     ThinkingPart,
-    ThinkingPartDelta,
     ToolCallPart,
-    ToolCallPartDelta,
 )
 from pydantic_ai.models import ModelRequestContext
 from pydantic_ai.output import OutputContext
@@ -40,7 +36,8 @@ from handrail.adapter import Restorer
 from handrail_pydantic_ai.hooks import GuardedRun
 from handrail_pydantic_ai.other_capabilities import ALL_OTHERS, OwnCapability
 from handrail_pydantic_ai.outputs import skipped_partial
-from handrail_pydantic_ai.responses import is_output, signature_of
+from handrail_pydantic_ai.responses import is_output
+from handrail_pydantic_ai.stand_ins import with_changed_text, with_real_values
 
 _FIRST = CapabilityOrdering(position='outermost', wraps=ALL_OTHERS)
 
@@ -122,7 +119,7 @@ class OuterHooks(OwnCapability):
         """Restore the call of an output tool, from which a chat UI takes a typed answer."""
         async for event in events:
             if isinstance(event, OutputToolCallEvent) and (restorer := self._run_state.run.restorer()):
-                event = dataclasses.replace(event, part=await _changed(event.part, restorer.whole))
+                event = dataclasses.replace(event, part=await with_changed_text(event.part, restorer.whole))
             yield event
 
     async def _restored(self, events: AsyncIterable[AgentStreamEvent]) -> AsyncIterator[AgentStreamEvent]:
@@ -141,46 +138,7 @@ class OuterHooks(OwnCapability):
                 and isinstance(event, PartStartEvent | PartDeltaEvent | PartEndEvent)
                 and event.index in answers
             ):
-                async for restored in _with_real_values(event, restorer):
+                async for restored in with_real_values(event, restorer):
                     yield restored
             else:
                 yield event
-
-
-async def _with_real_values(
-    event: PartStartEvent | PartDeltaEvent | PartEndEvent, restorer: Restorer
-) -> AsyncIterator[AgentStreamEvent]:
-    feed = functools.partial(restorer.feed, event.index)
-    if isinstance(event, PartDeltaEvent):
-        yield dataclasses.replace(event, delta=await _changed(event.delta, feed))
-        return
-    rest = await restorer.flush(event.index)
-    if isinstance(event, PartEndEvent) and rest:
-        delta = _DELTAS[type(event.part)]
-        yield PartDeltaEvent(index=event.index, delta=delta(**{_TEXT_FIELDS[delta]: rest}), origin=event.origin)
-    part = await _changed(event.part, restorer.whole if isinstance(event, PartEndEvent) else feed)
-    yield dataclasses.replace(event, part=part)
-
-
-_DELTAS: dict[type, type] = {TextPart: TextPartDelta, ThinkingPart: ThinkingPartDelta, ToolCallPart: ToolCallPartDelta}
-_TEXT_FIELDS = {
-    TextPart: 'content',
-    TextPartDelta: 'content_delta',
-    ThinkingPart: 'content',
-    ThinkingPartDelta: 'content_delta',
-    ToolCallPart: 'args',
-    ToolCallPartDelta: 'args_delta',
-}
-
-
-async def _changed(piece: Any, change: Callable[[str], Awaitable[str]]) -> Any:
-    name = _TEXT_FIELDS[type(piece)]
-    text = getattr(piece, name)
-    if isinstance(text, dict) and isinstance(piece, ToolCallPart):
-        text = piece.args_as_json_str()
-    if not isinstance(text, str) or (real := await change(text)) == text:
-        return piece
-    if isinstance(piece, ThinkingPart) and signature_of(piece) is not None:
-        # Sent back by a client, it would pass for the provider's own text, which is never masked.
-        return dataclasses.replace(piece, content=real, signature=None)
-    return dataclasses.replace(piece, **{name: real})

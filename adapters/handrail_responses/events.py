@@ -23,7 +23,7 @@ PARTS: Final = ('response.content_part', 'response.reasoning_summary_part')
 """Each has an `.added` and a `.done` event, as has an item."""
 _TEXT_DELTA: Final = 'response.output_text.delta'
 _ITEM: Final = 'response.output_item'
-_ANNOTATION: Final = 'response.output_text.annotation'
+ANNOTATION: Final = 'response.output_text.annotation'
 _LIFECYCLE: Final = tuple(f'response.{s}' for s in ('created', 'queued', 'in_progress', 'failed', 'incomplete'))
 _DELTAS: Final = {f'{subject}.delta': kind for subject, kind in TEXTS.items()}
 _WITHOUT_TEXT: Final = ('_call', 'mcp_list_tools', 'compaction', 'steer', 'keepalive')
@@ -60,7 +60,7 @@ class EventGuard:
 
         item_type = event.item.type if subject == _ITEM else None
         self._items_done += subject == _ITEM and phase == 'done'
-        if subject in (*TEXTS, *PARTS, _ANNOTATION) or item_type in ('message', 'reasoning'):
+        if subject in (*TEXTS, *PARTS, ANNOTATION) or item_type in ('message', 'reasoning'):
             ended = await stream.end(self._ref) if phase == 'done' else []
             return await self._shown(ended + await stream.add(event))
         if item_type is None and not any(word in event.type for word in _WITHOUT_TEXT):
@@ -115,7 +115,7 @@ class EventGuard:
     async def _fields(self, event: Any) -> Item | None:
         """The fields to change in an event that repeats a text. `None` if it is left out."""
         subject, _, phase = event.type.rpartition('.')
-        if subject == _ANNOTATION:
+        if subject == ANNOTATION:
             text = citation_text(as_item(event.annotation))
             return {} if self._has_citations and await self._verdict('citation', text) == text else None
         if subject in TEXTS:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from handrail.adapter import Restorer
-from handrail_responses.events import PARTS, TEXTS, with_output
+from handrail_responses.events import ANNOTATION, PARTS, TEXTS, with_output
 from handrail_responses.items import as_item, unsigned
 from handrail_responses.output import rebuilt
 
@@ -22,6 +22,8 @@ class EventRestorer:
             ended = await self._flush() if self._latest_delta and self._latest_delta.type != event.type else []
             self._latest_delta = event
             return ended + self._delta(await self._restorer.feed(0, event.delta))
+        if subject == ANNOTATION:
+            return [event.model_copy(update={'annotation': await self._cited(event.annotation, self._restorer.fed(0))})]
         if subject in TEXTS:
             event = await self._text(event)
         elif subject in PARTS and phase == 'done':
@@ -46,7 +48,15 @@ class EventRestorer:
 
     async def _text(self, holder: Any) -> Any:
         field = 'refusal' if 'refusal' in holder.type else 'text'
-        return holder.model_copy(update={field: await self._restorer.whole(getattr(holder, field))})
+        text = getattr(holder, field)
+        real: dict[str, Any] = {field: await self._restorer.whole(text)}
+        if annotations := getattr(holder, 'annotations', None):
+            real['annotations'] = [await self._cited(each, text) for each in annotations]
+        return holder.model_copy(update=real)
+
+    async def _cited(self, annotation: Any, text: str) -> Any:
+        real = await self._restorer.citation(as_item(annotation), text)
+        return real if type(annotation) is dict else rebuilt(annotation, real)
 
     async def _flush(self) -> list[Any]:
         return self._delta(await self._restorer.flush(0))

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from handrail import OutputGuardrail, Policy
-from handrail_detectors import blocked_keywords, redact_personal_data
-from tests.conformance.support import LOOKUP, MARKER, TAINTED, Spy, two_turns
+from handrail_detectors import Pseudonymize, blocked_keywords, redact_personal_data
+from tests.conformance.support import LOOKUP, MARKER, TAINTED, Spy, stand_in_from, two_turns
 from tests.conformance.variants import apis_with_several_parts
 from tests.provider import Reply
 
@@ -52,8 +52,38 @@ async def test_a_citation_beside_a_call_is_guarded(driver, tools, leaks):
     assert leaks.find(*await two_turns(driver, driver.agent(REDACT, tools=tools.all), script)) == {}
 
 
-async def test_a_citation_from_before_the_policy_is_not_sent_again(driver, provider):
-    provider.play([CITING['title'], 'Welcome.'])
+@pytest.mark.parametrize('policy', [REDACT, Policy(Pseudonymize())], ids=['redacted', 'masked'])
+@pytest.mark.parametrize('place', CITING)
+async def test_a_citation_from_before_the_policy_is_not_sent_again(driver, provider, policy, place):
+    provider.play([CITING[place], 'Welcome.'])
     unguarded = await driver.run(driver.agent(None), 'Hi')
-    await driver.run(driver.agent(REDACT), 'Thanks.', after=unguarded)
+    await driver.run(driver.agent(policy), 'Thanks.', after=unguarded)
     assert (provider.last.model_texts, MARKER in provider.last) == (['See the page.'], False)
+
+
+def citing_the_user(request):
+    stand_in = stand_in_from(request)
+    return Reply(f'I wrote to {stand_in} today.', citation=f'Account of {stand_in}', cited_text=f'Owner: {stand_in}')
+
+
+@pytest.mark.parametrize('guards', [[], [OutputGuardrail(Spy())]], ids=['live', 'held'])
+async def test_a_citation_fits_the_restored_text(driver, provider, guards):
+    driver.watched = True
+    provider.play(citing_the_user)
+    agent = driver.agent(Policy(Pseudonymize(), *guards))
+    first = await driver.run(agent, TAINTED, conversation_id='chat')
+    await driver.run(agent, 'Thanks.', after=first, conversation_id='chat')
+
+    assert MARKER.encode() not in provider.sent
+    if driver.streamed or driver.name in ('clients', 'langchain'):  # Elsewhere only history has citations.
+        given = first.surfaces['events' if driver.streamed else 'result']
+        assert f'Account of {MARKER}' in given
+        if driver.api == 'responses':
+            assert re.search(rf'\bend(_index)?\W+{len(first.output)}\b', given)
+
+
+async def test_a_redactor_wins_over_a_stand_in_in_a_citation(driver, provider, leaks):
+    provider.play(citing_the_user)
+    agent = driver.agent(Policy(Pseudonymize(), OutputGuardrail(redact_personal_data)))
+    outcome = await driver.run(agent, TAINTED, conversation_id='chat')
+    assert leaks.find(outcome, pattern=re.compile(f'(Account of|Owner:) {MARKER}')) == {}

@@ -193,7 +193,9 @@ class MessagesRelay(Relay):
         if ''.join(shown.guarded) == written[shown.source.type]:
             for citation in written.get('citations') or ():
                 if not await self.stream.edits([Part(0, 'citation', citation_text(citation))]):
-                    events.append(self._event({'type': 'citations_delta', 'citation': citation}))
+                    real = await self._restorer.citation(citation, '') if self._restorer else citation
+                    self._has_diverged |= real != citation
+                    events.append(self._event({'type': 'citations_delta', 'citation': real}))
         events.append({'type': 'content_block_stop', 'index': self._index})
         self._open, self._index = None, self._index + 1
         return events
