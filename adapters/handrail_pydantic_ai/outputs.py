@@ -40,6 +40,8 @@ class Outputs:
             unquoted = _without_inputs(error)  # No guard can judge this answer now.
         else:
             if self._judges:
+                if passed := self._state.run.passed(parsed):  # Parsing may have converted a guard's value again.
+                    parsed = passed.value
                 format = format_of_type(context.output_type, self._state.ctx.validation_context)
                 step.parsed[key] = Answer(
                     format, source if isinstance(source, str) else to_json(source).decode(), parsed

@@ -88,6 +88,15 @@ async def test_a_tools_retries_are_counted_across_workers(engine, provider, tool
     assert len(tools.calls) == (3 if stage == 'tool_result' else 0)
 
 
+@pytest.mark.parametrize('stage', ['tool_call', 'tool_result'])
+async def test_parallel_calls_share_one_budget_of_retries(engine, provider, tools, kind, stage):
+    provider.play([Reply(calls=[Call('lookup', {'order': order}) for order in range(3)])])
+    policy = Policy(guardrail_at(stage, kind(lambda value: GuardrailResult.retry('Again.')), max_retries=2))
+    finished = await engine.run(engine.agent(policy, provider, tools=tools.all))
+    assert (finished.failure[0], len(provider.requests)) == ('ToolBlocked', 1)
+    assert 'no retries left' in finished.failure[1]
+
+
 @pytest.mark.parametrize('answer', [True, False, ToolApproved(override_args={'env': 'staging'})], ids=repr)
 async def test_an_approval_pauses_and_resumes(engine, provider, tools, kind, answer):
     provider.play([DEPLOY, 'Done.'])

@@ -47,7 +47,7 @@ def _with_secrets(data: Any, value: Any) -> Any:
         # A set's order differs between processes, and an approval is for one order.
         return items if isinstance(value, list | tuple) else sorted(items, key=repr)
     if isinstance(data, dict) and (isinstance(value, dict | BaseModel) or dataclasses.is_dataclass(value)):
-        fields = _fields(value)
+        fields = fields_of(value)
         defaults = set()
         if isinstance(value, BaseModel):
             keys = {name: field.serialization_alias or name for name, field in type(value).model_fields.items()}
@@ -77,7 +77,7 @@ def patched(raw: Any, before: Any, after: Any) -> Any:
         if isinstance(raw, list) and isinstance(after, list | tuple) and len(raw) == len(before) == len(after):
             return list(map(patched, raw, before, after))
         if isinstance(raw, dict) and (keys := _keys_in(raw, before)) is not None:
-            return _patched_fields(raw, _fields(before), _fields(after), keys)
+            return _patched_fields(raw, fields_of(before), fields_of(after), keys)
         if before == after:
             return raw
     return as_json_value(after)
@@ -86,7 +86,7 @@ def patched(raw: Any, before: Any, after: Any) -> Any:
 def _as_copy_of(model: BaseModel, dumped: dict[str, Any]) -> Any:
     """What a guard made from `model_dump()`, as a copy of the model. A default that it left alone then stays one."""
     original = model.model_dump(warnings=False)
-    if not original.keys() == dumped.keys() == _fields(model).keys():
+    if not original.keys() == dumped.keys() == fields_of(model).keys():
         return dumped
     return model.model_copy(update={name: value for name, value in dumped.items() if value != original[name]})
 
@@ -131,7 +131,8 @@ def _keys_in(raw: dict[str, Any], value: Any) -> dict[str, str] | None:
     return {} if isinstance(value, dict) and value.keys() <= raw.keys() else None
 
 
-def _fields(value: Any) -> dict[str, Any]:
+def fields_of(value: Any) -> dict[str, Any]:
+    """The fields of a dataclass, a model or a dict, by name."""
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}
     # Not `dict(model)`, which would call a field named `keys`.

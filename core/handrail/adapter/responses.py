@@ -1,10 +1,11 @@
 """Judges one model response: its answer, its other text, and what history may keep of both."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any, final
 
+from handrail.adapter.answer_corrections import Correction, corrected, corrections_for
 from handrail.adapter.answer_formats import TEXT, Answer, AnswerFormat, has_unread_text
 from handrail.adapter.arguments import decode
 from handrail.adapter.non_answer_text import NonAnswerText
@@ -33,6 +34,8 @@ class Review:
         self.outputs = Outputs(checker, scrubber, self.other_text)
         self.shown: Edits = {}
         """The edits for the reader of a stream, who gets guarded text where history drops a signed part."""
+        self.corrections: dict[str, list[Correction]] = {}
+        """For each recorded answer that a guard replaced: by its call id, or else by its output tool or `''`."""
 
     async def guard(self, parts: Sequence[Part], can_retry: bool) -> Outcome:
         """Judge a whole response. Raises `OutputBlocked`."""
@@ -60,7 +63,7 @@ class Review:
                 await self._mask_typed_answers(parts, outcome.edits)
         return outcome
 
-    def accept(self, parts: Sequence[Part]) -> Outcome:
+    def accept(self, parts: Sequence[Part], corrections: Mapping[str, Sequence[Correction]]) -> Outcome:
         """Take a response that has passed elsewhere, so that its answer needs no second verdict."""
         outcome = Outcome()
         for pieces in _answers_in(parts):
@@ -72,7 +75,10 @@ class Review:
                 for form in ('', EMPTIED):
                     self.outputs.note_passed(form, '')
             elif answer := Answer.read(''.join([part.value for part in pieces]), first.tool, self.formats):
-                self.outputs.note_passed(answer.value, answer.value)
+                own = corrections.get(first.call_id) or corrections.get(first.tool, ())
+                guarded = corrected(answer.value, own)
+                for form in (answer.value, guarded):
+                    self.outputs.note_passed(form, guarded)
         return outcome
 
     async def _split_findings(self, parts: Sequence[Part]) -> Edits:
@@ -102,6 +108,8 @@ class Review:
         def fit(replacement: Any) -> Any:
             nonlocal answer
             answer = Answer.of(replacement, self.formats, said)
+            if self._is_recorded:
+                answer = self._for_the_record(first, answer)
             return answer.value
 
         if (await self.outputs.judge(copy_of_data(said.value), fit, outcome, can_retry)).refused:
@@ -118,6 +126,15 @@ class Review:
             outcome.edits |= rewritten(parts, Moved(answer.format.tool, kept))
         elif kept != text:
             outcome.edits |= rewritten(parts, kept)
+
+    def _for_the_record(self, said: Part, answer: Answer) -> Answer:
+        """A replacement whose text and corrections give a workflow its value. Raises `ValueError`."""
+        if answer.format is not TEXT and has_unread_text(answer.text, answer.value):
+            # The model's own spelling may hold what the guard took out, and history cannot go without the answer.
+            answer = answer.from_value() or answer
+        key = said.call_id if said.tool and answer.format.tool else answer.format.tool
+        self.corrections[key] = corrections_for(answer.format.read(answer.text), answer.value)
+        return answer
 
     async def _guard_as_real(self, parts: Sequence[Part], outcome: Outcome, can_retry: bool) -> bool:
         """Judge an answer that fits its type only with real values, as a stand-in for a date does not.
@@ -155,7 +172,9 @@ class Review:
         """A typed answer's text for history. What no guard has read in the value goes past those that read text."""
         if not has_unread_text(text, answer.value):
             return text
-        return (None if self.other_text.is_spoiled else await self.other_text.clean(text)) or '{}'
+        is_only_value = self._is_recorded and (written := answer.from_value()) is not None and written.text == text
+        may_be_kept = is_only_value or not self.other_text.is_spoiled
+        return (await self.other_text.clean(text) if may_be_kept else None) or '{}'
 
     async def _guard_attachment(self, part: Part, outcome: Outcome, can_retry: bool) -> None:
         def fit(replacement: Any) -> Any:

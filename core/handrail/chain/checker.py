@@ -67,6 +67,7 @@ class Checker:
         self.run_id: str = os.urandom(16).hex() if parent is None else parent.run_id
         self.tools: ToolDirectory = ToolDirectory(plan, None if parent is None else parent.tools)
         self.retries: dict[str, int] = {}
+        self.last_retry: Decision | None = None
         """How many were spent, by guardrail and tool."""
         self.state: dict[Any, Any] = {}
         """What guards get as `ctx.state`."""
@@ -279,6 +280,7 @@ class Checker:
         key = f'{label.budget}:{decision.tool or ""}'
         self.retries[key] = spent = self.retries.get(key, 0) + 1
         if spent <= label.max_retries:
+            self.last_retry = decision
             return True
         decision.overrule(_NO_RETRIES_LEFT.format('answer' if decision.stage == 'output' else 'call'))
         return False

@@ -1,10 +1,10 @@
 """The run as one activity or step holds it."""
 
 import dataclasses
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any, Final, final
 
+from handrail.adapter.answer_corrections import Correction
 from handrail.adapter.answer_formats import AnswerFormat
 from handrail.adapter.arguments import Arguments, Parameters
 from handrail.adapter.durable import records
@@ -37,6 +37,7 @@ class WorkerRun(Run):
         if plan.placeholders is not None:
             plan.placeholders.add(ticket['placeholders'])
         self._retry: str | None = None
+        self._corrections: dict[str, list[Correction]] = {}
 
     async def perform(self, value: Any, parameters: Parameters) -> Receipt:
         """Do the job that the ticket names. `parameters` are those of the tool, if the job is to judge a call."""
@@ -61,18 +62,20 @@ class WorkerRun(Run):
 
     async def receipt(self) -> Receipt:
         """What the workflow must learn of this run's part."""
-        before, known = self._ticket.get('state', {}), self._plan.placeholders
+        before, known, retried = self._ticket.get('state', {}), self._plan.placeholders, self._checker.last_retry
         try:
             state = records.write_state(self._checker.state)
         except PolicyError as error:
             self.fail(error)
             state = before
         return {
-            'retries': dict(Counter(self._checker.retries) - Counter(self._ticket['run'].get('retries', {}))),
+            # Less its instruction, which no redactor has read.
+            'retried': retried and records.write_decision(retried) | {'message': None},
             'state': {key: value for key, value in state.items() if key not in before or before[key] != value},
             'deleted': sorted(before.keys() - state.keys()),
             'placeholders': sorted(known.texts.difference(self._ticket['placeholders'])) if known else [],
             'retry': self._retry,
+            'corrections': self._corrections,
             'error': self.failure and await self._written(self.failure),
         }
 
@@ -135,4 +138,9 @@ class WorkerRun(Run):
         """The workflow gets the edited response and no more: no other text to parse, no signed part to send back."""
         outcome = await super()._conclude(review, parts, can_retry, known)
         self._retry = outcome.retry
+        if not outcome.is_refused:
+            self._corrections = {
+                key: [each | {'value': await self.mask(each['value'])} for each in some]
+                for key, some in review.corrections.items()
+            }
         return dataclasses.replace(outcome, sources={}, set_aside=[])

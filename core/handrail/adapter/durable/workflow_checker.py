@@ -13,7 +13,7 @@ from handrail.chain.stand_ins import MASK
 from handrail.chain.steps import Step
 from handrail.chain.sync_and_async import Blocking
 from handrail.decision import Decision
-from handrail.errors import PolicyError
+from handrail.errors import PolicyError, ToolBlocked
 from handrail.history import HistoryItem
 from handrail.stages import Stage
 
@@ -88,8 +88,6 @@ class WorkflowChecker(Checker):
 
     def take(self, receipt: Receipt) -> None:
         """Add to this run what a worker has spent and learned. Raises the error that ended the run there."""
-        for budget, spent in receipt['retries'].items():
-            self.retries[budget] = self.retries.get(budget, 0) + spent
         self.state.update(receipt['state'])
         for key in receipt['deleted']:
             self.state.pop(key, None)
@@ -97,6 +95,9 @@ class WorkflowChecker(Checker):
             self.plan.placeholders.add(receipt['placeholders'])
         if receipt['error'] is not None:
             raise records.read_error(receipt['error'])
+        # The workers of parallel calls each had the whole budget.
+        if receipt['retried'] and not self.spend_retry(decision := records.read_decision(receipt['retried'])):
+            raise ToolBlocked(decision.tool or '', decision.message or '', decision=decision)
 
     async def send(self, ticket: Ticket, value: Any = None, native: Any = None) -> Receipt:
         """Have a worker do a job, in an activity or step of its own."""

@@ -72,7 +72,9 @@ class WorkflowRun(Run):
             self._checker.take(receipt)
         except (GuardrailError, PolicyError) as error:
             return Outcome(error=self.fail(error))
-        return review.accept(parts) if receipt['retry'] is None else Outcome(retry=receipt['retry'])
+        if receipt['retry'] is not None:
+            return Outcome(retry=receipt['retry'])
+        return review.accept(parts, receipt['corrections'])
 
     # Tools
 
