@@ -14,25 +14,25 @@ from pydantic_ai.messages import (
     UploadedFile,
 )
 
-from handrail.adapter import PartFormat, is_text_media_type, register_shape
+from handrail.adapter import AttachedFile, PartFormat, register_shape
 
 
 def _is_text_file(part: object) -> bool:
-    return isinstance(part, BinaryContent) and is_text_media_type(part.media_type)
+    return isinstance(part, BinaryContent) and AttachedFile(part.data, part.media_type).is_text
 
 
 def _text_of(part: Any) -> str | None:
     if isinstance(part, TextContent):
         return part.content
     if _is_text_file(part):
-        return str(part.data, 'utf-8', 'surrogateescape')  # So that bytes of another encoding are written back.
+        return AttachedFile(part.data, part.media_type).read()
     return part if isinstance(part, str) else None
 
 
 def _with_text(part: str | TextContent | BinaryContent, text: str) -> str | TextContent | BinaryContent:
     if isinstance(part, BinaryContent):
         file = copy.copy(part)
-        file.data = text.encode('utf-8', 'surrogateescape')
+        file.data = AttachedFile(part.data, part.media_type).data_for(text)
         return file
     if isinstance(part, StructuredContent):
         return TextContent(text, metadata=part.metadata)  # Its `value` would keep what the text has lost.

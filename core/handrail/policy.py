@@ -21,6 +21,7 @@ from handrail.history import HistoryItem
 from handrail.masking import Masks
 from handrail.stages import VALID_ACTIONS, Stage
 from handrail.tool_names import Tool, ToolNames
+from handrail.values.undecoded import CANNOT_DECODE, holds_undecoded
 
 if TYPE_CHECKING:
     from handrail.adapter.run import Run
@@ -139,11 +140,11 @@ class Policy:
 
     async def mask(self, value: Any, *, conversation_id: str) -> Any:
         """Put stand-ins into a value that the application gives the model itself, as in instructions. No guard runs."""
-        return (await self._masks('mask', conversation_id).mask(value, ON_LOOP)).value
+        return (await self._masks('mask', conversation_id).mask(_decodable(value), ON_LOOP)).value
 
     def mask_sync(self, value: Any, *, conversation_id: str) -> Any:
         """`mask` for sync code."""
-        return finish(self._masks('mask', conversation_id).mask(value, BLOCKING)).value
+        return finish(self._masks('mask', conversation_id).mask(_decodable(value), BLOCKING)).value
 
     async def restore(self, value: Any, *, conversation_id: str) -> Any:
         """Put real values into a transcript or a paused call, for a person who may see them. No guard runs."""
@@ -294,3 +295,9 @@ def _check_subject(stage: Stage, value: object) -> None:
         raise PolicyError(f'Unknown stage {stage!r}. Use one of: {", ".join(VALID_ACTIONS)}.')
     if not isinstance(value, expected):
         raise PolicyError(f'The {stage} stage takes a {expected.__name__}, not {type(value).__name__}.')
+
+
+def _decodable(value: Any) -> Any:
+    if holds_undecoded(value):
+        raise PolicyError(f'policy.mask: {CANNOT_DECODE}')
+    return value

@@ -8,12 +8,13 @@ from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
-from handrail import InputGuardrail, Policy, ToolGuardrail, ToolResultInfo
+from handrail import InputGuardrail, Policy, PolicyError, ToolGuardrail, ToolResultInfo
 from handrail_detectors import Pseudonymize, blocked_keywords, redact_personal_data
 from handrail_pydantic_ai import Guardrails
 from tests.provider import Call, Provider
 
 RAW, CLEAN = b'kim@example.com,gold', b'[redacted:email],gold'
+KOREAN = '고객,'.encode('cp949') + RAW
 REDACTING = Policy(InputGuardrail(redact_personal_data), ToolGuardrail(result_guard=redact_personal_data))
 
 
@@ -92,7 +93,34 @@ def test_the_media_type_says_what_is_text(media_type, data):
 
 
 @pytest.mark.parametrize('policy', [REDACTING, Policy(Pseudonymize())], ids=['redacted', 'masked'])
-def test_bytes_of_another_encoding_are_kept(policy):
-    korean, agent = '고객, '.encode('cp949'), Agent('test', capabilities=[Guardrails(policy)])
-    [file] = agent.run_sync([csv(korean + RAW)]).all_messages()[0].parts[0].content
-    assert file.data.startswith(korean) and file.data.endswith(b',gold') and b'kim@' not in file.data
+@pytest.mark.parametrize(
+    'holding',
+    [lambda file: file, lambda file: [{'file': file}], Export, lambda file: ToolReturn('Exported.', content=[file])],
+    ids=['alone', 'dict', 'dataclass', 'ToolReturn'],
+)
+def test_a_result_whose_file_does_not_decode_is_blocked(policy, holding):
+    decision = policy.check_sync('tool_result', ToolResultInfo('export', result=holding(csv(KOREAN))))
+    assert decision.action == 'block' and 'Save it as UTF-8' in decision.message
+
+
+@pytest.mark.parametrize('policy', [REDACTING, Policy(Pseudonymize())], ids=['redacted', 'masked'])
+def test_an_earlier_result_whose_file_does_not_decode_gets_a_note(policy):
+    def export():
+        return csv(KOREAN)
+
+    history, provider = Agent('test', tools=[export]).run_sync('Hi').all_messages()[:-1], Provider(['Hello.'])
+    history.append(ModelResponse([TextPart('Done.')]))
+    assert agent_on(provider, policy).run_sync('Hi', message_history=history).output == 'Hello.'
+    assert 'Save it as UTF-8' in provider.last and b'kim@' not in provider.sent
+
+
+def test_a_file_that_does_not_decode_cannot_be_masked_and_is_restored_as_it_is():
+    policy, file = Policy(Pseudonymize()), csv(KOREAN)
+    with pytest.raises(PolicyError, match='Save it as UTF-8'):
+        policy.mask_sync([file], conversation_id='chat-1')
+    assert policy.restore_sync(file, conversation_id='chat-1') is file
+
+
+def test_a_file_is_read_in_the_charset_of_its_media_type():
+    file = cleaned(BinaryContent(KOREAN, media_type='text/csv; charset=cp949'))
+    assert file.data == '고객,'.encode('cp949') + CLEAN

@@ -4,13 +4,14 @@ from handrail.adapter.answer_formats import NO_TEXT, TEXT, Answer, AnswerFormat,
 from handrail.adapter.arguments import Arguments, Parameters, decode
 from handrail.adapter.citations import citation_text
 from handrail.adapter.durable import Engine, Ticket, WorkerRun, WorkflowRun, prepare_for_workflows
+from handrail.adapter.file_blocks import with_text_files
 from handrail.adapter.parts import DROP, Edits, Kind, Moved, Outcome, Part, start_of_turn
 from handrail.adapter.resent_history import ResentHistory
 from handrail.adapter.restoring import Restorer
 from handrail.adapter.run import Run
 from handrail.adapter.snapshots import Snapshot
 from handrail.adapter.streams import Delta, ResponseStream
-from handrail.adapter.text_files import is_text_media_type, with_text_files
+from handrail.adapter.text_files import AttachedFile
 from handrail.adapter.tool_conversations import Exchange, ToolConversation
 from handrail.adapter.tools import Ask, Invalid, Keep, Proceed, Refuse
 from handrail.chain.iterators import as_async, as_blocking, close_iterator
@@ -35,6 +36,7 @@ __all__ = [
     'AnswerFormat',
     'Arguments',
     'Ask',
+    'AttachedFile',
     'Delta',
     'Edits',
     'Engine',
@@ -65,7 +67,6 @@ __all__ = [
     'citation_text',
     'close_iterator',
     'decode',
-    'is_text_media_type',
     'prepare_for_workflows',
     'register_shape',
     'run_sync',

@@ -16,6 +16,7 @@ from handrail.chain.stand_ins import MASK
 from handrail.chain.steps import Step
 from handrail.decision import Decision
 from handrail.stages import Stage
+from handrail.values.undecoded import without_undecoded
 from handrail.verdicts import BLOCKED_ANSWER, BLOCKED_MESSAGE, BLOCKED_PROMPT, EMPTIED
 
 _Key: TypeAlias = tuple[Stage | None, str, str | None, Hashable]
@@ -134,7 +135,9 @@ class Scrubber:
             return edits
 
         entries = _entries(unread, parts)
-        for stage, step, chosen in self._passes(entries, redactors_only):
+        passes = list(self._passes(entries, redactors_only))
+        self._leave_out_undecoded(entries, passes)
+        for stage, step, chosen in passes:
             await self._run(stage, step, chosen)
         # Answers too: a caller may hand back a restored one. Signed thinking goes only to the provider that wrote it.
         await self._mask('input', [e for e in entries if e.part.signature is None or e.part.kind == 'summary'])
@@ -195,6 +198,13 @@ class Scrubber:
             for step in self._plan.steps[stage]:
                 if (reader := step.on_history) and step is not MASK and (reader.is_redactor or not redactors_only):
                     yield stage, reader, [e for e in entries if e.stage == stage and self._reads(step, e)]
+
+    def _leave_out_undecoded(self, entries: list[_Entry], passes: list[tuple[Stage, Step, list[_Entry]]]) -> None:
+        """Put a note in place of each file that would be read and cannot be. A block would end every later turn."""
+        read = {id(entry) for _, step, chosen in passes if not step.shadow for entry in chosen}
+        for entry in entries:
+            if self._plan.masking is not None or id(entry) in read:
+                entry.change(without_undecoded(payload_of(entry.subject)))
 
     def _reads(self, step: Step, entry: _Entry) -> bool:
         return (

@@ -1,86 +1,65 @@
-"""Reads and rewrites a text file that is attached to a message as a JSON block, in any provider's format."""
+"""Tells which attached files are text, and turns their bytes into text and back by what they declare."""
 
-import base64
-import mimetypes
+import codecs
 import re
-from dataclasses import replace
-from typing import Any, Final, NamedTuple
+from email.message import Message
+from typing import Final, NamedTuple, final
 
-from handrail.values import PartFormat
+from handrail.values.undecoded import UNDECODED
 
 _TEXT_MEDIA_TYPE: Final = re.compile(
-    r'\s*(text/|[^;]*[/+](x-)?(json|ndjson|jsonl|xml|yaml|toml)\s*(;|$))', re.IGNORECASE
+    r'\s*(text/|[^;]*[/+](x-)?(csv|json|ndjson|jsonl|xml|yaml|toml)\s*(;|$))', re.IGNORECASE
 )
-_DATA_URL: Final = re.compile(r'data:([^,]*);base64,')
-_BLOCK_TYPES: Final = ('file', 'input_file', 'text-plain', 'document')
-_HOLDERS: Final = ('file', 'source')
-"""Where Chat Completions and Messages nest a file's fields."""
-_CONTENT_KEYS: Final = ('text', 'file_data', 'base64', 'data')
+_EXCEL_MEDIA_TYPE: Final = re.compile(r'\s*application/vnd\.ms-excel\s*(;|$)', re.IGNORECASE)
+"""Browsers on Windows give it to CSV files as well as to workbooks."""
+_WORKBOOK: Final = re.compile(rb'\xd0\xcf\x11\xe0|PK\x03\x04|\x09[\x00\x02\x04\x08][\x04-\x10]\x00')
+"""How an OLE, a ZIP and a bare BIFF file begin."""
+_BOMS: Final = {  # That of UTF-32 begins with that of UTF-16.
+    codecs.BOM_UTF32_LE: 'utf-32-le',
+    codecs.BOM_UTF32_BE: 'utf-32-be',
+    codecs.BOM_UTF16_LE: 'utf-16-le',
+    codecs.BOM_UTF16_BE: 'utf-16-be',
+    codecs.BOM_UTF8: 'utf-8',
+}
 
 
-class _Place(NamedTuple):
-    """Where a block has its file's content."""
+@final
+class AttachedFile(NamedTuple):
+    """A file's bytes. As text, they are in the encoding of their BOM, or else of `charset=`, or else in UTF-8."""
 
-    holder: str | None
-    key: str
-    prefix: str | None
-    """What comes before the base64, or `None` if the content is plain text."""
+    data: bytes
+    media_type: str
 
+    def __repr__(self) -> str:
+        return f'AttachedFile({self.media_type!r})'
 
-def is_text_media_type(media_type: str) -> bool:
-    return _TEXT_MEDIA_TYPE.match(media_type) is not None
+    @property
+    def is_text(self) -> bool:
+        if _EXCEL_MEDIA_TYPE.match(self.media_type):
+            return _WORKBOOK.match(self.data) is None
+        return _TEXT_MEDIA_TYPE.match(self.media_type) is not None
 
+    def read(self) -> str:
+        """The text. If the bytes do not decode, it is one that the core refuses wherever a guard would read it."""
+        bom, encoding = self._declared()
+        try:
+            text = str(self.data[len(bom) :], encoding)
+        except (LookupError, ValueError):
+            return UNDECODED
+        return UNDECODED if '\0' in text else text  # UTF-16 with no BOM may be valid UTF-8, in which nothing is found.
 
-def with_text_files(format: PartFormat) -> PartFormat:
-    """A format of JSON blocks that also reads each text file among them, as a text of its own."""
+    def data_for(self, text: str) -> bytes:
+        """The bytes of this file with other text. A character that its encoding lacks is written as an escape."""
+        bom, encoding = self._declared()
+        try:
+            return bom + text.encode(encoding, 'backslashreplace')
+        except (LookupError, ValueError):  # The charset is unknown, so this is a note in place of the file's text.
+            return text.encode('ascii', 'backslashreplace')
 
-    def text_of(block: Any) -> str | None:
-        return format.text_of(block) if (text := _text_of(block)) is None else text
-
-    def with_text(block: Any, text: str) -> Any:
-        return _with_text(block, text) if _is_file(block) else format.with_text(block, text)
-
-    return replace(format, text_of=text_of, with_text=with_text, is_file=_is_file)
-
-
-def _is_file(block: Any) -> bool:
-    return _place_in(block) is not None
-
-
-def _place_in(block: Any) -> _Place | None:
-    if not isinstance(block, dict) or block.get('type') not in _BLOCK_TYPES:
-        return None
-    holder = next((name for name in _HOLDERS if isinstance(block.get(name), dict)), None)
-    fields = block[holder] if holder else block
-    if (key := next((name for name in _CONTENT_KEYS if isinstance(fields.get(name), str)), None)) is None:
-        return None
-    if key == 'text' or fields.get('type') == 'text':
-        return _Place(holder, key, None)
-    url = _DATA_URL.match(fields[key])
-    declared = url[1] if url else fields.get('mime_type') or fields.get('media_type')
-    media_type = declared or mimetypes.guess_type(fields.get('filename') or '')[0] or ''
-    return _Place(holder, key, url[0] if url else '') if is_text_media_type(media_type) else None
-
-
-def _text_of(block: Any) -> str | None:
-    if (place := _place_in(block)) is None:
-        return None
-    content: str = (block[place.holder] if place.holder else block)[place.key]
-    if place.prefix is None:
-        return content
-    try:  # With `surrogateescape`, the bytes of another encoding are written back as they were.
-        return base64.b64decode(content[len(place.prefix) :] + '==').decode('utf-8', 'surrogateescape')
-    except ValueError:
-        return content
-
-
-def _with_text(block: Any, text: str) -> Any:
-    place = _place_in(block)
-    assert place is not None
-    if place.prefix is not None:
-        text = place.prefix + base64.b64encode(text.encode('utf-8', 'surrogateescape')).decode()
-    return (
-        {**block, place.holder: {**block[place.holder], place.key: text}}
-        if place.holder
-        else {**block, place.key: text}
-    )
+    def _declared(self) -> tuple[bytes, str]:
+        """The BOM, which may be empty, and the encoding."""
+        if bom := next(filter(self.data.startswith, _BOMS), b''):
+            return bom, _BOMS[bom]
+        header = Message()
+        header['Content-Type'] = self.media_type
+        return b'', header.get_content_charset() or 'utf-8'

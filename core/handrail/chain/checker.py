@@ -18,11 +18,12 @@ from handrail.chain.sync_and_async import Waiter
 from handrail.chain.tool_directory import ToolDirectory
 from handrail.chain.validation import Validator, misfit_message, validated
 from handrail.context import GuardContext
-from handrail.decision import Approval, Decision
+from handrail.decision import Approval, Decision, Label
 from handrail.errors import OutputBlocked
 from handrail.history import HistoryItem, ModelText
 from handrail.masking import Restored
 from handrail.stages import Stage
+from handrail.values.undecoded import CANNOT_DECODE, holds_undecoded
 
 if TYPE_CHECKING:
     from opentelemetry.trace import Tracer
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 # These reach the end user, so they repeat nothing of the instruction that was meant for the model.
 CANNOT_RETRY: Final = 'The answer was rejected, and this run cannot ask again.'
 _NO_RETRIES_LEFT: Final = 'The {} was rejected, with no retries left.'
+_FILE_LABEL: Final = Label('text_file')
 
 
 @dataclasses.dataclass(slots=True)
@@ -99,6 +101,10 @@ class Checker:
         Guards get the real values of any stand-ins, and the decision has stand-ins again.
         """
         decision, context = self.new_decision(stage, subject), self._context(stage, native)
+        if not all(step.shadow for step in steps) and holds_undecoded(decision.value):
+            decision.marks.append((_FILE_LABEL, 'block', 0.0, None, None))
+            decision.settle(_FILE_LABEL, 'block', CANNOT_DECODE)
+            return decision
         if self.stand_ins is None:
             return await self._run(decision, run_chain(steps, subject, decision, context, self.waiter))
         return await self._run(decision, self.stand_ins.judge(steps, subject, decision, context))

@@ -42,6 +42,18 @@ class Image:
 
 
 @dataclass(frozen=True)
+class File:
+    """A file in a prompt, under one of OpenAI's APIs."""
+
+    data: bytes
+    media_type: str = 'text/csv'
+
+    @property
+    def url(self) -> str:
+        return f'data:{self.media_type};base64,{base64.b64encode(self.data).decode()}'
+
+
+@dataclass(frozen=True)
 class NeedsApproval:
     """A tool that the SDK itself pauses for, whatever the policy says."""
 
@@ -66,7 +78,7 @@ Answer = bool | dict[str, Any]
 class Turn:
     """What one run starts from."""
 
-    prompt: str | Sequence[str | Image] | None = None
+    prompt: str | Sequence[str | Image | File] | None = None
     """One user message. `None` goes on from `history` or `state`."""
     history: Sequence[HistoryItem] = ()
     """Earlier items, handed in by the caller. With no prompt it may end in a result that the caller supplies."""

@@ -25,7 +25,7 @@ from pydantic import BaseModel, ValidationError, create_model
 
 from handrail import ModelText, ToolCallInfo, UserText
 from handrail_langchain import ask_with, create_agent
-from tests.conformance.drivers import Approval, Driver, Image, NeedsApproval, Outcome, ToolError
+from tests.conformance.drivers import Approval, Driver, File, Image, NeedsApproval, Outcome, ToolError
 from tests.provider.langchain_models import chat_model
 from tests.provider.replies import OUTPUT_TOOL_PREFIX
 
@@ -165,6 +165,9 @@ def as_langchain_tool(tool, crashes):
 
 
 def as_block(part):
+    if isinstance(part, File):
+        content = base64.b64encode(part.data).decode()
+        return {'type': 'file', 'base64': content, 'mime_type': part.media_type, 'extras': {'filename': 'a.csv'}}
     if isinstance(part, Image):
         return {'type': 'image', 'base64': base64.b64encode(part.data).decode(), 'mime_type': 'image/png'}
     return {'type': 'text', 'text': part}

@@ -28,7 +28,7 @@ from agents import (
 
 from handrail import ModelText, ToolCallInfo, UserText
 from handrail_openai_agents import GuardedRunner, approval_request, ask_with, protect
-from tests.conformance.drivers import MODEL, Approval, Driver, Image, NeedsApproval, Outcome, ToolError
+from tests.conformance.drivers import MODEL, Approval, Driver, File, Image, NeedsApproval, Outcome, ToolError
 from tests.conformance.drivers.openai_agents_claude import ClaudeModel
 
 OUTCOME = ContextVar('outcome', default=None)
@@ -115,6 +115,8 @@ def show_to_model(context, error):
 
 
 def as_part(part):
+    if isinstance(part, File):
+        return {'type': 'input_file', 'filename': 'a.csv', 'file_data': part.url}
     if isinstance(part, Image):
         return {'type': 'input_image', 'image_url': f'data:image/png;base64,{base64.b64encode(part.data).decode()}'}
     return {'type': 'input_text', 'text': part}

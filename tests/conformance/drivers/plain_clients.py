@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from handrail import ModelText, ToolCallInfo, UserText
-from tests.conformance.drivers import CLAUDE, MAX_TOKENS, MODEL, Image
+from tests.conformance.drivers import CLAUDE, MAX_TOKENS, MODEL, File, Image
 
 
 @dataclass
@@ -48,6 +48,8 @@ class Chat:
         return Said(response, [message], calls, message.content, parsed, response.usage.prompt_tokens)
 
     def part(self, part):
+        if isinstance(part, File):
+            return {'type': 'file', 'file': {'filename': 'a.csv', 'file_data': part.url}}
         if isinstance(part, Image):
             return {'type': 'image_url', 'image_url': {'url': f'data:image/png;base64,{_encoded(part)}'}}
         return {'type': 'text', 'text': part}
@@ -89,6 +91,8 @@ class Responses:
         return Said(response, response.output, calls, text, parsed, response.usage.input_tokens)
 
     def part(self, part):
+        if isinstance(part, File):
+            return {'type': 'input_file', 'filename': 'a.csv', 'file_data': part.url}
         if isinstance(part, Image):
             return {'type': 'input_image', 'image_url': f'data:image/png;base64,{_encoded(part)}'}
         return {'type': 'input_text', 'text': part}

@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from pydantic_ai import (
     Agent,
     AgentRunResultEvent,
+    BinaryContent,
     BinaryImage,
     DeferredToolRequests,
     DeferredToolResults,
@@ -42,6 +43,7 @@ from tests.conformance.drivers import (
     MODEL,
     Approval,
     Driver,
+    File,
     Image,
     NeedsApproval,
     Outcome,
@@ -271,7 +273,13 @@ def _reporting_errors(function):
 def _prompt(prompt):
     if prompt is None or isinstance(prompt, str):
         return prompt
-    return [BinaryImage(part.data, media_type='image/png') if isinstance(part, Image) else part for part in prompt]
+    return [_part(part) for part in prompt]
+
+
+def _part(part):
+    if isinstance(part, File):
+        return BinaryContent(part.data, media_type=part.media_type)
+    return BinaryImage(part.data, media_type='image/png') if isinstance(part, Image) else part
 
 
 def _answers(answers):

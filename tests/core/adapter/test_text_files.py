@@ -1,14 +1,16 @@
 import base64
+import codecs
 
 import pytest
 
-from handrail.adapter import PartFormat, TextRuns, with_text_files
+from handrail.adapter import AttachedFile, PartFormat, TextRuns, with_text_files
+from handrail.values.undecoded import UNDECODED
 
 FORMAT = with_text_files(PartFormat(lambda part: part if isinstance(part, str) else None, lambda part, text: text))
 
 
 def encoded(text):
-    return base64.b64encode(text.encode('cp949')).decode()
+    return base64.b64encode(text.encode()).decode()
 
 
 BLOCKS = {
@@ -31,3 +33,40 @@ def test_a_text_file_is_a_text_of_its_own_and_keeps_its_form(block):
 @pytest.mark.parametrize('fields', [{'file_data': 'data:application/pdf;base64,AAAA'}, {'file_id': 'file_1'}], ids=str)
 def test_any_other_file_is_not_read(fields):
     assert TextRuns([{'type': 'input_file', 'filename': 'a.txt', **fields}], FORMAT).texts == []
+
+
+@pytest.mark.parametrize(
+    ('bom', 'encoding', 'media_type'),
+    [
+        (b'', 'utf-8', 'text/csv'),
+        (codecs.BOM_UTF8, 'utf-8', 'text/csv; charset=cp949'),
+        (codecs.BOM_UTF16_LE, 'utf-16-le', 'text/csv; charset=utf-8'),
+        (codecs.BOM_UTF16_BE, 'utf-16-be', 'text/csv; charset=utf-16'),
+        (codecs.BOM_UTF32_LE, 'utf-32-le', 'text/csv'),
+        (b'', 'utf-16-le', 'text/csv;charset=UTF-16LE'),
+        (b'', 'euc-kr', 'text/csv; header=present; Charset="EUC-KR"'),
+    ],
+)
+def test_a_file_is_read_and_written_as_it_declares(bom, encoding, media_type):
+    file = AttachedFile(bom + '이름\r\n'.encode(encoding), media_type)
+    assert (file.read(), file.data_for('성명\r\n')) == ('이름\r\n', bom + '성명\r\n'.encode(encoding))
+
+
+@pytest.mark.parametrize(
+    ('data', 'media_type'),
+    [
+        ('이름'.encode('cp949'), 'text/csv'),
+        ('name'.encode('utf-16-le'), 'text/csv'),
+        ('name'.encode('utf-16')[:-1], 'text/csv'),
+        ('이름'.encode(), 'text/csv; charset=ascii'),
+        (b'name', 'text/csv; charset=unheard-of'),
+        (b'name', 'text/csv; charset=base64'),
+    ],
+)
+def test_bytes_that_do_not_decode_are_not_guessed_at_and_can_be_replaced(data, media_type):
+    file = AttachedFile(data, media_type)
+    assert file.read() == UNDECODED and b'x' in file.data_for('x')
+
+
+def test_a_character_that_the_encoding_lacks_is_escaped():
+    assert AttachedFile(b'', 'text/csv; charset=ascii').data_for('█') == rb'\u2588'
