@@ -15,6 +15,7 @@ from handrail.adapter.json_patching import aliases, as_json_value, patched
 from handrail.adapter.json_schema import Schema
 from handrail.adapter.snapshots import is_same
 from handrail.chain.copying import is_record
+from handrail.chain.typed_dates import refused_as_dates
 from handrail.chain.validation import Validator, validated
 
 _ABSENT: Final = object()
@@ -70,6 +71,12 @@ class Parameters:
         if not self._is_flat(before):
             typed |= {name: before.typed[name] for name, key in self._keys(before).items() if key not in raw}
         return Arguments(raw, typed)
+
+    async def refused_as_dates(self, raw: dict[str, Any]) -> set[str]:
+        """The strings in JSON data that stand where the tool wants a date, and are none."""
+        if self.validate is None:
+            return Schema(self.schema).in_date_fields(raw)
+        return await refused_as_dates(self.validate, raw)
 
     def fault_in(self, arguments: Arguments) -> str | None:
         """What to tell the model of arguments that could pass a guard by being misread."""

@@ -61,6 +61,21 @@ class Schema:
                         reduce(getitem, outer, value)[key] = json.loads(error.instance)
         return value
 
+    def in_date_fields(self, value: Any) -> set[str]:
+        """The strings in `value` that stand where the schema takes a date and no other string."""
+        from jsonschema import FormatChecker
+
+        checker = FormatChecker(formats=())
+        for name in ('date', 'date-time'):
+            checker.checks(name)(lambda instance: not isinstance(instance, str))
+        try:
+            errors = list(self._validator.evolve(format_checker=checker).iter_errors(value))
+        except Exception:  # As in `_misfits`.
+            return set()
+        for error in errors:
+            errors += error.context
+        return {error.instance for error in errors if error.validator == 'format'}
+
     @cached_property
     def _validator(self) -> Any:
         from jsonschema import validators  # Slow to import, and plain function tools never need it.

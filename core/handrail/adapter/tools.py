@@ -207,7 +207,10 @@ class Tools:
             return None, shown
         rules = self.rules(tool)  # Guards name an argument as it is once validated, which may not be its JSON key.
         restored = await stand_ins.restore_strictly(shown.raw, rules.code_in(shown.raw) | rules.code_in(shown.typed))
-        real = await parameters.revealed(shown, restored.value) if restored.kinds else shown
+        real = shown
+        if restored.kinds:
+            raw = await stand_ins.with_dates(shown.raw, restored.value, parameters.refused_as_dates)
+            real = await parameters.revealed(shown, raw)
         restored.value = real.typed
         return restored, real
 

@@ -6,6 +6,7 @@ log get it.
 """
 
 import dataclasses
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
@@ -17,6 +18,7 @@ from handrail.chain.guard_calls import GuardReply, ask_guard
 from handrail.chain.steps import Step
 from handrail.chain.sync_and_async import Waiter
 from handrail.chain.tool_rules import ToolRules
+from handrail.chain.typed_dates import BIRTH_DATE, DateProbe, UnclearDate, refused_as_dates, with_iso_dates
 from handrail.chain.validation import Validator, validated
 from handrail.context import GuardContext
 from handrail.decision import Decision, Label
@@ -34,7 +36,7 @@ UNKNOWN_STAND_IN: Final = (
 
 def refusal_for(error: LookupError) -> str:
     """What the model is told when a call cannot be given its real values."""
-    return f'Blocked: {error}.' if isinstance(error, Unquotable) else UNKNOWN_STAND_IN
+    return f'Blocked: {error}.' if isinstance(error, Unquotable | UnclearDate) else UNKNOWN_STAND_IN
 
 
 class CurrentCheck(NamedTuple):
@@ -183,6 +185,13 @@ class StandIns:
         """Swap stand-ins for real values. Raises `LookupError` if one is unknown, or cannot be quoted in `code`."""
         return await self.masks.restore(arguments, self.waiter, if_unknown='refuse', code=code)
 
+    async def with_dates(self, shown: Any, real: Any, probe: DateProbe) -> Any:
+        """`real`, the restored form of JSON data, with ISO dates where `probe` wants dates. Raises `UnclearDate`."""
+        dated, dates = await with_iso_dates(shown, real, probe)
+        if dates:  # The new spellings become known values, or one that comes back would reach the model.
+            await self.masks.mask({BIRTH_DATE: [each[: len('YYYY-MM-DD')] for each in dates]}, self.waiter)
+        return dated
+
     def stream(self) -> RestoringStream:
         return self.masks.stream(self.waiter)
 
@@ -194,7 +203,10 @@ class StandIns:
             first_error = error
         try:
             real = await self.restore_strictly(args)
+            real.value = await self.with_dates(args, real.value, functools.partial(refused_as_dates, validate))
             checked = await validated(validate, real.value) if real.kinds else None
+        except UnclearDate:
+            return args  # The call is refused when it is revealed, in words that the model can act on.
         except (LookupError, ValueError):
             checked = None
         if checked is None:
