@@ -1,5 +1,6 @@
 """One request of the caller's: guard it, send it, judge the reply, and ask again while a guard says so."""
 
+import json
 from collections.abc import AsyncIterator, Sequence
 from typing import Any, Final, NamedTuple
 
@@ -36,6 +37,8 @@ class Exchange:
         self._connection = connection
         self._is_typed = output_type is not None
         self._formats = [AnswerFormat(_parser(output_type)) if self._is_typed else TEXT]
+        self._may_be_respelled = self._is_typed and policy.masks and _has_date_field(output_type)
+        """The SDK parses the text that it was streamed, so a birth date in it must be in its final spelling."""
         self._tools = Tools(policy, run, api)
         self._refused_replies = 0
         self._usage: Any = None
@@ -70,10 +73,9 @@ class Exchange:
 
         One that just stops is judged as far as it got, since some compatible servers mark no ending.
         """
-        is_enforced, has_diverged = self._policy.enforces('output'), self._conversation.has_diverged
-        relay = self._api.relay(
-            is_read=self._policy.covers('output'), is_enforced=is_enforced, has_diverged=has_diverged
-        )
+        is_enforced = self._policy.enforces('output') or self._may_be_respelled
+        is_read = is_enforced or self._policy.covers('output')
+        relay = self._api.relay(is_read=is_read, is_enforced=is_enforced, has_diverged=self._conversation.has_diverged)
         while True:
             relay.begin(stream := self._run.stream(self._formats), self._run.restorer())
             if self._is_typed and is_enforced:
@@ -177,6 +179,10 @@ def _kept(parts: Sequence[Part], edits: Edits) -> list[Part]:
 
 def _parser(output_type: Any) -> Any:
     return getattr(output_type, 'model_validate_json', None) or TypeAdapter(output_type).validate_json
+
+
+def _has_date_field(output_type: Any) -> bool:
+    return '"format": "date' in json.dumps(TypeAdapter(output_type).json_schema())
 
 
 def _sum(earlier: Any, latest: Any) -> Any:

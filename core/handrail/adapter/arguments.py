@@ -72,8 +72,8 @@ class Parameters:
             typed |= {name: before.typed[name] for name, key in self._keys(before).items() if key not in raw}
         return Arguments(raw, typed)
 
-    async def refused_as_dates(self, raw: dict[str, Any]) -> set[str]:
-        """The strings in JSON data that stand where the tool wants a date, and are none."""
+    async def refused_as_dates(self, raw: dict[str, Any]) -> dict[str, bool]:
+        """The tool's `DateProbe`."""
         if self.validate is None:
             return Schema(self.schema).in_date_fields(raw)
         return await refused_as_dates(self.validate, raw)

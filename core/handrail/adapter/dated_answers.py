@@ -27,9 +27,12 @@ async def with_dates(
     except (ValueError, RecursionError):
         return text
 
-    async def probe(data: Any) -> set[str]:
-        parsers = [format.parse for format in formats if format.tool == tool]
-        return {each for parse in parsers for each in await refused_as_dates(parse, json.dumps(data))}
+    async def probe(data: Any) -> dict[str, bool]:
+        wanted: dict[str, bool] = {}
+        for format in formats:
+            if format.tool == tool:
+                wanted |= await refused_as_dates(format.parse, json.dumps(data))
+        return wanted
 
     try:
         dated = await checker.stand_ins.with_dates(shown, real, probe)

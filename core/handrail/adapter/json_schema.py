@@ -61,8 +61,8 @@ class Schema:
                         reduce(getitem, outer, value)[key] = json.loads(error.instance)
         return value
 
-    def in_date_fields(self, value: Any) -> set[str]:
-        """The strings in `value` that stand where the schema takes a date and no other string."""
+    def in_date_fields(self, value: Any) -> dict[str, bool]:
+        """Each string that stands where the schema takes a date and no other string, and whether with a time."""
         from jsonschema import FormatChecker
 
         checker = FormatChecker(formats=())
@@ -71,10 +71,10 @@ class Schema:
         try:
             errors = list(self._validator.evolve(format_checker=checker).iter_errors(value))
         except Exception:  # As in `_misfits`.
-            return set()
+            return {}
         for error in errors:
             errors += error.context
-        return {error.instance for error in errors if error.validator == 'format'}
+        return {each.instance: each.validator_value == 'date-time' for each in errors if each.validator == 'format'}
 
     @cached_property
     def _validator(self) -> Any:

@@ -73,6 +73,7 @@ class ResponseStream:
         self._steps = plan.steps['output']
         self._waiter = checker.waiter
         self._sentence_judge = checker.sentence_judge() if TEXT in review.formats else None
+        self._enforces_output = plan.enforces_output
         self._enforces_sentences = plan.enforces_sentences
         self._review = review
         self._stand_ins = review.stand_ins if plan.enforces_output or self._sentence_judge is not None else None
@@ -181,6 +182,8 @@ class ResponseStream:
             for text in self._texts.values():
                 part = text.as_part()
                 verdict = verdicts[text.ref] if said.get(text.ref) == part.value else await self._verdict(part)
+                if text.is_gated and not self._enforces_output:
+                    verdict = part.value  # The reader has had it as written. Only history gets a respelled date.
                 await self._settle(text, verdict.text if isinstance(verdict, Moved) and not verdict.tool else verdict)
         except Exception as error:
             return [], await self._conclude(parts, can_retry, error)

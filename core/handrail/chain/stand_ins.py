@@ -189,7 +189,8 @@ class StandIns:
         """`real`, the restored form of JSON data, with ISO dates where `probe` wants dates. Raises `UnclearDate`."""
         dated, dates = await with_iso_dates(shown, real, probe)
         if dates:  # The new spellings become known values, or one that comes back would reach the model.
-            await self.masks.mask({BIRTH_DATE: [each[: len('YYYY-MM-DD')] for each in dates]}, self.waiter)
+            days = [each[: len('YYYY-MM-DD')] for each in dates]
+            await self.masks.mask({BIRTH_DATE: [*days, *dates]}, self.waiter)
         return dated
 
     def stream(self) -> RestoringStream:

@@ -4,7 +4,7 @@ The model sees only a stand-in, so it cannot turn `April 12, 1986` into what the
 """
 
 import re
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, Final, NamedTuple, TypeAlias
 
 from handrail.chain.date_readings import readings_of
@@ -19,8 +19,8 @@ _NUMBER: Final = re.compile(r'\d+(?:\.\d*)?')
 """What Pydantic would read as a Unix timestamp."""
 _BEFORE_TIME: Final = re.compile(r'(?=[T ]\d\d:\d\d)')
 
-DateProbe: TypeAlias = Callable[[Any], Awaitable[Collection[str]]]
-"""Given JSON data, the strings in it that stand where a date is wanted and are none."""
+DateProbe: TypeAlias = Callable[[Any], Awaitable[Mapping[str, bool]]]
+"""Given JSON data, each string in it that stands where a date is wanted and is none, and whether a time is wanted."""
 
 
 class UnclearDate(LookupError):
@@ -54,33 +54,33 @@ async def with_iso_dates(shown: Any, real: Any, probe: DateProbe) -> tuple[Any, 
         return token
 
     trial = _mapped(shown, real, numbered)
-    if not (doubtful and (wanted := doubtful.keys() & await probe(trial))):
+    if not (doubtful and doubtful.keys() & (wanted := await probe(trial)).keys()):
         return real, []
-    dates = {token: _as_iso(each) for token, each in doubtful.items() if token in wanted}
+    dates = {token: _as_iso(each, wanted[token]) for token, each in doubtful.items() if token in wanted}
     spelled = {token: each.real for token, each in doubtful.items()} | dates
     return _mapped(shown, trial, lambda each: spelled.get(each.real, each.real)), list(dates.values())
 
 
-async def refused_as_dates(validate: Validator, data: Any) -> set[str]:
+async def refused_as_dates(validate: Validator, data: Any) -> dict[str, bool]:
     """The `DateProbe` of a Pydantic validator."""
     from pydantic import ValidationError
 
     try:
         await validated(validate, data)
     except ValidationError as error:
-        inputs = (problem['input'] for problem in error.errors() if problem['type'].startswith('date'))
-        return {each for each in inputs if isinstance(each, str)}
+        problems = [each for each in error.errors() if each['type'].startswith('date') and type(each['input']) is str]
+        return {each['input']: each['type'].startswith('datetime') for each in problems}
     except GuardrailError:
         raise
     except Exception:  # The application's own validator, which gets the spelling as it is.
         pass
-    return set()
+    return {}
 
 
-def _as_iso(each: _Restored) -> str:
+def _as_iso(each: _Restored, needs_time: bool) -> str:
     day, *time = _BEFORE_TIME.split(each.real, maxsplit=1)
     if each.is_birth_date and len(readings := readings_of(day)) == 1:
-        return ''.join([readings.pop().isoformat(), *time])
+        return readings.pop().isoformat() + (''.join(time) or ('T00:00:00' if needs_time else ''))
     raise UnclearDate(
         f'{each.field!r} takes a date, and its value is not a whole date or can be read in more than one way. '
         f'Ask the user for the {"date of birth" if each.is_birth_date else "date"} as YYYY-MM-DD'
