@@ -3,7 +3,7 @@
 import copy
 import json
 import re
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Final, final
 from urllib.parse import quote
@@ -12,6 +12,7 @@ from handrail.masking import Quoter
 from handrail.values import Texts, read_texts
 from handrail.values.field_names import FieldNames
 from handrail_detectors.stand_ins import syntax
+from handrail_detectors.stand_ins.csv_cells import CsvCells, needs_quotes
 from handrail_detectors.stand_ins.syntax import Spelling
 from handrail_detectors.text.literals import Literals
 
@@ -36,16 +37,23 @@ class Swaps:
         self._compiled: list[Literals] = []
         self._uncompiled: list[str] = []
 
-    def restore(self, text: str, spellings: Iterable[Spelling], values: Mapping[str, str], before: str = '') -> str:
-        """The text with real values. `before` leads up to it."""
-        whole = before + text
-        written = {
-            each: _written(values[each.name], text[each.start : each.end], whole, len(before) + each.start)
-            if each.name is not None and each.name in values
-            else None
-            for each in spellings
-        }
-        return self._swap(text, written)
+    def restore(
+        self,
+        text: str,
+        spellings: Sequence[Spelling],
+        values: Mapping[str, str],
+        before: str = '',
+        table: CsvCells | None = None,
+    ) -> str:
+        """The text with real values. `before` leads up to it, and `table` has read all that does."""
+        whole, cells = before + text, (table or CsvCells()).read(text, spellings)
+        written: dict[Spelling, str | None] = dict.fromkeys(spellings)
+        for each in spellings:
+            if each.name is not None and each.name in values:
+                value = _written(values[each.name], text[each.start : each.end], whole, len(before) + each.start)
+                written[each] = value.replace('"', '""') if each in cells else value
+        to_quote = {each for each, cell in cells.items() if cell == 'bare' and needs_quotes(written[each] or '')}
+        return self._swap(text, written, to_quote)
 
     def restore_code(self, text: str, spellings: Sequence[Spelling], values: Mapping[str, str], quoter: Quoter) -> str:
         """A query or a command with real values, which must all be known. Raises `Unquotable`."""
@@ -55,11 +63,15 @@ class Swaps:
         ]
         return self._swap(text, dict(zip(spellings, quoter(text, places), strict=True))) if places else text
 
-    def _swap(self, text: str, values: Mapping[Spelling, str | None]) -> str:
-        """Write each value, ready spelled, where its stand-in is. `None` is for a stand-in that is unknown."""
+    def _swap(self, text: str, values: Mapping[Spelling, str | None], to_quote: Collection[Spelling] = ()) -> str:
+        """Write each value, ready spelled, where its stand-in is. `None` is for a stand-in that is unknown.
+
+        The quotes that `to_quote` get are no part of the value, or `put_back` would take those of prose too.
+        """
         parts: list[str] = []
         done = 0
-        for (start, end, kind, _, is_wordy), written in values.items():
+        for each, written in values.items():
+            start, end, kind, _, is_wordy = each
             spelled = text[start:end]
             if written is None:
                 written = f'[redacted:{kind}]' if self._hides_unknown and not is_wordy else spelled
@@ -68,7 +80,7 @@ class Swaps:
                 if written and written not in self._stand_ins:
                     self._stand_ins[written] = spelled
                     self._uncompiled.append(written)
-            parts += text[done:start], written
+            parts += text[done:start], f'"{written}"' if each in to_quote else written
             done = end
         return ''.join([*parts, text[done:]])
 
@@ -148,19 +160,29 @@ class RestoringStream:
         self._look_up = look_up
         self._swaps = Swaps()
         self._before: list[str] = []
+        self._table = CsvCells()
         self._held = self._held_back = ''
 
     async def feed(self, chunk: str, /, *, is_last: bool = False) -> str:
         text = self._held + chunk
         cut = len(text) if is_last else syntax.settled(text)
-        text, self._held = text[:cut], text[cut:]
+        line = text.rfind('\n', 0, cut) + 1
+        real = await self._restore(text[:line]) if line else ''
+        if self._table.may_be_in_row and not is_last:  # Only the rest of its row tells whether a stand-in is a cell.
+            cut = next((line + each.start for each in syntax.spellings_in(text[line:cut])), cut)
+        self._held = text[cut:]
+        return real + await self._restore(text[line:cut])
+
+    async def _restore(self, text: str) -> str:
         real = text
-        if syntax.may_be_in(text) and (spellings := list(syntax.spellings_in(text))):
+        if spellings := list(syntax.spellings_in(text)):
             before = ''.join(self._before)
             if len(before) > _HEAD + _LONGEST_URL:  # Only these tell how a value must be written.
                 before = before[:_HEAD] + before[-_LONGEST_URL:]
             self._before = [before]
-            real = self._swaps.restore(text, spellings, await self._look_up(spellings), before)
+            real = self._swaps.restore(text, spellings, await self._look_up(spellings), before, self._table)
+        else:
+            self._table.read(text)
         self._before.append(text)
         return real
 
