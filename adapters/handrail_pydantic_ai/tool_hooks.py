@@ -15,6 +15,7 @@ from handrail.adapter import Snapshot
 from handrail_pydantic_ai.deferred_tools import DeferredTools
 from handrail_pydantic_ai.hooks import GuardedRun
 from handrail_pydantic_ai.messages import mark_not_run
+from handrail_pydantic_ai.mistyped_results import without_mistyped_models
 from handrail_pydantic_ai.prompts import OnInputBlock
 from handrail_pydantic_ai.state import RunState
 from handrail_pydantic_ai.tool_calls import ToolCalls
@@ -39,6 +40,13 @@ class GuardedToolRun(GuardedRun):
         self.calls.step.forget()
         self.state.is_unrecorded = False
         self.results.judged.clear()
+        self.results.changed.clear()
+
+    def note_results(self, ctx: RunContext[Any], request: ModelMessage, prompt: object) -> None:
+        for part in request.parts:  # Only now, so that the application's hooks get a result of the tool's own type.
+            if isinstance(part, ToolReturnPart) and part.tool_call_id in self.results.changed:
+                part.content = without_mistyped_models(part.content)
+        super().note_results(ctx, request, prompt)
 
     async def before_tool_validate(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: RawToolArgs

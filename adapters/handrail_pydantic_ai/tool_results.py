@@ -26,6 +26,8 @@ class ToolResults:
         self._run = state.run
         self.judged: set[str] = set()
         """Their call ids."""
+        self.changed: set[str] = set()
+        """The call ids of those that a guard replaced."""
         self._from_workers: dict[str, Snapshot] = {}
 
     def note_judged(self, call_id: str, result: Any) -> None:
@@ -35,7 +37,10 @@ class ToolResults:
 
     async def judge(self, ctx: RunContext[Any], call: ToolCallInfo, result: Any) -> Keep | Refuse:
         self.judged.add(call.tool_call_id)
-        return await self._run.result(call, result, native=ctx)
+        verdict = await self._run.result(call, result, native=ctx)
+        if isinstance(verdict, Keep) and verdict.is_changed:
+            self.changed.add(call.tool_call_id)
+        return verdict
 
     async def guard(self, ctx: RunContext[Any], call: ToolCallInfo, run: Callable[[], Awaitable[Any]]) -> Any:
         """Await a result, and judge it or its error unless that has been done further in."""
