@@ -7,7 +7,7 @@ from typing import Any, Final, NamedTuple
 from pydantic import TypeAdapter
 
 from handrail import Policy, PolicyError, ToolBlocked
-from handrail.adapter import BLOCKED_ANSWER, DROP, TEXT, VERDICT_IN, Answer, AnswerFormat, Edits, Outcome, Part, Run
+from handrail.adapter import BLOCKED_ANSWER, DROP, TEXT, VERDICT_IN, AnswerFormat, Edits, Outcome, Part, Run
 from handrail_clients.apis.base import Api, Json, Reply
 from handrail_clients.apis.malformed import refuse_unreadable
 from handrail_clients.connection import Connection
@@ -36,7 +36,7 @@ class Exchange:
         self._api = api
         self._connection = connection
         self._is_typed = output_type is not None
-        self._formats = [AnswerFormat(_parser(output_type)) if self._is_typed else TEXT]
+        self._formats = [AnswerFormat(_parser(output_type), is_parsed_by_caller=True) if self._is_typed else TEXT]
         self._may_be_respelled = self._is_typed and policy.masks and _has_date_field(output_type)
         """The SDK parses the text that it was streamed, so a birth date in it must be in its final spelling."""
         self._tools = Tools(policy, run, api)
@@ -128,7 +128,7 @@ class Exchange:
             return None
         self._run.record(_kept(reply.parts, outcome.edits))
         changes, refused = await self._tools.judge(reply.calls)
-        edits = outcome.edits | self._answer_for_caller(outcome) | changes
+        edits = outcome.edits | outcome.for_caller | changes
         for_provider = {ref: edit for ref, edit in outcome.edits.items() if ref not in outcome.set_aside}
         if reply.is_cut_short:  # Asked again, the model would run out of tokens again.
             for_provider |= {call.ref: DROP for call, _ in refused}
@@ -152,16 +152,6 @@ class Exchange:
         if not reply.calls:
             self._run.finish()
         return Answered(marked(given, self._tools.replaced_bits) if self._tools.replaced_bits else given, edits)
-
-    def _answer_for_caller(self, outcome: Outcome) -> Edits:
-        """The answer's text, where what history keeps is a placeholder that the caller has no use for."""
-        edits: Edits = {}
-        for ref, text in outcome.sources.items():
-            if not text.strip():
-                edits[ref] = text
-            elif outcome.has_answer and outcome.edits.get(ref) == '{}':
-                edits[ref] = Answer(self._formats[0], text, outcome.value).without_extras()
-        return edits
 
     def _ask_again(self, added: list[Json]) -> None:
         self._conversation.add_unseen(added)

@@ -2,14 +2,16 @@
 
 import dataclasses
 import re
+from typing import Annotated
+from uuid import UUID, uuid4
 
 import pytest
-from pydantic import BaseModel, Field, SecretStr, field_validator
+from pydantic import AfterValidator, BaseModel, Field, SecretStr, field_validator
 
-from handrail import OutputGuardrail, Policy
+from handrail import GuardrailResult, OutputBlocked, OutputGuardrail, Policy
 from handrail_detectors import redact_personal_data
 from tests.conformance.support import MARKER, REDACTED, TAINTED, Spy
-from tests.conformance.variants import not_on_messages
+from tests.conformance.variants import every_api, not_on_messages
 from tests.provider import Reply
 
 REDACT = Policy(OutputGuardrail(redact_personal_data))
@@ -106,3 +108,30 @@ async def test_a_secret_default_does_not_enter_a_rewritten_answer(driver, leaks,
     assert REDACTED in repr(outcomes[0].output)
     assert leaks.find(*outcomes, pattern=re.compile(DEFAULT)) == {}
     assert leaks.find(*outcomes) == {}
+
+
+class Payout(BaseModel):
+    cents: Annotated[int, AfterValidator(lambda dollars: dollars * 100)]
+    note: Annotated[str, AfterValidator(lambda text: f'[memo] {text}')]
+    is_held: bool = False
+    reference: UUID = Field(default_factory=uuid4)
+
+
+async def paid_out(driver, **changes):
+    driver.provider.play([Reply(data={'cents': 50, 'note': 'Hi'})])
+    policy = Policy(OutputGuardrail(lambda payout: GuardrailResult.replace(payout.model_copy(update=changes))))
+    return await driver.attempt(driver.agent(policy, output_type=Payout), 'Pay.')
+
+
+@every_api
+async def test_fields_beside_a_replaced_one_are_converted_once(driver):
+    payout = (await paid_out(driver, is_held=True)).output
+    assert (payout.cents, payout.note, payout.is_held) == (5000, '[memo] Hi', True)
+
+
+async def test_a_replaced_field_is_never_converted_again(driver):
+    outcome = await paid_out(driver, cents=1000)
+    if driver.name == 'clients':  # The caller's client parses the text.
+        assert isinstance(outcome.error, OutputBlocked) and 'a second time' in outcome.error.message
+    else:
+        assert outcome.output.cents == 1000

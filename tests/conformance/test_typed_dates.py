@@ -6,10 +6,12 @@ import re
 import pytest
 from pydantic import BaseModel
 
-from handrail import Policy
-from handrail_detectors import Pseudonymize
-from tests.conformance.variants import sparingly
-from tests.provider import Call
+from handrail import OutputBlocked, OutputGuardrail, Policy
+from handrail_detectors import Pseudonymize, redact_secrets
+from tests.conformance.support import assert_raised
+from tests.conformance.test_stand_ins import CALLERS_OWN
+from tests.conformance.variants import every_mode, plain_and_streamed, sparingly
+from tests.provider import Call, Reply
 
 CLEAR = ['1986-04-12', 'April 12, 1986', '1986년 4월 12일', '19860412', '860412']
 UNCLEAR = ['04/12/1986', '04121986', 'April 12']
@@ -79,3 +81,33 @@ async def test_digits_are_never_a_timestamp(driver, label, days):
 
     told = await call(driver, find, lambda at: {'at': at}, f'{label} 19860412', fields={'visit': ['visit']})
     assert received == days and (days or 'Ask the user for the date as YYYY-MM-DD.' in told)
+
+
+class Intake(BaseModel):
+    born: datetime.datetime
+    as_typed: str
+
+
+def fills_in(request):
+    return Reply(data={'born': stand_in(request), 'as_typed': stand_in(request)})
+
+
+@pytest.mark.filterwarnings('ignore:Pydantic serializer warnings')  # A span gets the stand-in in the date's place.
+@every_mode
+@pytest.mark.parametrize(('typed', 'guards'), [('April 12, 1986', []), ('19860412', [redact_secrets])])
+async def test_a_date_field_gets_the_date_and_history_a_stand_in(driver, provider, leaks, typed, guards):
+    provider.play(fills_in)
+    agent = driver.agent(Policy(Pseudonymize(), *map(OutputGuardrail, guards)), output_type=Intake)
+    first = await driver.run(agent, f'DOB {typed}', conversation_id='chat-1')
+    second = await driver.run(agent, 'Again.', after=first, conversation_id='chat-1')
+    assert first.output == second.output == Intake(born=datetime.datetime(1986, 4, 12), as_typed=typed)
+    assert leaks.find(first, second, pattern=ANY_SPELLING).keys() <= CALLERS_OWN
+
+
+@plain_and_streamed
+@pytest.mark.parametrize('typed', UNCLEAR)
+async def test_an_answer_whose_date_has_no_one_reading_is_blocked_with_the_cause(driver, provider, typed):
+    provider.play(fills_in)
+    outcome = await driver.attempt(driver.agent(Policy(Pseudonymize()), output_type=Intake), f'DOB {typed}')
+    assert_raised(outcome, OutputBlocked)
+    assert "'born' takes a date" in str(outcome.error) and typed not in str(outcome.error)

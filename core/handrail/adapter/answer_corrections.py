@@ -6,7 +6,7 @@ twice. A correction is JSON data that puts the guard's value back, without runni
 
 import copy
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, TypeAlias
 
@@ -14,6 +14,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from handrail.adapter.json_patching import as_json_value, fields_of
 from handrail.adapter.snapshots import is_same
+from handrail.chain.validation import ChangedByValidation
 
 Correction: TypeAlias = dict[str, Any]
 """The `path` to a value, as positions among its holders' children, and the `value` that belongs there."""
@@ -27,7 +28,15 @@ def corrections_for(parsed: Any, wanted: Any) -> list[Correction]:
         corrections = list(_differences(parsed, wanted, []))
         if not any(_differences(corrected(parsed, corrections), wanted, [])):
             return corrections
-    raise ValueError('Validation changes the value in a way that cannot be undone.')
+    raise ChangedByValidation
+
+
+def refuse_if_converted_again(parse: Callable[[], Any], wanted: Any) -> None:
+    """Raise `ValueError` unless parsing gives `wanted`, apart from defaults that are new each time."""
+    parsed = parse()
+    new_each_time = [each['path'] for each in _differences(parsed, parse(), [])]
+    if any(each['path'] not in new_each_time for each in _differences(parsed, wanted, [])):
+        raise ChangedByValidation
 
 
 def corrected(value: Any, corrections: Sequence[Correction]) -> Any:

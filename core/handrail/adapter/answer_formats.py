@@ -31,6 +31,8 @@ class AnswerFormat:
     """The keys that lead to the value in the JSON."""
     tag: tuple[str, str] | None = None
     """A key and value under `path[0]` that tell this member of a union from the others."""
+    is_parsed_by_caller: bool = False
+    """Whether the caller gets only the text, and parses it. The adapter then cannot hand over a guard's object."""
 
     def read(self, text: str) -> Any:
         """The value in `text`. Raises `ValueError`."""

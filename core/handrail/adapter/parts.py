@@ -99,6 +99,8 @@ class Outcome:
     """The supplied results whose edit is a guard's message, which replaces the whole result."""
     sources: Edits = field(default_factory=dict)
     """By `ref`, the text to parse an answer from, where history keeps something else."""
+    for_caller: Edits = field(default_factory=dict)
+    """By `ref`, the text for a caller who gets only the text, where history keeps a placeholder."""
     set_aside: list[Any] = field(default_factory=list)
     """Signed parts that history drops, but that must go back to the provider unchanged for the rest of this run."""
 

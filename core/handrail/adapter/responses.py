@@ -1,13 +1,15 @@
 """Judges one model response: its answer, its other text, and what history may keep of both."""
 
+import functools
 import json
 from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any, final
 
-from handrail.adapter.answer_corrections import Correction, corrected, corrections_for
+from handrail.adapter.answer_corrections import Correction, corrected, corrections_for, refuse_if_converted_again
 from handrail.adapter.answer_formats import TEXT, Answer, AnswerFormat, has_unread_text
 from handrail.adapter.arguments import decode
+from handrail.adapter.dated_answers import with_dates
 from handrail.adapter.non_answer_text import NonAnswerText
 from handrail.adapter.outputs import Outputs, placeholder_for, rewritten
 from handrail.adapter.parts import NON_ANSWER, Edits, Moved, Outcome, Part
@@ -24,6 +26,7 @@ class Review:
     def __init__(
         self, checker: Checker, scrubber: Scrubber, formats: Sequence[AnswerFormat], *, is_recorded: bool = False
     ) -> None:
+        self._checker = checker
         self._plan = checker.plan
         self._is_recorded = is_recorded
         """Whether a durable engine records the edited response, and nothing else of it reaches the SDK."""
@@ -54,8 +57,10 @@ class Review:
         elif self._plan.masking is not None:
             for answer in _answers_in(parts):
                 await self._guard_as_real(answer, outcome, can_retry)
+                if outcome.retry is not None:
+                    return Outcome(retry=outcome.retry)
         if outcome.edits:
-            self.shown = dict(outcome.edits)
+            self.shown = outcome.edits | outcome.for_caller
             self._fill_emptied(parts, outcome)
         if self._plan.masking is not None:
             await self._mask(parts, outcome.edits)
@@ -110,6 +115,8 @@ class Review:
             answer = Answer.of(replacement, self.formats, said)
             if self._is_recorded:
                 answer = self._for_the_record(first, answer)
+            elif answer.format.is_parsed_by_caller:
+                refuse_if_converted_again(functools.partial(answer.format.read, answer.text), answer.value)
             return answer.value
 
         if (await self.outputs.judge(copy_of_data(said.value), fit, outcome, can_retry)).refused:
@@ -122,6 +129,7 @@ class Review:
             kept = await self._as_read(answer, answer.without_extras() if answer is said else kept)
             if kept != answer.text:
                 outcome.sources[first.ref] = answer.text
+            self._note_for_caller(first, answer, kept, outcome)
         if answer.format.tool != first.tool:
             outcome.edits |= rewritten(parts, Moved(answer.format.tool, kept))
         elif kept != text:
@@ -147,7 +155,10 @@ class Review:
         restored = await stand_ins.restore(text := ''.join([part.value for part in parts]), 'keep')
         if not restored.kinds or Answer.read(text, first.tool, self.formats) is not None:
             return False
-        if (answer := Answer.read(restored.value, first.tool, self.formats)) is None:
+        dated = await with_dates(self._checker, restored, first.tool, self.formats, outcome, can_retry)
+        if outcome.retry is not None:
+            return True
+        if (answer := Answer.read(dated, first.tool, self.formats)) is None:
             return False
 
         async def fit(replacement: Any) -> Any:
@@ -165,8 +176,14 @@ class Review:
                 self.outputs.note_passed(form, decision.value)
             kept = await self._as_read(answer, answer.without_extras()) if self._plan.enforces_output else answer.text
             outcome.sources[first.ref] = answer.text
+            self._note_for_caller(first, answer, kept, outcome)
             outcome.edits |= rewritten(parts, await stand_ins.mask_known(kept, restored))
         return True
+
+    def _note_for_caller(self, said: Part, answer: Answer, kept: str, outcome: Outcome) -> None:
+        """A caller who parses the answer has no use for the placeholder that history has `kept`."""
+        if kept == '{}' and answer.format.is_parsed_by_caller:
+            outcome.for_caller[said.ref] = answer.without_extras()
 
     async def _as_read(self, answer: Answer, text: str) -> str:
         """A typed answer's text for history. What no guard has read in the value goes past those that read text."""
@@ -205,6 +222,7 @@ class Review:
         for part in parts:
             if part.kind == 'answer' and isinstance(left := outcome.edits.get(part.ref), str) and not left.strip():
                 outcome.edits[part.ref], outcome.sources[part.ref] = EMPTIED, left
+                outcome.for_caller[part.ref] = left
                 for form in (left, EMPTIED):
                     self.outputs.note_passed(form, outcome.value)
 

@@ -8,6 +8,10 @@ Validator: TypeAlias = Callable[[Any], Any]
 """Sync or async. Returns the validated value, or raises `ValueError`, best as pydantic's `ValidationError`."""
 
 
+class ChangedByValidation(ValueError):
+    """A replacement would reach the caller only after its type's validators had changed it."""
+
+
 def as_text(value: object) -> str:
     """The validator of an answer that must be plain text."""
     if not isinstance(value, str):
@@ -24,6 +28,8 @@ def misfit_message(error: ValueError, stage: str) -> str:
     """The message for a replacement that failed validation. It names fields and quotes nothing."""
     from pydantic import ValidationError
 
+    if isinstance(error, ChangedByValidation):
+        return "Blocked: the output type's validators would convert a guardrail's replacement a second time."
     problems = error.errors() if isinstance(error, ValidationError) else []
     # Only a path's first part is sure to be a field: the rest may be dict keys.
     fields = ', '.join(dict.fromkeys(repr(problem['loc'][0]) for problem in problems if problem['loc']))
