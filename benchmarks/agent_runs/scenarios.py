@@ -65,6 +65,12 @@ class Scenario:
 SHORT = Scenario('a short run')
 
 
+def _row(number: int) -> dict[str, Any]:
+    """No two have the same note, since a string that comes again is read only once."""
+    status, note = ('shipped', 'held', 'returned')[number % 3], f'{sentence(number)} See line {number}.'
+    return {'id': number, 'status': status, 'total': number * 37 % 9000 / 100, 'note': note}
+
+
 def scenarios(scale: int) -> list[Scenario]:
     """The large ones are `scale` times smaller than their names say."""
     turns = tuple(
@@ -76,10 +82,7 @@ def scenarios(scale: int) -> list[Scenario]:
         )
         for n in range(199 // scale)
     )
-    rows = tuple(
-        {'id': n, 'status': ('shipped', 'held', 'returned')[n % 3], 'total': n * 37 % 9000 / 100, 'note': sentence(n)}
-        for n in range(10_000 // scale)
-    )
+    rows = tuple(map(_row, range(10_000 // scale)))
     return [
         SHORT,
         Scenario('a short run, streamed', is_streamed=True),

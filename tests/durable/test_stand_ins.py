@@ -58,7 +58,8 @@ async def test_a_prompt_that_the_client_masked_stays_out(engine, provider, store
     assert MARKER not in finished.recorded
 
 
-async def test_a_parameter_that_takes_no_stand_in_gets_the_real_value(engine, provider, store, chat):
+@pytest.mark.parametrize(('typed', 'is_clear'), [('1990-03-05', True), ('March 5, 1990', True), ('03/05/1990', False)])
+async def test_a_parameter_that_takes_no_stand_in_gets_the_real_value(engine, provider, store, chat, typed, is_clear):
     got = []
 
     def verify(born: date) -> str:
@@ -66,10 +67,12 @@ async def test_a_parameter_that_takes_no_stand_in_gets_the_real_value(engine, pr
         return 'Verified.'
 
     policy = Policy(Pseudonymize(reveal_to=['verify'], store=store))
-    prompt = await policy.mask('Date of birth: 1990-03-15', **chat)
+    prompt = await policy.mask(f'Date of birth: {typed}', **chat)
     provider.play([Call('verify', {'born': prompt.split()[-1]}), 'Done.'])
     finished = await engine.run(engine.agent(policy, provider, tools=[verify]), prompt, **chat)
-    assert (finished.result, got, '1990-03' in finished.recorded) == ('Done.', [date(1990, 3, 15)], False)
+    assert (finished.result, got) == ('Done.', [date(1990, 3, 5)] * is_clear)
+    assert ('Verified.' if is_clear else 'YYYY-MM-DD') in provider.last.tool_results[0]
+    assert typed not in finished.recorded and '1990-03' not in finished.recorded
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """Each verdict in a workflow, by a guard that runs there and by one that runs in a worker."""
 
 import pytest
-from pydantic_ai import DeferredToolRequests, DeferredToolResults, ToolApproved
+from pydantic_ai import BinaryContent, DeferredToolRequests, DeferredToolResults, ToolApproved
 from pydantic_ai.capabilities import HandleDeferredToolCalls
 
 from handrail import GuardrailResult, InputGuardrail, OutputGuardrail, Policy, ToolGuardrail, redactor
@@ -68,6 +68,19 @@ async def test_a_blocked_call_or_result_is_told_to_the_model(engine, provider, t
     assert (finished.result, len(tools.calls)) == ('Sorry.', stage == 'tool_result')
     assert 'Not allowed.' in provider.last.tool_results[0]
     assert 'Shipped.' not in finished.recorded
+
+
+async def test_a_file_that_does_not_decode_is_blocked(engine, provider, kind):
+    file = BinaryContent(f'고객,{MARKER}'.encode('cp949'), media_type='text/csv')
+
+    async def export():
+        return file
+
+    provider.play([Call('export', {}), 'Sorry.'])
+    policy = Policy(*(guardrail_at(stage, kind(redact_personal_data)) for stage in ('input', 'tool_result')))
+    agent = engine.agent(policy, provider, tools=[export])
+    assert 'UTF-8' in (await engine.run(agent, [file])).result
+    assert ((await engine.run(agent)).result, 'UTF-8' in provider.last.tool_results[0]) == ('Sorry.', True)
 
 
 async def test_an_answer_is_retried_within_its_budget(engine, provider, kind):
