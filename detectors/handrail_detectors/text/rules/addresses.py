@@ -2,7 +2,7 @@
 
 import re
 
-from handrail_detectors.text.rules.fields import WHOLE_KEY, field_rule, spelled
+from handrail_detectors.text.rules.fields import WHOLE_KEY, field_rules, spelled
 from handrail_detectors.text.rules.rule import Field
 
 _ADDRESS = '(?:address|addr|adres)'
@@ -77,7 +77,7 @@ def _leading_code(text: str) -> str:
 
 _POSTAL_CODE = r'\d{3,5}-\d{3,4}|\d{4,6}(?:-\d{4})?(?!\d)|[A-Za-z]{1,2}\d[A-Za-z\d]? ?\d[A-Za-z][A-Za-z\d]'
 
-_RULE = field_rule(
+RULES = field_rules(
     'street_address',
     'personal',
     Field(
@@ -91,4 +91,3 @@ _RULE = field_rule(
     Field(f'{_LINE}|{_UNIT}', _is_part, before=WHOLE_KEY, unquoted=_leading_address, is_companion=True),
     default=False,
 )
-RULES = (_RULE,)

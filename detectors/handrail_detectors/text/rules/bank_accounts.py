@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from handrail_detectors.text.rules.distant_labels import after_distant_label, before_label
-from handrail_detectors.text.rules.fields import column_rule
+from handrail_detectors.text.rules.fields import column_rules
 from handrail_detectors.text.rules.labels import AMOUNT, digit_count, labelled
 from handrail_detectors.text.rules.other_numbers import follows_another_label, unless_labelled_otherwise
 from handrail_detectors.text.rules.rule import Rule, Span
@@ -138,5 +138,5 @@ _RULES = (
 )
 RULES = (
     *_RULES,
-    column_rule('bank_account', _RULES, '(?:account|acct|routing)(?: n(?:o|um|umber))?|sort code|계좌(?: 번호)?'),
+    *column_rules('bank_account', _RULES, '(?:account|acct|routing)(?: n(?:o|um|umber))?|sort code|계좌(?: 번호)?'),
 )

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from handrail_detectors.text.lazy_pattern import lazy_pattern
 from handrail_detectors.text.rules.distant_labels import after_distant_label, before_label
-from handrail_detectors.text.rules.fields import column_rule, spelled
-from handrail_detectors.text.rules.labels import AMOUNT, joint_with, labelled
+from handrail_detectors.text.rules.fields import column_rules, spelled
+from handrail_detectors.text.rules.labels import AMOUNT, each_value_of, joint_with, labelled
 from handrail_detectors.text.rules.other_numbers import OTHER_NUMBER
 from handrail_detectors.text.rules.rule import Field, Rule, Span
 
@@ -80,6 +80,7 @@ _RULES = (
         unsure='birth|brth|brdt|bday|born|(?<![발재회])생[일년]|출생',
         fillers=r';value=date|datetime\.|date(?:time)?|day|dt|ymd|on|in|the|일자?|인|[음양]력|\((?:yy|mm|dd|[/.-]){3,6}\)',
         trigger=r'생년|생일|출생|birth|brth|brdt|bday|born|dob|d\.o\.b',
+        more=(each_value_of('dob|of birth|birth (?:date|day)|생년 월일|생일', _DATE),),
     ),
     Rule(
         'date_of_birth',
@@ -116,4 +117,4 @@ _RULES = (
         fields=(Field(spelled(f'(?:{_BIRTH})(?: date)? (?:{_PART})'), re.compile(r'\d{1,4}').fullmatch),),
     ),
 )
-RULES = (*_RULES, column_rule('date_of_birth', _RULES, r'dob|d\.o\.b|bi?rth(?: (?:date|day|dt|ymd))?|생년 월일|생일'))
+RULES = (*_RULES, *column_rules('date_of_birth', _RULES, r'dob|d\.o\.b|bi?rth(?: (?:date|day|dt|ymd))?|생년 월일|생일'))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 from handrail_detectors.text.lazy_pattern import lazy_pattern
 from handrail_detectors.text.rules.assignments import ASSIGNED, VALUE, assigned_value
-from handrail_detectors.text.rules.fields import collection_rule, column_rule
+from handrail_detectors.text.rules.fields import collection_rule, column_rules
 from handrail_detectors.text.rules.plain_passwords import PHRASE_IN_COLUMN
 from handrail_detectors.text.rules.rule import Field, Rule, Span
 from handrail_detectors.text.rules.secret_names import (
@@ -144,7 +144,7 @@ RULES = (
         locate=_value_before_its_name,
         generic=True,
     ),
-    column_rule(
+    *column_rules(
         'assigned_secret',
         [ASSIGNED],
         'password|passwd|pwd|pw|passphrase|비밀 번호|비번|secret|token|(?:api|access|secret) key',

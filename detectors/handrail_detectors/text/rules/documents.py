@@ -3,7 +3,7 @@
 import re
 
 from handrail_detectors.text.rules.distant_labels import after_distant_label, before_label
-from handrail_detectors.text.rules.fields import column_rule
+from handrail_detectors.text.rules.fields import column_rules
 from handrail_detectors.text.rules.labels import AMOUNT, digit_count, joint_with, labelled
 from handrail_detectors.text.rules.other_numbers import unless_labelled_otherwise
 from handrail_detectors.text.rules.rule import Rule
@@ -115,6 +115,6 @@ _RULES = (
 )
 RULES = (
     *_RULES,
-    column_rule('passport', _RULES, 'passport(?: n(?:o|um|umber))?|여권 번호'),
-    column_rule('driver_license', _RULES, '(?:dl|licen[cs]e) n(?:o|umber)|drivers licen[cs]e|면허 번호'),
+    *column_rules('passport', _RULES, 'passport(?: n(?:o|um|umber))?|여권 번호'),
+    *column_rules('driver_license', _RULES, '(?:dl|licen[cs]e) n(?:o|umber)|drivers licen[cs]e|면허 번호'),
 )

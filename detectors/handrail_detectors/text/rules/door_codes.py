@@ -3,7 +3,7 @@
 import re
 
 from handrail_detectors.text.rules.distant_labels import ENDS_CLAUSE, after_distant_label, before_label
-from handrail_detectors.text.rules.fields import column_rule, spelled
+from handrail_detectors.text.rules.fields import column_rules, spelled
 from handrail_detectors.text.rules.labels import AMOUNT, digit_count, labelled
 from handrail_detectors.text.rules.rule import Rule
 from handrail_detectors.text.rules.surroundings import pattern_of
@@ -105,7 +105,7 @@ RULES = (
         label='(?:door|gate|buzzer|entry|building) code',
         korean=f'(?:공동 ?)?(?:{_KOREAN_DOORS})문? ?(?:{spelled(_PASSWORD)})',
     ),
-    column_rule('door_code', [_RULE], '(?:door|gate) code|현관 (?:비밀번호|비번)'),
+    *column_rules('door_code', [_RULE], '(?:door|gate) code|현관 (?:비밀번호|비번)'),
 )
 
 

@@ -16,6 +16,9 @@ _LONGEST_KEY = 128
 _NEARBY = 12  # Strings of a value, keys included, between a companion and the field that it accompanies.
 
 _NOTE_AT_END = lazy_pattern(rf'(?<=\S){NOTE}\Z')
+_ROW_LABEL = lazy_pattern(
+    r'\.(?:(?:[A-Z]{1,2}[_-]?)?\d[\w:-]*)?\Z'
+)  # `dob.12`, `dob.P001`. A key that is no text is blank.
 _ID = lazy_pattern(r'[0-9A-Fa-f-]{16,}|\d+')
 _UP_TO_LAST_NUMBER = lazy_pattern(r'.*\d\d')
 _REPLACED = lazy_pattern(
@@ -94,11 +97,16 @@ class FieldFinder:
         if _ID.fullmatch(name):
             return False
         number = _UP_TO_LAST_NUMBER.match(name.partition('.')[0])
-        return bool(self._built_in_key.search(name, number.end() if number else 0) and self._fields_of(name))
+        start = number.end() if number else 0
+        return bool(any(self._built_in_key.search(key, start) for key in _readings(name)) and self._fields_of(name))
 
     def _fields_named(self, name: str) -> list[_Owned]:
-        named = ((index, field) for index, field in self._fields if _keys_of((field,)).search(name))
-        return [(index, field) for index, field in named if not (field.unless and field.unless(name))]
+        return [
+            (index, field)
+            for key in _readings(name)
+            for index, field in self._fields
+            if _keys_of((field,)).search(key) and not (field.unless and field.unless(key))
+        ]
 
     @cached_property
     def _built_in_key(self) -> re.Pattern[str]:
@@ -125,6 +133,12 @@ class FieldFinder:
                 start = value.index(piece, start)
                 spans.append((start, start + len(piece)))
         return spans if spans and not _repeats_key(entry.value, name) else None
+
+
+def _readings(name: str) -> tuple[str, ...]:
+    """A name, and its holder's if its own key only says which row it is, as in a column that is written as a record."""
+    label = _ROW_LABEL.search(name) if '.' in name else None
+    return (name, name[: label.start()]) if label else (name,)
 
 
 def _between(matches: list[re.Match[str]], length: int) -> Iterable[Span]:

@@ -2,10 +2,19 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import lru_cache
 
 from handrail_detectors.text.lazy_pattern import lazy_pattern
-from handrail_detectors.text.rules import html_tables, printed_tables, records, single_columns, tables, yaml_tables
+from handrail_detectors.text.rules import (
+    aligned_tables,
+    html_tables,
+    printed_tables,
+    records,
+    single_columns,
+    tables,
+    yaml_tables,
+)
 from handrail_detectors.text.rules.field_values import Entry, FieldFinder
 from handrail_detectors.text.rules.rule import Field, Kind, Rule, Span
 from handrail_detectors.text.rules.string_literals import StringLiteral
@@ -19,6 +28,8 @@ _LOOK_BACK = 32
 _STRING_LOOK_BACK = 96
 _IN_BRACES = r"""(?:"[^"\n\x00]*+"|'[^'\n\x00]*+'|[^{}\n\x00])*+"""
 _FLAT_RECORD = rf' ?\{{{_IN_BRACES}(?:\n[ \t]{_IN_BRACES})*+|(?:\r?\n ++[^\s:#-][^\s:]*+: \S[^\n\x00]*+)++'
+_HOLDS_VALUES = rf"""{QUOTE}?:(?: ?[{{\[]|\r?\n(?: +[^ ]|- ))"""
+_FLAT_LIST = r' ?\[[^\[\]{}\x00]*+\]?|(?:\r?\n *+- [^\s:\x00]++(?: [^\s:\x00]++)*+)++'
 _ENDS_LIST = (
     r"""(?:["'](?:,\s*["'][\w .가-힣-]+["']){0,256}+,?\s*[\])],|["`]?(?:,\s*["`\w]+){0,256}+\s*\)\s*(?i:values))"""
 )
@@ -27,15 +38,18 @@ _IN_A_STRING = r'(?:\\{1,3}")?\\{1,2}[nrt]|\\{1,3}"[,;]'
 _TABLE = (
     rf'{tables.LISTS}|{yaml_tables.TABLE}|(?P<table>{tables.TABLE})|{printed_tables.TABLE}'
     rf'|{html_tables.TABLE}|{single_columns.TABLE}'
-    rf'|"?(?:[,;][^ \r\n\x00]|\t| *+\|){records.RECORD}|(?:{_IN_A_STRING}|  ++[A-Z]|  *+[│┃])[^\n\x00]*+'
+    rf'|"?(?:[,;][^ \r\n\x00]|\t| *+\|){records.RECORD}|(?:{_IN_A_STRING}|  *+[│┃])[^\n\x00]*+'
 )
+_ALIGNED_TABLE = rf'(?P<aligned>{aligned_tables.TABLE})|{aligned_tables.HEADER}\\{{1,2}}[nr][^\n\x00]*+'
 _AFTER_HEADING = (
     r'"?(?: ?[,;][^ ]|\t| *\|| ?[\r\n]+(?:"|---|[^\n\t]*\t|[^\n,;]*[,;][^ \n]))'
     rf'|{_ENDS_LIST}|{printed_tables.AFTER_HEADING}|{yaml_tables.AFTER_HEADING}|{_IN_A_STRING}'
     rf'|{tables.SPACED_HEADINGS}\r?\n[^\n,]*+, |{html_tables.AFTER_HEADING}|{single_columns.AFTER_HEADING}'
 )
 # How a `NOTE` or `_AFTER_HEADING` starts. All of those for each rule would double the time that Hyperscan compiles.
-_SOON_AFTER_HEADING = r"""["'`.\d]?(?:[,;\t|\r\n()\]*│┃확재#<]|\\[nrt"\\]| [ ,;\t|\r\n()\]*│┃확재#\d])"""
+_SOON_AFTER_HEADING = (
+    r"""["'`.\d]?(?:[,;\t|\r\n()\]*│┃확재#<]|:(?: ?[{\[]|[\r\n])|\\[nrt"\\]| [ ,;\t|\r\n()\]*│┃가-힣#%.\w])"""
+)
 
 
 def spelled(words: str) -> str:
@@ -43,43 +57,53 @@ def spelled(words: str) -> str:
     return words.replace(' ', _GAP)
 
 
-def field_rule(name: str, kind: Kind, *fields: Field, default: bool = True) -> Rule:
-    """Make the rule that finds the whole values of fields: in structured values, and in records and tables as text."""
+def field_rules(name: str, kind: Kind, *fields: Field, default: bool = True) -> tuple[Rule, ...]:
+    """Make the rules that find the whole values of fields: in structured values, and in records and tables as text."""
     label = '|'.join(field.names for field in fields)
-    return Rule(
+    reader = _FieldsInText(name, fields, label)
+    rule = Rule(
         name,
         kind,
         f'{KEY_ENDING}?(?:(?:{records.JOINT}){records.RECORD}|{_TABLE})',
         label=label,
         joint='(?:)',
-        locate=_FieldsInText(name, fields, label).in_records_and_tables,
+        locate=reader.in_records_and_tables,
         is_multiline=True,
         exhaustive=True,
         default=default,
         fields=fields,
     )
+    return rule, _for_aligned_tables(rule, reader)
 
 
-def column_rule(name: str, rules: Iterable[Rule], headings: str, *more: Field) -> Rule:
-    """Make the rule that finds the fields of the `rules` of a name in a table, and any `more`.
+def column_rules(name: str, rules: Iterable[Rule], headings: str, *more: Field) -> tuple[Rule, ...]:
+    """Make the rules that find the fields of the `rules` of a name in a column, and any `more`.
 
     `headings` are how the usual ones end. All that `rules` accept would make the prefilter slow to compile.
     """
     named = [rule for rule in rules if rule.name == name]
     fields = (*(field for rule in named for field in rule.fields), *more)
     heading = f'(?i:{headings.replace(" ", "[ _.]?")})'
-    return Rule(
+    reader = _FieldsInText(name, fields, heading)
+    rule = Rule(
         name,
         named[0].kind,
-        _TABLE,
+        rf'(?P<values>{QUOTE}?:(?:{_FLAT_RECORD}|{_FLAT_LIST}))|{_TABLE}',
         label=f'{heading}(?:{KEY_ENDING}|{NOTE}| ?[1-9])?',
-        joint=f'(?={_AFTER_HEADING})',
+        joint=f'(?={_HOLDS_VALUES}|{_AFTER_HEADING})',
         trigger=heading + _SOON_AFTER_HEADING,
         generic=named[0].generic,
-        locate=_FieldsInText(name, fields, heading).in_tables,
+        locate=reader.in_columns,
         is_multiline=True,
         exhaustive=True,
     )
+    return rule, _for_aligned_tables(rule, reader)
+
+
+def _for_aligned_tables(rule: Rule, reader: '_FieldsInText') -> Rule:
+    """Any lines may be such a table. In one rule with the other forms, a match would hide a table of those."""
+    shape = f'{KEY_ENDING}?(?:{_ALIGNED_TABLE})'
+    return replace(rule, shape=shape, joint='(?:)', locate=reader.in_tables, fields=())
 
 
 def collection_rule(name: str, kind: Kind, *fields: Field, keys: str) -> Rule:
@@ -101,13 +125,13 @@ def collection_rule(name: str, kind: Kind, *fields: Field, keys: str) -> Rule:
 
 def rules_for(fields: Mapping[str, Collection[str]], kind: Kind) -> tuple[Rule, ...]:
     """Make the rules for a user's `{name of kind: [field names]}`. Each field name needs a letter or a digit."""
-    return tuple(_own_rule(name, kind, tuple(sorted(keys))) for name, keys in fields.items() if keys)
+    return tuple(rule for name, keys in fields.items() if keys for rule in _own_rules(name, kind, tuple(sorted(keys))))
 
 
 @lru_cache(maxsize=256)  # Equal options give the same rules, which then share one compiled scanner.
-def _own_rule(name: str, kind: Kind, keys: tuple[str, ...]) -> Rule:
+def _own_rules(name: str, kind: Kind, keys: tuple[str, ...]) -> tuple[Rule, ...]:
     names = '|'.join(map(_spellings, keys))
-    return field_rule(name, kind, Field(names, bool, before=WHOLE_KEY, unquoted=_up_to_prose, is_users=True))
+    return field_rules(name, kind, Field(names, bool, before=WHOLE_KEY, unquoted=_up_to_prose, is_users=True))
 
 
 def _spellings(key: str) -> str:
@@ -142,6 +166,12 @@ class _FieldsInText:
             yield from self.in_records(match)
         yield from self.in_tables(match)
 
+    def in_columns(self, match: re.Match[str]) -> Iterator[Span]:
+        """Read a table, or one column that is written as a key with a record or a list of its cells."""
+        if match['values']:
+            yield from self.in_records(match)
+        yield from self.in_tables(match)
+
     def in_records(self, match: re.Match[str]) -> Iterator[Span]:
         key = match.start('whole')
         start = max(0, key - _LOOK_BACK)
@@ -154,6 +184,8 @@ class _FieldsInText:
     def _cells(self, match: re.Match[str]) -> Iterator[tuple[Entry, int]]:
         text, heading, fields = match.string, match.start('whole'), self._finder.field_names
         start = max(0, heading - _LOOK_BACK)
+        if 'aligned' in match.re.groupindex:
+            return aligned_tables.cells_in(match, fields, self._heading) if match['aligned'] else iter(())
         if match['rows']:
             return tables.listed_cells_in(text, heading, *match.span('rows'), fields)
         if match['yaml_rows']:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import date
 
 from handrail_detectors.text.lazy_pattern import lazy_pattern
-from handrail_detectors.text.rules.fields import column_rule
+from handrail_detectors.text.rules.fields import column_rules
 from handrail_detectors.text.rules.labels import AMOUNT, field_of, joint_with, labelled
 from handrail_detectors.text.rules.other_numbers import (
     follows_another_label,
@@ -120,6 +120,6 @@ _RULES = (
 )
 RULES = (
     *_RULES,
-    column_rule('us_ssn', _RULES, 'ssn|social security(?: n(?:o|umber))?'),
-    column_rule('kr_rrn', _RULES, '주민 (?:등록 )?번호|jumin no|rrn'),
+    *column_rules('us_ssn', _RULES, 'ssn|social security(?: n(?:o|umber))?'),
+    *column_rules('kr_rrn', _RULES, '주민 (?:등록 )?번호|jumin no|rrn'),
 )

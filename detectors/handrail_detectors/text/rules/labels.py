@@ -22,6 +22,11 @@ _NEXT_KEY = r"""\\?["']?[,;&\s]\s*+\\?["']?"""
 _OPENS_VALUE = r"""\\?["']?[:=] ?\\?["']?"""
 _TO_VALUE_FIELD = rf'(?:{_NEXT_KEY}\w++{_OPENS_VALUE}[\w-]++)?{_NEXT_KEY}{VALUE_KEY}{_OPENS_VALUE}'
 
+_IN_LAST_CELL = r'[,;\t|](?:[^\s,][^\n,]*)?\Z|\w  +(?:\w+[ _]){0,2}\Z'
+_ABOUT_THE_VALUE = lazy_pattern(
+    r'(?:[._]|(?=[A-Z]))(?i:[su]?id|at|on|ts|time(?:stamp)?|created|updated|modified|verified|expir\w*|min\w{0,4}um'
+    r'|max\w{0,4}um|min|max|default|examples?|format|placeholder|imei|serial|price|count)\Z'
+)
 _OTHER_VALUE = rf'{OTHER_NUMBER}|(?i:null|none|expir|issued|balance|amount|만료|발급|잔액|배송)|:.*\w.*:|[.?!] \S'
 AMOUNT = r'(?![.,:]\d|%| ?(?:원|만원|개|건|점|포인트|(?i:won|krw|usd|points|mm|cm)\b))'
 """For the end of a shape: the number is no amount."""
@@ -36,11 +41,13 @@ def labelled(
     fillers: str = '',
     trigger: str,
     check: Callable[[str], object] = bool,
+    more: tuple[Field, ...] = (),
 ) -> Rule:
     """Make the rule for a value after a label, in prose or as a key.
 
     A few words of any kind may follow a `sure` label. Only punctuation, words such as "number" and "is", and `fillers`
     may follow an `unsure` one. A space in these stands for any way to join words. Each label starts with `trigger`.
+    `more` are further fields.
     """
     labels = '|'.join(filter(None, (sure, unsure)))
     loosely = f'|(?:{spelled(sure)})(?P<words>{_FEW_WORDS})' if sure else ''
@@ -55,7 +62,7 @@ def labelled(
         joint='(?:)',
         trigger=f'(?i:{trigger})',
         locate=partial(_unless_another_is_meant, check),
-        fields=(field_of(labels, shape, fillers, check),),
+        fields=(field_of(labels, shape, fillers, check), *more),
     )
 
 
@@ -65,6 +72,12 @@ def field_of(labels: str, shape: str, fillers: str, check: Callable[[str], objec
     return Field(
         spelled(rf'(?:{labels})(?: (?:{endings}))*(?: \d)?'), partial(_is_whole, lazy_pattern(shape, re.ASCII), check)
     )
+
+
+def each_value_of(keys: str, shape: str, check: Callable[[str], object] = bool) -> Field:
+    """Make the field for the values of a record that one of `keys` holds, whatever their own keys: `phone.ann`."""
+    fits = partial(_is_whole, lazy_pattern(shape, re.ASCII), check)
+    return Field(rf'(?:{spelled(keys)})\.[^.\n]+', fits, unless=_ABOUT_THE_VALUE.search)
 
 
 def joint_with(fillers: str = '') -> str:
@@ -79,7 +92,7 @@ def opens_next_row(match: re.Match[str]) -> bool:
     joint = text[label_start : match.start('shape')]
     if not re.search(r'\A[^:=]*[\r\n]', joint):
         return False
-    in_last_cell = re.search(r'[,;\t](?:[^\s,][^\n,]*)?\Z', text[max(0, label_start - 32) : label_start])
+    in_last_cell = re.search(_IN_LAST_CELL, text[max(0, label_start - 32) : label_start])
     return bool(in_last_cell or re.search(r'"\r?\n', joint))
 
 

@@ -7,7 +7,7 @@ from functools import cache
 from handrail_detectors.text.lazy_pattern import lazy_pattern
 from handrail_detectors.text.rules.card_numbers import NEXT_CELL, is_card, is_card_here
 from handrail_detectors.text.rules.distant_labels import ENDS_CLAUSE, after_distant_label, before_label
-from handrail_detectors.text.rules.fields import column_rule, spelled
+from handrail_detectors.text.rules.fields import column_rules, spelled
 from handrail_detectors.text.rules.labels import AMOUNT, joint_with, labelled
 from handrail_detectors.text.rules.rule import Field, Rule, Span
 
@@ -209,6 +209,6 @@ _RULES = (
 )
 RULES = (
     *_RULES,
-    column_rule('credit_card', _RULES, _HEADINGS),
-    column_rule('card_code', _RULES, 'cv[vc]'),
+    *column_rules('credit_card', _RULES, _HEADINGS),
+    *column_rules('card_code', _RULES, 'cv[vc]'),
 )

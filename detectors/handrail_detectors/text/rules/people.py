@@ -2,7 +2,7 @@
 
 import re
 
-from handrail_detectors.text.rules.fields import field_rule, spelled
+from handrail_detectors.text.rules.fields import field_rules, spelled
 from handrail_detectors.text.rules.rule import Field
 
 _NAME = '(?:full )?(?:name|nm)s?'
@@ -92,7 +92,7 @@ def _leading_name(text: str) -> str:
     return clause if clause.count(' ') <= 2 and not re.match(r'(?:the|an?|your|if|not?)\b', clause) else ''
 
 
-_RULE = field_rule(
+RULES = field_rules(
     'person_name',
     'personal',
     Field(_SURE_PART, _is_written_as_name, unquoted=_leading_name),
@@ -103,4 +103,3 @@ _RULE = field_rule(
     Field('성', re.compile('[가-힣]{1,2}$').match, before=_NOTHING_BEFORE, unquoted=_leading_name),
     default=False,
 )
-RULES = (_RULE,)

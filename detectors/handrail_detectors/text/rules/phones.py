@@ -7,8 +7,15 @@ from string import ascii_lowercase
 
 from handrail_detectors.text.lazy_pattern import lazy_pattern
 from handrail_detectors.text.rules.distant_labels import STAND_IN_ENDING, before_label
-from handrail_detectors.text.rules.fields import column_rule
-from handrail_detectors.text.rules.labels import digit_count, field_of, joint_with, labelled, opens_next_row
+from handrail_detectors.text.rules.fields import column_rules
+from handrail_detectors.text.rules.labels import (
+    digit_count,
+    each_value_of,
+    field_of,
+    joint_with,
+    labelled,
+    opens_next_row,
+)
 from handrail_detectors.text.rules.other_numbers import (
     OTHER_NUMBER,
     is_fraction_or_price,
@@ -291,6 +298,7 @@ _RULES = (
                 _KINDS_OF_PHONE,
                 _is_whole_number,
             ),
+            each_value_of('phone(?: number)?|연락처|전화 번호|휴대폰(?: 번호)?', _WHOLE_NUMBER, _is_whole_number),
         ),
     ),
     labelled(  # Short labels say less, so the number must be a whole one.
@@ -311,4 +319,4 @@ _HEADINGS = (
     '(?:phone|mobile|tel|cell|hp|mbl)(?: n(?:o|um|umber))?|contact n(?:o|umber)'
     '|연락처|전화(?: 번호)?|(?:휴대|핸드)폰(?: 번호)?'
 )
-RULES = (*_RULES, column_rule('phone', _RULES, _HEADINGS))
+RULES = (*_RULES, *column_rules('phone', _RULES, _HEADINGS))

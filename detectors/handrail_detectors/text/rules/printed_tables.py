@@ -1,4 +1,4 @@
-"""Reads the columns of a table that a command prints: in a drawn box, lined up with spaces, or as a dump."""
+"""Reads the columns of a table that a command prints: in a drawn box, between bars, or as a dump."""
 
 import re
 from collections.abc import Iterator
@@ -7,21 +7,18 @@ from handrail.values import FieldNames
 from handrail_detectors.text.rules.field_values import Entry, as_key
 from handrail_detectors.text.rules.tables import LINE, cells_under
 
-_ALIGNED_HEADINGS = r'(?:  ++[\w가-힣()%/-]++(?: [A-Za-z]++)?){0,256}+'
 _FORMS = {
     'boxed': rf' *+[│┃]{LINE}(?:\n *+[│┃├┡┣╞]{LINE})++',
     'barred': rf'(?:\|\w++)*+(?:\r?\n[^\s\x00|][^\n\x00|]*+\|{LINE})++',
-    'aligned': rf'{_ALIGNED_HEADINGS} *+(?:\r?\n *+[^\s\x00]++(?: [^\s\x00]++)*+  {LINE})++',
     'dumped': rf'"?(?:, "?\w++"?)*+\) FROM stdin;(?:\r?\n[^\n\x00\t]*+\t{LINE})++',
 }
 TABLE = '|'.join(f'(?P<{form}>{pattern})' for form, pattern in _FORMS.items())
 """What follows a heading: the rest of the header, and the rows."""
-AFTER_HEADING = r' *[│┃]|  +[\w가-힣]|\r?\n(?:\w+\|| *[!-~]+  )|"?(?:, "?\w+"?){0,256}+\) FROM'
+AFTER_HEADING = r' *[│┃]|\r?\n\w+\||"?(?:, "?\w+"?){0,256}+\) FROM'
 
 _CELLS = {
     'boxed': r'(?<=[│┃])[^│┃\r\n]*+(?=[│┃])',
     'barred': r'(?:^|(?<=\|))[^|\r\n]*',
-    'aligned': r'\S+(?: \S+)*',
     'dumped': r'(?:^|(?<=\t))[^\t\r\n]*',
 }
 _NULL = r'\N'
@@ -43,6 +40,4 @@ def cells_in(match: re.Match[str], start: int, fields: FieldNames) -> Iterator[t
 
 def _is_header(form: str, before: str, names: list[str]) -> bool:
     """Whether a heading has others beside it, and is no key in a list of keys and values."""
-    if form == 'aligned':
-        return (before.endswith('  ') and bool(before.strip())) or (len(names) > 1 and ''.join(names).isupper())
     return form != 'barred' or len(names) > 1 or before.endswith('|')

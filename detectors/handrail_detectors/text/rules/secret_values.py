@@ -31,6 +31,7 @@ _STATES = (
 _NEIGHBOURS = (
     'e-?mail|user_?name|name|login|token|key|host|hostname|port|database|url|salt|hash|confirm|value|data|args'
     '|basic|bearer|digest|oauth2?|oidc|saml|jwt|ldap|otp|totp|mfa|sso|publickey|md5|plain|env|file|stdin|prompt'
+    '|dob|birth_?date|date_of_birth|phone(?:_?number)?|ssn'
     '|role|status|[a-z]+_(?:at|id)|lock|(?:mdi|fa|bi|icon)-[a-z-]+'
 )
 _ITS_OWN_NAME = (
