@@ -12,7 +12,7 @@ from typing import Any, Final, NamedTuple, Self
 
 from handrail.values.field_names import FieldNames
 
-LABEL_KEY: Final = '(?:type|kind|name|key|label|header|field|variable|setting|property|path|종류|유형|구분|항목)'
+LABEL_KEY: Final = '(?:type|kind|name|key|label|header|field|variable|setting|property|path|system|종류|유형|구분|항목)'
 VALUE_KEY: Final = (
     r'(?:(?:(?:doc|document|id|identity|identification|신분증|문서)[ _-]?)?(?:number|num|no|번호)'
     r'|(?:[a-z]{1,16}[ _-]?)?value|val|default|old|new|값)'

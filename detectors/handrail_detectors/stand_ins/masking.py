@@ -12,6 +12,7 @@ from handrail_detectors.stand_ins.conversation import Conversation
 from handrail_detectors.stand_ins.escaped_values import value_of
 from handrail_detectors.stand_ins.known_values import CLASSES, SHORT_NUMBERS, may_be_short_value, merged
 from handrail_detectors.stand_ins.mentions import MentionSearch
+from handrail_detectors.stand_ins.replies import answers_in
 from handrail_detectors.stand_ins.restoring import RestoredValue, RestoringStream, Swaps, read_with_numbers
 from handrail_detectors.text.findings import Finding
 from handrail_detectors.text.locator import Locator, free_text
@@ -24,7 +25,6 @@ Found: TypeAlias = dict[int, list[Finding]]
 """The findings of each string that has any, by its index."""
 
 _NAME: Final = 'pseudonymize'
-_NEAR: Final = 200
 _QUICK_TEXT: Final = 4000  # So many characters are searched for known values in a few milliseconds.
 
 
@@ -69,8 +69,10 @@ class RunStandIns:
         if not known_only:
             found, without_secrets = await self._find(searched, texts.names, waiter)
         strings = [without_secrets.get(at, text) for at, text in enumerate(searched)] if without_secrets else searched
-        if question and (answers := self._answers_to(question, strings[0])):
-            found[0] = merged([*found.get(0, ()), *answers])
+        if question:
+            is_slow = is_long or len(question) > _QUICK_TEXT
+            if answers := await _run(waiter, is_slow, answers_in, strings[0], question, self._locator):
+                found[0] = merged([*found.get(0, ()), *answers])
 
         new_entries = await _run(waiter, is_long, self._index_entries, strings, found)
         found |= await self._with_known_values(strings, texts.names, found, new_entries, waiter, is_long)
@@ -153,15 +155,6 @@ class RunStandIns:
         is_slow = locator.is_slow(strings[0] if len(strings) == 1 else strings)
         findings = await _run(waiter, is_slow, locator.find_all, strings, names, given)
         return dict(compress(enumerate(findings), findings))
-
-    def _answers_to(self, question: str, reply: str) -> list[Finding]:
-        """What rules find at the start of a reply, read after its question: "Your date of birth?" "3/15/90"."""
-        lead = f'{syntax.blanked(question)[-_NEAR:].rstrip()} '
-        text = lead + syntax.blanked(reply)[: 2 * _NEAR]
-        found = self._locator.named(self._locator.search.find(text), -len(lead))
-        answers = [each for each in found if each.start >= 0 and each.end <= _NEAR]
-        # A reply that holds a secret is left to the rules that have weighed it against that secret.
-        return [] if answers and redact_secrets.find(text[len(lead) :]) else answers
 
     def _index_entries(self, strings: Sequence[str], found: Found) -> dict[str, str]:
         """The entries by which the found values will be recognised when they come back."""

@@ -43,7 +43,8 @@ def cells_in(match: re.Match[str], fields: FieldNames, headings: re.Pattern[str]
     sees_start = line_start > 0 or start == 0
     found = list(_LINES.finditer(text, max(start, line_start), match.end()))
     lines = [line[0] for line in found]
-    table, place, tries = None, 0, 0
+    table: _Table | None = None
+    place = tries = 0
     for number, line in enumerate(lines):
         cells = table.cells(line) if table else {}
         if (not cells or not _DIGIT.search(line)) and tries < _MOST_TRIES:

@@ -33,6 +33,11 @@ _FLAT_LIST = r' ?\[[^\[\]{}\x00]*+\]?|(?:\r?\n *+- [^\s:\x00]++(?: [^\s:\x00]++)
 _ENDS_LIST = (
     r"""(?:["'](?:,\s*["'][\w .가-힣-]+["']){0,256}+,?\s*[\])],|["`]?(?:,\s*["`\w]+){0,256}+\s*\)\s*(?i:values))"""
 )
+# With no colon or quotes to mark it, only an identifier can be told from the rest of a sentence.
+_IN_SENTENCE = r'(?i: (?:number|no\.?))?(?:(?: (?:is|was)|[은는이가]):? ?| )#?'
+_IDENTIFIER = (
+    r'(?=(?:[A-Za-z-]{0,8}\d){4}|[A-Za-z]{1,4}-?\d\d)[A-Za-z\d]++(?:-[A-Za-z\d]++)*+(?![.,:/]\d|[%년원개건]|[\w.]*@)'
+)
 _IN_A_STRING = r'(?:\\{1,3}")?\\{1,2}[nrt]|\\{1,3}"[,;]'
 # A header with no rows is taken too, or it would be tried again at each of its headings. So is a table in a string.
 _TABLE = (
@@ -131,7 +136,11 @@ def rules_for(fields: Mapping[str, Collection[str]], kind: Kind) -> tuple[Rule, 
 @lru_cache(maxsize=256)  # Equal options give the same rules, which then share one compiled scanner.
 def _own_rules(name: str, kind: Kind, keys: tuple[str, ...]) -> tuple[Rule, ...]:
     names = '|'.join(map(_spellings, keys))
-    return field_rules(name, kind, Field(names, bool, before=WHOLE_KEY, unquoted=_up_to_prose, is_users=True))
+    field = Field(names, bool, before=WHOLE_KEY, unquoted=_up_to_prose, is_users=True)
+    in_sentence = Rule(
+        name, kind, _IDENTIFIER, label=rf'(?<![\w.-])(?:{names})', joint=_IN_SENTENCE, trigger=f'(?i:{names})'
+    )
+    return *field_rules(name, kind, field), in_sentence
 
 
 def _spellings(key: str) -> str:

@@ -66,6 +66,19 @@ def labelled(
     )
 
 
+def after_its_type(name: str, shape: str, types: str, check: Callable[[str], object]) -> Rule:
+    """Make the rule for the value in a record, as text, whose type is one of `types`. A `sure` label needs none."""
+    return Rule(
+        name,
+        'personal',
+        shape,
+        label=f'(?:{types})(?P<typed>{_TO_VALUE_FIELD})',
+        joint='(?:)',
+        trigger=rf"""(?i:(?:{types})\\?["']?[,;&\s])""",
+        locate=partial(_unless_another_is_meant, check),
+    )
+
+
 def field_of(labels: str, shape: str, fillers: str, check: Callable[[str], object]) -> Field:
     """Make the field whose keys are a label, perhaps with "number" or `fillers`, and whose values have a shape."""
     endings = '|'.join(filter(None, (_KEY_ENDINGS, fillers)))

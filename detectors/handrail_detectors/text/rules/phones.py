@@ -9,6 +9,7 @@ from handrail_detectors.text.lazy_pattern import lazy_pattern
 from handrail_detectors.text.rules.distant_labels import STAND_IN_ENDING, before_label
 from handrail_detectors.text.rules.fields import column_rules
 from handrail_detectors.text.rules.labels import (
+    after_its_type,
     digit_count,
     each_value_of,
     field_of,
@@ -133,9 +134,10 @@ def _beginnings(number: str, fewest: int) -> list[tuple[int, str]]:
 
 
 def _span(match: re.Match[str], end: int) -> Iterable[Span]:
-    start = match.start('number')
+    is_in_brackets = match['number'].startswith('(') and ')' not in match['number']
+    start = match.start('number') + is_in_brackets
     is_whole = end == len(match['number']) and not match.groupdict().get('glued')
-    return ((start, match.end('shape') if is_whole else start + end),)
+    return ((start, match.end('shape') if is_whole else match.start('number') + end),)
 
 
 def _international(match: re.Match[str]) -> Iterable[Span]:
@@ -301,6 +303,7 @@ _RULES = (
             each_value_of('phone(?: number)?|연락처|전화 번호|휴대폰(?: 번호)?', _WHOLE_NUMBER, _is_whole_number),
         ),
     ),
+    after_its_type('phone', _WHOLE_NUMBER, 'phone|mobile|fax|sms', _is_whole_number),
     labelled(  # Short labels say less, so the number must be a whole one.
         'phone',
         _WHOLE_NUMBER,

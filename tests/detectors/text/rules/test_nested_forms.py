@@ -5,6 +5,7 @@ import json
 import pytest
 from pydantic import BaseModel, Field, ValidationError
 
+from handrail_detectors import personal_data
 from tests.detectors.text.samples import RANDOM, check, redact
 
 FIRST, SECOND, BORN = '«assigned_secret|sunflower»', '«assigned_secret|moonbeam»', '«date_of_birth|1971-04-09»'
@@ -106,3 +107,36 @@ def test_in_text(marked):
 )
 def test_what_only_looks_alike_stays(text):
     check(text)
+
+
+@pytest.mark.parametrize('write', WRITERS)
+def test_a_fhir_contact_point(write):
+    check(WRITERS[write]({'telecom': [{'system': 'phone', 'value': '«phone|6175550142»', 'use': 'home'}]}))
+    assert redact({'system': 'phone', 'value': '6175550142'}) == {'system': 'phone', 'value': '[redacted:phone]'}
+
+
+@pytest.mark.parametrize(
+    'marked',
+    [
+        f'DETAIL:  Key (phone, dob)=(«phone|6175550142», {BORN}) already exists.',
+        f'Key (dob, clinic, order_no)=({BORN}, North (new), 6175550142) already exists.',
+        'Key (phone)=(«phone|6175550142») already exists.',
+        'order|qty|phone\n10482913|2|«phone|6175550143»\n20482913|2|«phone|6175550144»\n',
+        '(user, password)=(name, secret_text)',
+    ],
+)
+def test_what_a_database_prints(marked):
+    check(marked)
+
+
+@pytest.mark.parametrize(
+    'marked',
+    [
+        'my mrn is «patient_id|00482913», thanks',
+        'MRN «patient_id|A-4829» and MRN number is #«patient_id|00482913».',
+        '제 환자번호는 «patient_id|20481234»입니다',
+        'my mrn is missing, the mrn is 8 digits long, and old_mrn is 00482913',
+    ],
+)
+def test_a_users_field_in_a_sentence(marked):
+    check(marked, personal_data(fields={'patient_id': ['mrn', '환자번호']}))
