@@ -9,6 +9,7 @@ from handrail_detectors.text.lazy_pattern import lazy_pattern
 from handrail_detectors.text.rules.column_layouts import Layout
 from handrail_detectors.text.rules.field_values import Entry, as_key
 from handrail_detectors.text.rules.rule import Span
+from handrail_detectors.text.rules.surroundings import KEY_ENDING, NOTE
 from handrail_detectors.text.rules.tables import LINE
 
 # A stream holds back what may be a header. So only a few of a sentence's words may follow one another in it.
@@ -24,8 +25,9 @@ _LOOK_BACK = 96
 _SAMPLE_ROWS = 12
 _MOST_TRIES = 8  # At a header among the lines, in a row. Each try reads the sample.
 _LINES = lazy_pattern(r'[^\r\n]+')
-_REST_OF_HEADER = lazy_pattern(rf'\S*+{HEADER}', re.ASCII)
+_REST_OF_HEADER = lazy_pattern(rf'[A-Za-z\d]*+(?:{KEY_ENDING}|{NOTE})?{HEADER}', re.ASCII)
 _BEFORE_HEADER = lazy_pattern(r""".*[=:,;"'`{}<>\[\]\t]""")
+_CODE_OR_PROSE = lazy_pattern(r"""[="'`{},;]|:\Z""")
 _BETWEEN_GAPS = lazy_pattern(r'\S+(?: \S+)*')
 _GAP = lazy_pattern(r'\S  +\S')
 _NUMBERED = lazy_pattern(r' *\d+ ')
@@ -65,7 +67,7 @@ def cells_in(match: re.Match[str], fields: FieldNames, headings: re.Pattern[str]
 
 
 def _heading_in(line: str, headings: re.Pattern[str]) -> int | None:
-    heading = headings.search(line)
+    heading = None if _CODE_OR_PROSE.search(line) else headings.search(line)
     return heading.start() if heading and _REST_OF_HEADER.fullmatch(line, heading.end()) else None
 
 
@@ -76,7 +78,7 @@ class _Table:
         self._layout = layout
         spans = layout.headings if layout else [heading.span() for heading in _BETWEEN_GAPS.finditer(header)]
         names = [as_key(header[low:high]) for low, high in spans]
-        self.width = len(names)
+        self.width, self._groups = len(names), len(_BETWEEN_GAPS.findall(header))
         self.fields = {column: name for column, name in enumerate(names) if fields[name]}
         self.doubtful: set[int] = set()
         """The columns in which a cell needs a digit."""
@@ -111,9 +113,11 @@ class _Table:
         return self._layout.agreement(rows) if self._layout else 0
 
     def cells(self, row: str) -> dict[int, Span]:
-        if self._layout and (cells := self._layout.cells(row)):
-            return cells
         spans = [cell.span() for cell in _BETWEEN_GAPS.finditer(row)]
+        cells = self._layout.cells(row) if self._layout else {}
+        # Where gaps give every column a cell too, they keep whole a cell that is wider than its heading.
+        if cells and not len(spans) == len(cells) == self.width == self._groups:
+            return cells
         return dict(enumerate(spans[-self.width :])) if len(spans) >= self.width > 1 else {}
 
 

@@ -178,17 +178,24 @@ class _FieldsInText:
     def in_columns(self, match: re.Match[str]) -> Iterator[Span]:
         """Read a table, or one column that is written as a key with a record or a list of its cells."""
         if match['values']:
-            yield from self.in_records(match)
+            yield from self._selected(each for each in self._record_values(match) if self._is_cell(each[0]))
         yield from self.in_tables(match)
 
     def in_records(self, match: re.Match[str]) -> Iterator[Span]:
-        key = match.start('whole')
-        start = max(0, key - _LOOK_BACK)
-        return self._selected(records.values_in(match.string, start, key, match.end(), self._finder.field_names))
+        return self._selected(self._record_values(match))
 
     def in_tables(self, match: re.Match[str]) -> Iterator[Span]:
         yield from self._selected(self._cells(match))
         yield from self._in_strings(match)
+
+    def _record_values(self, match: re.Match[str]) -> Iterator[tuple[Entry, int]]:
+        key = match.start('whole')
+        return records.values_in(match.string, max(0, key - _LOOK_BACK), key, match.end(), self._finder.field_names)
+
+    def _is_cell(self, entry: Entry) -> bool:
+        """Whether a value has only its column to name it. The rules for labels read a key of its own with more care."""
+        _, dot, key = entry.name.rpartition('.')
+        return not ((dot and self._finder.field_names[key]) or (entry.is_unquoted and '\\' in entry.value))
 
     def _cells(self, match: re.Match[str]) -> Iterator[tuple[Entry, int]]:
         text, heading, fields = match.string, match.start('whole'), self._finder.field_names

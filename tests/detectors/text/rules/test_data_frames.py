@@ -61,6 +61,7 @@ def test_a_table_lined_up_with_spaces(frame, style):
         f'The phone list\nFull Name,Phone\nAnn Lee,{PHONES[0]}\nTom Wu,{PHONES[1]}',
         'Send the password soon\nwith the remaining ones.',
         'password    required\nlocation    optional\nfeatures    optional',
+        f'NAME   PHONE   AGE\nmina   {PHONES[0]}   3 days',
         'import token\nimport abc12',
         'the  password  = first\nour  nickname  = other1',
     ],
