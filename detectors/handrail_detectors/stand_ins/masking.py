@@ -193,7 +193,7 @@ class RunStandIns:
             combined = {}
             for at in places:
                 if mentions := self._locator.not_allowed(strings[at], search.mentions.get(strings[at], [])):
-                    combined[at] = merged([*found.get(at, ()), *mentions])
+                    combined[at] = _with_mentions(found.get(at, []), mentions)
             return combined
 
         return await _run(waiter, is_long, combine) if search.mentions else {}
@@ -248,6 +248,12 @@ def _overlap(some: Sequence[Finding], others: Sequence[Finding | syntax.Spelling
     """Whether a span in one list overlaps one in the other. Neither list may overlap itself."""
     spans = sorted([(each.start, each.end) for each in some] + [(each.start, each.end) for each in others])
     return any(start < end for (_, end), (start, _) in pairwise(spans))
+
+
+def _with_mentions(findings: list[Finding], mentions: list[Finding]) -> list[Finding]:
+    """Add mentions to findings. A rule has settled where its phone starts: a row's label `1` is no country code."""
+    phone_ends = {each.end for each in findings if each.name == 'phone'}
+    return merged([*findings, *(each for each in mentions if not (each.name == 'phone' and each.end in phone_ends))])
 
 
 def _is_covered(text: str, findings: list[Finding]) -> bool:

@@ -71,7 +71,7 @@ def _read_after(request: str, reply: str, locator: Locator) -> list[Finding]:
 def _by_field(reply: str, requests: Sequence[str], locator: Locator) -> Iterator[Finding]:
     """Yield each part of the reply that fits a field that is asked for. Of two that overlap, the longer counts."""
     search = locator.search
-    if not _DIGIT.search(reply) or not (labels := list(dict.fromkeys(_labels_in(requests, locator)))):
+    if not _DIGIT.search(reply) or not (labels := list(dict.fromkeys(_labels_in(requests, locator)))[-_MOST_REQUESTS:]):
         return
     spans = list(_candidates(reply))
     entries = [Entry(at, label, reply[start:end]) for at, (start, end) in enumerate(spans) for label in labels]

@@ -61,7 +61,7 @@ def test_a_birth_date_that_was_asked_for(question, reply):
             'To book, I need:\n1. Full name\n2. Date of birth\n3. Phone number',
             f'«person_name|Jane Okafor», {BORN}, {PHONE}',
         ),
-        ('Please send:\n\n- **Phone number**\n- **Date of birth**\n\nThank you.', f'1. {BORN}\n2. {PHONE}'),
+        ('Please send:\n\n- **Phone number**\n- **Date of birth**\n\nThank you.', f'1. {PHONE}\n2. {BORN}'),
         ('아래 정보를 알려주세요.\n1. 생년월일\n2. 연락처', '«date_of_birth|790704» «phone|0212345678»'),
         ("What is your phone number? We'll text you a reminder.", PHONE),
         ("What is your phone number? We'll text you a reminder.", '«phone|617 555 0142», order 6175550199'),

@@ -116,7 +116,7 @@ class _Table:
         spans = [cell.span() for cell in _BETWEEN_GAPS.finditer(row)]
         cells = self._layout.cells(row) if self._layout else {}
         # Where gaps give every column a cell too, they keep whole a cell that is wider than its heading.
-        if cells and not len(spans) == len(cells) == self.width == self._groups:
+        if cells and not len(spans) == len(cells) == self.width == self._groups > 1:
             return cells
         return dict(enumerate(spans[-self.width :])) if len(spans) >= self.width > 1 else {}
 

@@ -1,12 +1,14 @@
 """Tables as pandas and commands write them: lined up with spaces, or a column under each key."""
 
 import json
+import re
 import time
 from unicodedata import east_asian_width
 
 import pytest
 
-from handrail_detectors import redact_personal_data, redact_secrets
+from handrail import Policy
+from handrail_detectors import Pseudonymize, redact_personal_data, redact_secrets
 from tests.detectors.text.samples import check, redact
 
 PHONES = [f'«phone|617555014{digit}»' for digit in '234']
@@ -115,3 +117,11 @@ def test_a_column_as_a_record(label):
 )
 def test_other_records(marked):
     check(marked)
+
+
+@pytest.mark.parametrize(
+    'text', ['{"phone":{"0":"6175550142","1":"6175550143"}}', '        phone\n0  6175550142\n1  6175550143']
+)
+def test_a_rows_label_is_no_part_of_a_masked_phone(text):
+    masked = Policy(Pseudonymize()).mask_sync(text, conversation_id='c1')
+    assert re.sub('standin-phone-[a-z]{16}', '#', masked) == re.sub(r'\d{10}', '#', text)
