@@ -25,6 +25,8 @@ _UNITS: Final = re.compile(
 """What a value starts and ends with: a word, a number, or a syllable of a script that joins its words."""
 _ASCII_UNITS: Final = re.compile('([a-zA-Z]+|[0-9]+)')  # The same for ASCII text, and quicker.
 _WIDE_GAP: Final = re.compile(r'\0|(?:\S\s*){4}')
+_CELL_BEFORE_NUMBER: Final = re.compile(r"""(?:1|82)(?:\W*[,;:|"'\t\r\n]|  )""")
+"""What looks like a country code, but is an id or an index in the cell before a phone number."""
 _PART_OF_NUMBER: Final = re.compile(
     r'(?<=[$€£₩])\d+|\d+ ?(?:원|won\b|%)'  # An amount.
     r'|(?<=\d[.:/])\d+|(?<=[A-Za-z\d]-)\d+|\d+[.:/-]\d'  # A decimal, a time, a date or a code.
@@ -152,6 +154,8 @@ class _Pieces:
         start, end = self._place(2 * first + 1), self._place(2 * last)
         before, *inside, after = _UNITS.split(value)[::2]
         if self.offsets[last] - self.offsets[first] < _SHORT and not _is_whole(text, start, end, gaps, inside):
+            return None
+        if kind == 'phone' and _CELL_BEFORE_NUMBER.match(text, start, end):
             return None
         if kind == 'person_name':
             from handrail_detectors.text import names

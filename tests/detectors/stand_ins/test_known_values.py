@@ -72,6 +72,13 @@ def test_a_phone_number_is_known_with_its_country_code():
     assert ANY.sub('*', mask(policy, 'ids 821023456789 and 14155550132')) == 'ids * and *'
 
 
+@pytest.mark.parametrize('row', ['{"1":"%s"}', '1,%s', '1  %s', '| 1 | %s |', '1\t%s'])
+def test_the_cell_before_a_phone_number_is_no_country_code(row):
+    policy = Policy(Pseudonymize(only=['phone']))
+    mask(policy, 'cell 4155550132')
+    assert ANY.sub('*', mask(policy, row % '4155550132')) == row % '*'
+
+
 def test_a_short_number_is_known_in_any_field():
     policy = knowing(482139, 4821)
     shown = mask(policy, {'id': 482139, 'ids': [482139, 482130], 'size': 4821, 'price': 482139})
