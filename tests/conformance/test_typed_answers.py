@@ -1,6 +1,7 @@
 """A typed answer's JSON and its parsed value may differ. History holds only what the model wrote and a guard read."""
 
 import dataclasses
+import json
 import re
 from typing import Annotated
 from uuid import UUID, uuid4
@@ -135,3 +136,27 @@ async def test_a_replaced_field_is_never_converted_again(driver):
         assert isinstance(outcome.error, OutputBlocked) and 'a second time' in outcome.error.message
     else:
         assert outcome.output.cents == 1000
+
+
+async def test_a_validator_may_tidy_a_replacement(driver, provider):
+    class Contacts(BaseModel):
+        names: Annotated[list[str], AfterValidator(sorted)]
+
+    provider.play([Reply(data={'names': [MARKER, 'desk']})])
+    outcome = await driver.run(driver.agent(REDACT, output_type=Contacts), 'Hi')
+    assert sorted(outcome.output.names) == [REDACTED, 'desk']
+
+
+async def test_a_list_that_a_validator_sorts_keeps_every_item_in_history(driver, provider):
+    class Line(BaseModel):
+        note: str
+        cents: Annotated[int, AfterValidator(lambda dollars: dollars * 100)]
+
+    class Bill(BaseModel):
+        lines: Annotated[list[Line], AfterValidator(lambda lines: sorted(lines, key=lambda line: line.cents))]
+
+    provider.play([Reply(data={'lines': [{'note': MARKER, 'cents': 9}, {'note': 'desk', 'cents': 2}]})] * 2)
+    agent = driver.agent(REDACT, output_type=Bill)
+    await driver.run(agent, 'Again.', after=await driver.run(agent, 'Hi'))
+    answers = [args for _, args in provider.last.tool_calls] + [json.loads(text) for text in provider.last.model_texts]
+    assert answers == [{'lines': [{'note': REDACTED, 'cents': 9}, {'note': 'desk', 'cents': 2}]}]

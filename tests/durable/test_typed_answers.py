@@ -73,6 +73,15 @@ async def test_a_field_that_guards_cannot_read_outlasts_a_replacement(engine, pr
     assert MARKER not in finished.recorded
 
 
+async def test_a_field_that_only_the_models_spelling_fits_outlasts_a_replacement(engine, provider):
+    class Visit(BaseModel):
+        note: str
+        tags: Annotated[list[str], BeforeValidator(lambda text: text.split(','))]
+
+    _, visit = await run(engine, provider, replacing(note='-'), {'note': 'Hi', 'tags': 'cat,dental'}, Visit)
+    assert (visit.note, visit.tags) == ('-', ['cat', 'dental'])
+
+
 async def test_a_replacement_that_cannot_reach_the_workflow_is_blocked(engine, provider):
     class Bill(BaseModel):
         fees: Annotated[list[Fee], BeforeValidator(lambda fees: [*fees, {'amount': '5'}])]

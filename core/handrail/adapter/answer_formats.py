@@ -106,14 +106,6 @@ class Answer:
             raise errors[0] if errors else ValueError()
         return fits[0]
 
-    def from_value(self) -> 'Answer | None':
-        """The answer with a text that is written from its value alone, or `None` if that would not validate."""
-        try:
-            self.format.read(text := self.format.write(self.value))
-        except ValueError:
-            return None
-        return Answer(self.format, text, self.value)
-
     def without_extras(self) -> str:
         """The text, less what the value lacks: an ignored or repeated field, or prose around the JSON."""
         try:

@@ -2,7 +2,10 @@
 
 import dataclasses
 import json
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from enum import Enum
+from numbers import Number
 from typing import Any, Final
 
 from pydantic import AliasChoices, BaseModel, Secret, SecretBytes, SecretStr
@@ -75,12 +78,47 @@ def patched(raw: Any, before: Any, after: Any) -> Any:
         after = _as_copy_of(before, after)
     if type(before) is type(after):
         if isinstance(raw, list) and isinstance(after, list | tuple) and len(raw) == len(before) == len(after):
-            return list(map(patched, raw, before, after))
+            places = _places_in(before, raw)
+            return [patched(item, before[at], after[at]) for item, at in zip(raw, places, strict=True)]
         if isinstance(raw, dict) and (keys := _keys_in(raw, before)) is not None:
             return _patched_fields(raw, fields_of(before), fields_of(after), keys)
         if before == after:
             return raw
     return as_json_value(after)
+
+
+def _places_in(validated: Sequence[Any], raw: list[Any]) -> Sequence[int]:
+    """Where each raw item is in the validated list, which a validator may have sorted. Its values tell."""
+    in_order = range(len(raw))
+    if len(raw) < 2 or validated == raw:
+        return in_order
+    holders: defaultdict[object, dict[int, None]] = defaultdict(dict)
+    own = [set(_scalars_in(item)) for item in validated]
+    for at, scalars in enumerate(own):
+        for scalar in scalars:
+            holders[scalar][at] = None
+    places = []
+    for at, item in enumerate(raw):
+        rarest = min(filter(None, map(holders.get, _scalars_in(item))), key=len, default=None)
+        if rarest is None:  # Validation has converted all of it, so only its position is left to go by.
+            return in_order
+        places.append(place := at if at in rarest else next(iter(rarest)))
+        for scalar in own[place]:
+            del holders[scalar][place]
+    return places
+
+
+def _scalars_in(data: Any) -> Iterator[object]:
+    """Yield the strings and numbers in a value, less what validators commonly tidy. A date counts as its text."""
+    if isinstance(data, dict | BaseModel) or dataclasses.is_dataclass(data):
+        data = list(fields_of(data).values())
+    if isinstance(data, list | tuple):
+        for item in data:
+            yield from _scalars_in(item)
+    elif isinstance(data, Number):
+        yield data
+    elif data is not None:
+        yield str(data.value if isinstance(data, Enum) else data).strip().casefold()
 
 
 def _as_copy_of(model: BaseModel, dumped: dict[str, Any]) -> Any:

@@ -1,8 +1,8 @@
 """Judges one model response: its answer, its other text, and what history may keep of both."""
 
-import functools
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import groupby
 from typing import Any, final
 
@@ -81,9 +81,10 @@ class Review:
                     self.outputs.note_passed(form, '')
             elif answer := Answer.read(''.join([part.value for part in pieces]), first.tool, self.formats):
                 own = corrections.get(first.call_id) or corrections.get(first.tool, ())
-                guarded = corrected(answer.value, own)
-                for form in (answer.value, guarded):
-                    self.outputs.note_passed(form, guarded)
+                with suppress(ValueError):  # The answer is then judged again, as the workflow has it.
+                    guarded = corrected(answer.value, own)
+                    for form in (answer.value, guarded):
+                        self.outputs.note_passed(form, guarded)
         return outcome
 
     async def _split_findings(self, parts: Sequence[Part]) -> Edits:
@@ -114,9 +115,10 @@ class Review:
             nonlocal answer
             answer = Answer.of(replacement, self.formats, said)
             if self._is_recorded:
-                answer = self._for_the_record(first, answer)
+                key = first.call_id if first.tool and answer.format.tool else answer.format.tool
+                self.corrections[key] = corrections_for(answer)
             elif answer.format.is_parsed_by_caller:
-                refuse_if_converted_again(functools.partial(answer.format.read, answer.text), answer.value)
+                refuse_if_converted_again(answer)
             return answer.value
 
         if (await self.outputs.judge(copy_of_data(said.value), fit, outcome, can_retry)).refused:
@@ -134,15 +136,6 @@ class Review:
             outcome.edits |= rewritten(parts, Moved(answer.format.tool, kept))
         elif kept != text:
             outcome.edits |= rewritten(parts, kept)
-
-    def _for_the_record(self, said: Part, answer: Answer) -> Answer:
-        """A replacement whose text and corrections give a workflow its value. Raises `ValueError`."""
-        if answer.format is not TEXT and has_unread_text(answer.text, answer.value):
-            # The model's own spelling may hold what the guard took out, and history cannot go without the answer.
-            answer = answer.from_value() or answer
-        key = said.call_id if said.tool and answer.format.tool else answer.format.tool
-        self.corrections[key] = corrections_for(answer.format.read(answer.text), answer.value)
-        return answer
 
     async def _guard_as_real(self, parts: Sequence[Part], outcome: Outcome, can_retry: bool) -> bool:
         """Judge an answer that fits its type only with real values, as a stand-in for a date does not.
@@ -189,8 +182,7 @@ class Review:
         """A typed answer's text for history. What no guard has read in the value goes past those that read text."""
         if not has_unread_text(text, answer.value):
             return text
-        is_only_value = self._is_recorded and (written := answer.from_value()) is not None and written.text == text
-        may_be_kept = is_only_value or not self.other_text.is_spoiled
+        may_be_kept = self._is_recorded or not self.other_text.is_spoiled  # A workflow has no other text to parse.
         return (await self.other_text.clean(text) if may_be_kept else None) or '{}'
 
     async def _guard_attachment(self, part: Part, outcome: Outcome, can_retry: bool) -> None:

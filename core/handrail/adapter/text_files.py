@@ -62,4 +62,4 @@ class AttachedFile(NamedTuple):
             return bom, _BOMS[bom]
         header = Message()
         header['Content-Type'] = self.media_type
-        return b'', header.get_content_charset() or 'utf-8'
+        return b'', (header.get_content_charset() or 'utf-8').replace('windows-949', 'cp949')  # Python lacks the alias.

@@ -11,9 +11,9 @@ Cell: TypeAlias = Literal['bare', 'quoted']
 
 _NEEDS_QUOTES: Final = re.compile(r'[,"\r\n]')
 _FENCE: Final = re.compile(r' {0,3}(?:`{3,}|~{3,}) *(\w*)')
-_NAME: Final = r'\w[\w/()#%-]*+(?: [\w/()#%-]++){0,3}+'
-_HEADER: Final = re.compile(rf'\ufeff?(?:{_NAME}|"{_NAME}")(?:,(?:{_NAME}|"{_NAME}"))++')
-"""Short names, with no space after a comma and none of a sentence's punctuation."""
+_NAME: Final = r'(?:No\.|\w[\w/()#%$₩-]*+)(?: (?:[Nn]o\.|[\w/()#%$₩-]++)){0,3}+'
+_HEADER: Final = re.compile(rf'\ufeff?(?:{_NAME}|"{_NAME}")?(?:,(?:{_NAME}|"{_NAME}"))++')
+"""Short names, with no space after a comma and none of a sentence's punctuation. An index has no name."""
 
 
 def needs_quotes(value: str) -> bool:

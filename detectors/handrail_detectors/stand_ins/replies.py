@@ -30,11 +30,13 @@ _DIGIT: Final = lazy_pattern(r'\d')
 
 _ANOTHER_DATE: Final = lazy_pattern(
     r'(?i)(?<!birth )\b(?:dates?|days?|when)\b(?! of birth| (?:were|was) \w+ born| is your birth)'
-    r'|날짜|[약문망]일|일정|며칠'
+    r'|날짜|[약문망]일|일정|며칠|(?:birthday|생일) ?(?:cake|party|gift|케이크|파티|선물)'
 )
 _OCCASION: Final = 'appointment|book|come|visit|schedul|slot|deliver|order|arriv|expir|예약|방문|진료|배송|주문'
 _AFTER_OCCASION: Final = lazy_pattern(rf'(?i)(?:{_OCCASION})[^,.;?!\n\d]{{0,24}}\Z')
 _BEFORE_OCCASION: Final = lazy_pattern(rf'(?i) ?(?:에|으?로|at \d|works)| (?:{_OCCASION})')
+_AFTER_TIME_WORD: Final = lazy_pattern(r'(?i)\b(?:on|in|at|since|from|by|until) \Z')
+_BEFORE_TIME_WORD: Final = lazy_pattern('부터|까지')
 _FULL_YEAR: Final = lazy_pattern(r'(?<!\d)(?:19|20)\d\d(?=\d{4}(?!\d)|(?!\d))|(?<=^\d{4})(?:19|20)\d\d$')
 _SHORT_YEAR: Final = lazy_pattern(
     r"^\d\d(?=\d{4}$| ?년|[-.]\d+[-.])|(?:(?<=[/.-]\d[/.-])|(?<=\d\d[/.-]))\d\d$|(?<=')\d\d$"
@@ -50,11 +52,12 @@ def answers_in(reply: str, question: str, locator: Locator) -> list[Finding]:
         *_by_field(text, requests, locator),
         *(each for request in requests[-_MOST_REQUESTS:] for each in _read_after(request, text, locator)),
     ]
-    asks_another_date = any(map(_ANOTHER_DATE.search, requests))
+    found = merged(each for each in found if each.end <= _LONGEST_REPLY)
+    dates = [each for each in found if each.name == 'date_of_birth']
     answers = [
-        each
-        for each in found
-        if each.end <= _LONGEST_REPLY and (each.name != 'date_of_birth' or _may_be_birth(text, each, asks_another_date))
+        *_births_among(dates, text, asks_another_date=any(map(_ANOTHER_DATE.search, requests))),
+        # "We fly on 20270115" answers no question about a passport, but "ring me on ..." does give a phone.
+        *(each for each in found if each not in dates and (each.name == 'phone' or not _tells_when(text, each))),
     ]
     # A part of a secret is left to the rules that have weighed it against that secret.
     secrets = redact_secrets.find(text) if answers else []
@@ -115,16 +118,25 @@ def _candidates(reply: str) -> Iterator[Span]:
             yield from ((start, end) for end in ends)
 
 
-def _may_be_birth(reply: str, found: Finding, asks_another_date: bool) -> bool:
-    """Whether a date may be a birth's. A past year says so, and a date to come is an appointment's or a delivery's."""
-    value, this_year = reply[found.start : found.end], date.today().year
-    if _AFTER_OCCASION.search(reply, max(0, found.start - 40), found.start):
-        return False
-    if full := _FULL_YEAR.search(value):
-        years = [int(full[0])]
-    else:
-        years = [2000 + int(year) for year in _SHORT_YEAR.findall(value)]
-    if years and not {this_year, this_year + 1} & set(years):
-        return True
-    is_to_come = years == [this_year + 1] and full
-    return not (is_to_come or asks_another_date or _BEFORE_OCCASION.match(reply, found.end))
+def _births_among(dates: Sequence[Finding], reply: str, *, asks_another_date: bool) -> list[Finding]:
+    """The dates that may be births. A past year says so, and a date to come is an appointment's or a delivery's."""
+    this_year, past, doubtful = date.today().year, list[Finding](), []
+    for each in dates:
+        if _AFTER_OCCASION.search(reply, max(0, each.start - 40), each.start):
+            continue
+        full = _FULL_YEAR.search(value := reply[each.start : each.end])
+        years = {int(full[0])} if full else {2000 + int(year) for year in _SHORT_YEAR.findall(value)}
+        if years and not years & {this_year, this_year + 1}:
+            past += [] if past and _tells_when(reply, each) else [each]
+        elif not ((full and years == {this_year + 1}) or asks_another_date or _BEFORE_OCCASION.match(reply, each.end)):
+            doubtful.append((each, bool(years)))
+    # Beside a sure birth date, another needs a year, as a newborn's has.
+    return past + [each for each, has_year in doubtful if not past or (has_year and not _tells_when(reply, each))]
+
+
+def _tells_when(reply: str, found: Finding) -> bool:
+    """Whether a word such as "since" leads up to a value, or has been taken for its letters."""
+    first_word = reply.find(' ', found.start, found.end) + 1
+    places = (found.start, first_word) if first_word else (found.start,)
+    is_led_up_to = any(_AFTER_TIME_WORD.search(reply, max(0, at - 8), at) for at in places)
+    return is_led_up_to or _BEFORE_TIME_WORD.match(reply, found.end) is not None

@@ -44,6 +44,7 @@ def test_any_other_file_is_not_read(fields):
         (codecs.BOM_UTF16_BE, 'utf-16-be', 'text/csv; charset=utf-16'),
         (codecs.BOM_UTF32_LE, 'utf-32-le', 'text/csv'),
         (b'', 'utf-16-le', 'text/csv;charset=UTF-16LE'),
+        (b'', 'cp949', 'text/csv; charset=windows-949'),
         (b'', 'euc-kr', 'text/csv; header=present; Charset="EUC-KR"'),
     ],
 )

@@ -17,6 +17,7 @@ TEXTS = [  # With @ where the address is written as it is, and & where it gains 
     'address,slot\n&,09:00',
     '\n"Full name",Address (home)\r\nAl,&\r\n"Li, Bo",&\r\n',
     '이름,주소\n박지훈,&\n',
+    ',No.,price ($),Address\n0,1,5,&',
     'name,address\nAl,"@"\nBo,"c/o Al, @"\n',
     'note,address\n"one\n@,@\ntwo",x\nthree,&',
     'Here it is:\n```csv\nname, address\nAl,&\n```\n@,@\nShe wrote "@".',

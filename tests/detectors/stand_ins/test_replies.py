@@ -108,3 +108,22 @@ def test_a_birth_date_that_was_only_confirmed(question, reply):
 )
 def test_a_reply_that_is_something_else(question, reply):
     check(question, reply)
+
+
+@pytest.mark.parametrize(
+    ('question', 'reply'),
+    [
+        ('What is your date of birth?', '«date_of_birth|7/4/79». Can I come in tomorrow, Jan 5?'),
+        ('What is your date of birth?', f'«date_of_birth|7/4/79», and the rash started on 12/28/{YEAR - 1}'),
+        ('What is your date of birth?', f"«date_of_birth|7/4/79», and my son's is «date_of_birth|1/2/{YEAR}»"),
+        ('What is your date of birth?', "It's on «date_of_birth|July 4, 1979»"),
+        ('생년월일을 알려주세요.', '«date_of_birth|860412»요. 12월 28일부터 아팠어요'),
+        ('생일 케이크는 언제 받으시겠어요?', '1월 15일이요'),
+        ('Do you need a passport for your pet?', 'Yes we fly on 20270115'),
+        ('What is your MRN?', 'I lost it. I joined in 2019.'),
+        ('What is the gate code?', 'There is none, come at 1430'),
+        ('What is your phone number?', 'I am on «phone|6175550142»'),
+    ],
+)
+def test_a_number_that_tells_when_stays(question, reply):
+    check(question, reply)

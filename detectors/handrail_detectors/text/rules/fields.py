@@ -34,9 +34,10 @@ _ENDS_LIST = (
     r"""(?:["'](?:,\s*["'][\w .가-힣-]+["']){0,256}+,?\s*[\])],|["`]?(?:,\s*["`\w]+){0,256}+\s*\)\s*(?i:values))"""
 )
 # With no colon or quotes to mark it, only an identifier can be told from the rest of a sentence.
-_IN_SENTENCE = r'(?i: (?:number|no\.?))?(?:(?: (?:is|was)|[은는이가]):? ?| )#?'
+_IN_SENTENCE = r'(?i: (?:number|no\.?))?(?:(?: (?:is|was)|[은는이가]):? ?| ?\(| )#?'
 _IDENTIFIER = (
-    r'(?=(?:[A-Za-z-]{0,8}\d){4}|[A-Za-z]{1,4}-?\d\d)[A-Za-z\d]++(?:-[A-Za-z\d]++)*+(?![.,:/]\d|[%년원개건]|[\w.]*@)'
+    r'(?=(?:[A-Za-z-]{0,8}\d){4}|\d{3} \d{3}|[A-Za-z]{1,4}-?\d\d)[A-Za-z\d]++(?:-[A-Za-z\d]++| \d{3,}+)*+'
+    r'(?![.,:/]\d|%| ?(?:[년원개건]|번대|(?i:won|krw|usd|dollars)\b)|[\w.]*@)'
 )
 _IN_A_STRING = r'(?:\\{1,3}")?\\{1,2}[nrt]|\\{1,3}"[,;]'
 # A header with no rows is taken too, or it would be tried again at each of its headings. So is a table in a string.

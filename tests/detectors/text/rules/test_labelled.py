@@ -35,6 +35,7 @@ BIRTH_DATES = [
     '생년월일은 «date_of_birth|1990년 3월 15일»이고요, 생일 «date_of_birth|3월 9일»',
     '생년월일 6자리는 «date_of_birth|900315», «date_of_birth|90년 3월 15일»생, «date_of_birth|1990.03.15»생입니다',
     'DOB «date_of_birth|03/15/1990», born on the «date_of_birth|2nd of May 1988», birthday «date_of_birth|Oct 14».',
+    'My date of birth is «date_of_birth|041286», and DOB: «date_of_birth|250486» is hers.',
     'date of birth, if you need it: «date_of_birth|March 3rd, 1991»',
     '"birth_dt": "«date_of_birth|19900315»", "birthDate": "«date_of_birth|1990-03-15T00:00:00Z»"',
     'dob=datetime.date(«date_of_birth|1990, 3, 15»), birth_year=«date_of_birth|1990»',

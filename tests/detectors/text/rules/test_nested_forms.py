@@ -135,6 +135,8 @@ def test_what_a_database_prints(marked):
         'my mrn is «patient_id|00482913», thanks',
         'MRN «patient_id|A-4829» and MRN number is #«patient_id|00482913».',
         '제 환자번호는 «patient_id|20481234»입니다',
+        '환자번호(«patient_id|20481234»)로 조회해 주세요',
+        'my mrn is «patient_id|985 112 0045», and the mrn is 4500 won extra. 환자번호 1000번대',
         'my mrn is missing, the mrn is 8 digits long, and old_mrn is 00482913',
     ],
 )
