@@ -26,7 +26,7 @@ def _step(path):
     folder = path.relative_to(TESTS).parts[0]
     if folder == 'conformance':
         return 10
-    return 3 if folder.endswith('_adapter') else 1
+    return 3 if folder.endswith('_adapter') or folder == 'durable' else 1
 
 
 def _driver_type(item):

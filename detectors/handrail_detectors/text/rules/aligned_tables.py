@@ -17,13 +17,16 @@ _PLAIN_WORDS = r'(?: [a-z가-힣]++(?![\w(/-])){0,4}+'
 _HEADING_WORD = r'(?:  ++[^\s\x00=\\]++| (?:[A-Z\d(%#]|[a-z가-힣]++[A-Z\d_(/-]|\.\.\.)[\w가-힣()%$#/-]*+)'
 HEADER = rf'(?:{_PLAIN_WORDS}{_HEADING_WORD}){{0,256}}+{_PLAIN_WORDS}(?:  \\\\?)? *+'
 """What follows a heading on its line."""
+LONG_HEADER = rf'(?:{_PLAIN_WORDS}{_HEADING_WORD}){{32,256}}+'
+"""One that is taken even with no rows, or it would be tried again at each of its headings."""
 _NO_LIST_ITEM = r'(?:[^\s\x00\d*•#-]|\d++(?:[^.)\r\n\x00]|\.\d)|\d\d\d|--|-  )'
 TABLE = rf'{HEADER}\r?\n *+{_NO_LIST_ITEM}{LINE}(?:\n *+[^\s\x00]{LINE})*+'
 """What follows a heading: the rest of the header, and the lines up to a blank one."""
 
 _LOOK_BACK = 96
 _SAMPLE_ROWS = 12
-_MOST_TRIES = 8  # At a header among the lines, in a row. Each try reads the sample.
+_FREE_TRIES = 8  # At a header among the lines. Each try reads the sample, so more must be earned.
+_LINES_FOR_A_TRY = 100
 _LINES = lazy_pattern(r'[^\r\n]+')
 _REST_OF_HEADER = lazy_pattern(rf'[A-Za-z\d]*+(?:{KEY_ENDING}|{NOTE})?{HEADER}', re.ASCII)
 _BEFORE_HEADER = lazy_pattern(r""".*[=:,;"'`{}<>\[\]\t]""")
@@ -49,12 +52,12 @@ def cells_in(match: re.Match[str], fields: FieldNames, headings: re.Pattern[str]
     place = tries = 0
     for number, line in enumerate(lines):
         cells = table.cells(line) if table else {}
-        if (not cells or not _DIGIT.search(line)) and tries < _MOST_TRIES:
+        if (not cells or not _DIGIT.search(line)) and tries < _FREE_TRIES + number // _LINES_FOR_A_TRY:
             at = heading - found[0].start() if number == 0 else _heading_in(line, headings)
             if at is not None:
                 rows = lines[number + 1 : number + 1 + _SAMPLE_ROWS]
                 new = _Table.under(line, at, rows, fields, sees_start=sees_start or number > 0)
-                tries = 0 if new else tries + 1
+                tries += 1
                 if new and (not table or not cells or new.agreement(rows) > table.agreement(rows)):
                     table = new
                     continue

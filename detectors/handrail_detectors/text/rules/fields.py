@@ -46,7 +46,9 @@ _TABLE = (
     rf'|{html_tables.TABLE}|{single_columns.TABLE}'
     rf'|"?(?:[,;][^ \r\n\x00]|\t| *+\|){records.RECORD}|(?:{_IN_A_STRING}|  *+[│┃])[^\n\x00]*+'
 )
-_ALIGNED_TABLE = rf'(?P<aligned>{aligned_tables.TABLE})|{aligned_tables.HEADER}\\{{1,2}}[nr][^\n\x00]*+'
+_ALIGNED_TABLE = (
+    rf'(?P<aligned>{aligned_tables.TABLE})|{aligned_tables.HEADER}\\{{1,2}}[nr][^\n\x00]*+|{aligned_tables.LONG_HEADER}'
+)
 _AFTER_HEADING = (
     r'"?(?: ?[,;][^ ]|\t| *\|| ?[\r\n]+(?:"|---|[^\n\t]*\t|[^\n,;]*[,;][^ \n]))'
     rf'|{_ENDS_LIST}|{printed_tables.AFTER_HEADING}|{yaml_tables.AFTER_HEADING}|{_IN_A_STRING}'

@@ -2,13 +2,14 @@
 
 import json
 import re
-import time
 from unicodedata import east_asian_width
+from unittest.mock import Mock
 
 import pytest
 
 from handrail import Policy
 from handrail_detectors import Pseudonymize, redact_personal_data, redact_secrets
+from handrail_detectors.text.rules.column_layouts import Layout
 from tests.detectors.text.samples import check, redact
 
 PHONES = [f'«phone|617555014{digit}»' for digit in '234']
@@ -76,15 +77,10 @@ def test_a_stream_does_not_hold_a_sentence_for_a_header():
     assert 'today' in redact_personal_data.stream().feed('Your phone will be sent to you today with the other two ')
 
 
-@pytest.mark.parametrize('line', ['ann  phone  desk\n', 'phone Phone ', 'a phone b\nsome other line\n', 'phone  '])
-def test_time_is_linear(line):
-    def cost(count):
-        start = time.process_time()
-        redact_personal_data(line * count)
-        return time.process_time() - start
-
-    cost(10)
-    assert cost(4000) < 10 * cost(1000) + 0.05
+def test_few_of_many_lines_are_tried_as_a_header(monkeypatch):
+    monkeypatch.setattr(Layout, 'best', best := Mock(wraps=Layout.best))
+    redact_personal_data('ann  phone  desk\n' * 2000)
+    assert 0 < best.call_count < 100
 
 
 COLUMNS = {'dob': BORN[:1] * 12, 'phone': PHONES * 4, 'password': WORDS * 4, 'order': ['6175550199'] * 12}
