@@ -20,7 +20,9 @@ from opentelemetry.sdk.trace import ReadableSpan
 from pydantic import TypeAdapter, ValidationError
 
 from handrail import InputGuardrail, OutputGuardrail, Policy, ToolGuardrail
-from tests.conformance.drivers import Driver
+from handrail.adapter import AttachedFile
+from handrail.values.undecoded import UNDECODED
+from tests.conformance.drivers import Driver, File
 from tests.conformance.recording import RecordedTurn, Recording
 from tests.conformance.replay import Replay, Transcript
 
@@ -94,10 +96,17 @@ def _despite_keeping_out_values(
     written = [call.arguments for reply in recorded.replies for call in reply.calls]
     if NOT_FINITE.search(f'{written} {list(recorded.turn.answers.values())}'):
         return set()  # The call fails, and the run takes another course.
+    if _has_a_file_that_does_not_decode(recorded):
+        return set()  # The prompt is refused.
     has_an_invalid_call = not driver.validates_arguments and 'validation error' in unguarded['requests']
     if has_an_invalid_call or _has_an_unreadable_answer(recorded):
         return aspects & {'output', 'error type', 'tool calls', 'approvals', 'usage'}
     return aspects
+
+
+def _has_a_file_that_does_not_decode(recorded: RecordedTurn) -> bool:
+    files = [AttachedFile(part.data, part.media_type) for part in recorded.turn.prompt or () if isinstance(part, File)]
+    return any(file.is_text and file.read() == UNDECODED for file in files)
 
 
 def _has_an_unreadable_answer(recorded: RecordedTurn) -> bool:
