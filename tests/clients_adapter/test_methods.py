@@ -17,7 +17,7 @@ from handrail_clients import ask_with, protect
 from handrail_detectors import Pseudonymize, judge, personal_data, redact_personal_data
 from tests.conformance.drivers import CLAUDE, MODEL
 from tests.conformance.support import CLEANED, TAINTED, TRACE_OF_MARKER, Spy, when
-from tests.provider import Reply
+from tests.provider import Provider, Reply
 
 REDACTING = InputGuardrail(redact_personal_data), OutputGuardrail(redact_personal_data)
 
@@ -312,3 +312,13 @@ def test_counting_tokens_sends_the_guarded_conversation(vendor, count):
 def test_misuse_names_the_fix(provider, misuse, fix):
     with pytest.raises(PolicyError, match=fix):
         misuse(provider.sync_client('chat'))
+
+
+def test_a_blank_typed_answer_reaches_the_caller_as_it_is():
+    class Total(BaseModel):
+        cents: int
+
+    client = protect(Provider([Reply('')]).sync_client('chat'), Policy(OutputGuardrail(lambda total: True)))
+    messages = [{'role': 'user', 'content': 'Hi'}]
+    message = client.chat.completions.parse(model=MODEL, messages=messages, response_format=Total).choices[0].message
+    assert (message.content, message.parsed) == ('', None)

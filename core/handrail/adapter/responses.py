@@ -62,6 +62,7 @@ class Review:
         if outcome.edits:
             self.shown = outcome.edits | outcome.for_caller
             self._fill_emptied(parts, outcome)
+            outcome.for_caller |= {ref: text for ref, text in outcome.sources.items() if not text.strip()}
         if self._plan.masking is not None:
             await self._mask(parts, outcome.edits)
             if self._is_recorded:
@@ -214,7 +215,6 @@ class Review:
         for part in parts:
             if part.kind == 'answer' and isinstance(left := outcome.edits.get(part.ref), str) and not left.strip():
                 outcome.edits[part.ref], outcome.sources[part.ref] = EMPTIED, left
-                outcome.for_caller[part.ref] = left
                 for form in (left, EMPTIED):
                     self.outputs.note_passed(form, outcome.value)
 
