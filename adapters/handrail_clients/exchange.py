@@ -37,8 +37,7 @@ class Exchange:
         self._connection = connection
         self._is_typed = output_type is not None
         self._formats = [AnswerFormat(_parser(output_type), is_parsed_by_caller=True) if self._is_typed else TEXT]
-        self._may_be_respelled = self._is_typed and policy.masks and _has_date_field(output_type)
-        """The SDK parses the text that it was streamed, so a birth date in it must be in its final spelling."""
+        self._output_type = output_type
         self._tools = Tools(policy, run, api)
         self._refused_replies = 0
         self._usage: Any = None
@@ -73,7 +72,10 @@ class Exchange:
 
         One that just stops is judged as far as it got, since some compatible servers mark no ending.
         """
-        is_enforced = self._policy.enforces('output') or self._may_be_respelled
+        # The SDK parses the text that it was streamed, so a birth date in it must be in its final spelling.
+        is_enforced = self._policy.enforces('output') or (
+            self._is_typed and self._policy.masks and _has_date_field(self._output_type)
+        )
         is_read = is_enforced or self._policy.covers('output')
         relay = self._api.relay(is_read=is_read, is_enforced=is_enforced, has_diverged=self._conversation.has_diverged)
         while True:

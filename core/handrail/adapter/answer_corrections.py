@@ -5,7 +5,6 @@ twice. A correction is JSON data that puts the guard's value back, without runni
 """
 
 import copy
-import dataclasses
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from numbers import Number
@@ -16,6 +15,7 @@ from pydantic import BaseModel, TypeAdapter
 from handrail.adapter.answer_formats import Answer
 from handrail.adapter.json_patching import as_json_value, fields_of
 from handrail.adapter.snapshots import is_same
+from handrail.chain.copying import is_record
 from handrail.chain.validation import ChangedByValidation
 
 Correction: TypeAlias = dict[str, Any]
@@ -74,7 +74,7 @@ def _differences(parsed: Any, wanted: Any, path: list[int]) -> Iterator[tuple[li
 def _children(value: Any) -> dict[Any, Any]:
     if type(value) in (list, tuple):
         return dict(enumerate(value))
-    return fields_of(value) if isinstance(value, dict | BaseModel) or dataclasses.is_dataclass(value) else {}
+    return fields_of(value) if isinstance(value, dict) or is_record(value) else {}
 
 
 def _with_children(value: Any, changes: dict[Any, Any]) -> Any:

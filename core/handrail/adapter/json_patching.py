@@ -11,6 +11,8 @@ from typing import Any, Final
 from pydantic import AliasChoices, BaseModel, Secret, SecretBytes, SecretStr
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
+from handrail.chain.copying import is_record
+
 _SCALARS: Final = frozenset({str, int, float, bool, type(None)})
 
 
@@ -110,7 +112,7 @@ def _places_in(validated: Sequence[Any], raw: list[Any]) -> Sequence[int]:
 
 def _scalars_in(data: Any) -> Iterator[object]:
     """Yield the strings and numbers in a value, less what validators commonly tidy. A date counts as its text."""
-    if isinstance(data, dict | BaseModel) or dataclasses.is_dataclass(data):
+    if isinstance(data, dict) or is_record(data):
         data = list(fields_of(data).values())
     if isinstance(data, list | tuple):
         for item in data:
